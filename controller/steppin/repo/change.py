@@ -94,7 +94,7 @@ def work_out(before: Declared | None, after: Declared | None, past: Past) -> Cha
     in_flight = past.in_flight or (held and not past.releases)
     if before.template != after.template:
         return replace(_for_template(before, after, past), in_flight=past.in_flight)
-    if in_flight or (past.releases and not past.was_pinned and _still_waits(before, after)):
+    if in_flight or (past.may_wait and (before.binds or after.binds)):
         return replace(_for_pin(before, after, _standing(before, past)), in_flight=True)
     if _retries(before, after):
         return Change(Kind.RETRY, before, after, _stop(after, NOT_STARTED), _destination(after))
@@ -103,12 +103,6 @@ def work_out(before: Declared | None, after: Declared | None, past: Past) -> Cha
 
 def _retries(before: Declared, after: Declared) -> bool:
     return after.pin.retry not in (None, before.pin.retry)
-
-
-def _still_waits(before: Declared, after: Declared) -> bool:
-    """An unpinned release waits at its own pause, where a first pin takes charge of it."""
-    waits = unpinned_index(before.rollout) < end_index(before.rollout)
-    return waits and not before.binds and after.binds
 
 
 def _for_template(before: Declared, after: Declared, past: Past) -> Change:

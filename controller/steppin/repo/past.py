@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from steppin.core.target import PROMOTE
 from steppin.repo.declared import Declared
-from steppin.repo.stops import held_index, stall_on_the_way
+from steppin.repo.stops import end_index, held_index, stall_on_the_way, unpinned_index
 
 # The stable version, the one before it, and the one that a revert of that would lead back to.
 _STABLE_VERSIONS_NEEDED = 3
@@ -20,6 +20,8 @@ class Past:
     versions: list[Declared] = field(default_factory=list)
     """Each template once, in the order of first use."""
     reverted: list[Declared] = field(default_factory=list)
+    recorded: list[Declared] = field(default_factory=list)
+    """The versions that steppin saw as stable. It keeps a record from the first pin on."""
     in_flight: bool = False
     """The latest commit holds a release short of its end."""
     was_pinned: bool = False
@@ -27,6 +29,11 @@ class Past:
     releases: int = 0
     held_at: int | None = None
     """Where the release in flight stands. After a step back that stalled, that is past its pin."""
+    may_wait: bool = False
+    """The latest release began with no pin, so only the cluster knows whether it was promoted.
+
+    A later pin is taken to move it, and a later template to find it finished.
+    """
 
     @classmethod
     def of(cls, commits: Iterable[Declared]) -> "Past":
@@ -52,7 +59,7 @@ class Past:
     def expedites(self, declared: Declared) -> bool:
         pinned = declared.pin.is_set or self.was_pinned
         allowed = declared.pin.expedites and not declared.rollout.suspended
-        return self.is_previous(declared) and pinned and allowed
+        return self.is_previous(declared) and _among(declared, self.recorded) and pinned and allowed
 
     def in_rollback_window(self, declared: Declared) -> bool:
         window = declared.rollout.spec.rollback_window
@@ -65,10 +72,14 @@ class Past:
     def _follow(self, last: Declared | None, declared: Declared) -> None:
         if last is None:
             self.stable.append(declared)
-        elif declared.template != last.template:
+        if declared.pin.is_set or self.recorded:
+            self.recorded.append(self.stable[-1])
+        if last is not None and declared.template != last.template:
             self._change_template(last, declared)
         if not self.was_seen(declared):
             self.versions.append(declared)
+        if last is not None:
+            self._note_waiting(last, declared)
         if self.in_flight:
             self.was_pinned = self.was_pinned or declared.pin.is_set
             if takes_over(declared) and not self.is_stable(declared):
@@ -78,13 +89,23 @@ class Past:
             self.stable[-1] = declared
         self._move(last, declared)
 
+    def _note_waiting(self, last: Declared, declared: Declared) -> None:
+        rollout = declared.rollout
+        if declared.template != last.template:
+            pauses = unpinned_index(rollout) < end_index(rollout)
+            self.may_wait = self.in_flight and pauses and not declared.binds
+        elif (last.binds or declared.binds) and _ends(declared):
+            self.may_wait = False
+
     def _move(self, last: Declared | None, declared: Declared) -> None:
         rollout, was = declared.rollout, self.held_at
         self.held_at = None if _ends(declared) else held_index(rollout, declared.intent.target)
+        if self.may_wait and not declared.binds:
+            self.held_at = unpinned_index(rollout)
         if last is None or was is None or self.held_at is None:
             return
         same_release = (last.template, last.rollout.steps) == (declared.template, rollout.steps)
-        if same_release and self.in_flight:
+        if same_release and (self.in_flight or self.may_wait):
             self.held_at, _ = stall_on_the_way(rollout, was, self.held_at)
 
     def _change_template(self, last: Declared, declared: Declared) -> None:

@@ -100,6 +100,8 @@ def unknowns(change: Change, past: Past) -> Iterator[str]:
         yield "whether the cluster ran the earlier commits as they read; if not, the pin applies"
     elif change.in_flight and not change.new_template:
         yield "whether the release has reached its last pin, or was aborted"
+        if past.may_wait:
+            yield "whether this release, begun with no pin, was already promoted to its end by hand"
         if not past.releases:
             yield "whether a release is in flight: there is none in the history"
     elif change.kind is Kind.NO_MOVE:

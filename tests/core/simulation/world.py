@@ -14,8 +14,8 @@ LAG = 6
 
 
 class World:
-    def __init__(self, seed, via):
-        self.random, self.via = random.Random(seed), via
+    def __init__(self, seed, via, **spec):
+        self.random, self.via, self.spec = random.Random(seed), via, spec
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
         self.store = Store(lambda: self.now)
         for each in (service("active"), service("preview"), analysis_template("good", "")):
@@ -24,7 +24,7 @@ class World:
         self.steppin = Steppin(self.store, self.random, lambda: self.now)
         self.store.admit = self.steppin.admit
         self.commits = []
-        self._applied = {}
+        self.applied = {}
 
     @property
     def status(self):
@@ -42,7 +42,7 @@ class World:
         limit = limit_of(strategy, pin) if limit is None else limit
         self.commits.append(Commit(colour, limit, self.store.version))
         field = "pauseAt" if "blueGreen" in strategy else "pauseAtStep"
-        spec = {"replicas": replicas, "selector": SELECTOR, "strategy": strategy}
+        spec = {"replicas": replicas, "selector": SELECTOR, "strategy": strategy, **self.spec}
         rollout = manifest("argoproj.io/v1alpha1", "Rollout", "web", spec)
         writes = [rollout]
         if self.via == WORKLOAD:
@@ -53,7 +53,8 @@ class World:
         if self.via == COMPANION:
             writes.append(manifest("steppin.dev/v1alpha1", "RolloutPin", "web", {field: pin}))
         else:
-            rollout["metadata"]["annotations"] = {f"steppin.dev/{field}": str(pin)}
+            pinned = {} if pin is None else {f"steppin.dev/{field}": str(pin)}
+            rollout["metadata"]["annotations"] = pinned
 
         self.random.shuffle(writes)
         for each in writes:
@@ -101,10 +102,10 @@ class World:
     def _apply(self, wanted):
         kind = wanted["kind"]
         if self.store.get(kind):
-            self.store.patch(kind, "web", difference(self._applied.get(kind, {}), wanted))
+            self.store.patch(kind, "web", difference(self.applied.get(kind, {}), wanted))
         else:
             self.store.create(wanted)
-        self._applied[kind] = wanted
+        self.applied[kind] = wanted
 
     def _run_pods_and_runs(self, chance):
         for kind in ("ReplicaSet", "AnalysisRun", "Experiment"):

@@ -1,0 +1,77 @@
+"""`plan` has only commits to go by, so it cannot ask `decide`. It must foretell its result."""
+
+import json
+
+import pytest
+
+from steppin.repo.change import work_out
+from steppin.repo.declared import assemble
+from steppin.repo.manifests import load
+from steppin.repo.past import Past
+from steppin.repo.sources import Renderer, Source
+from steppin.repo.tree import Disk, Edited
+from tests.core.simulation.world import World
+from tests.core.test_properties import any_blue_green, any_canary, any_pin
+from tests.e2e.support.app import ANNOTATION, COMPANION
+from tests.e2e.support.pace import FIRST_SEED, times
+
+SEEDS = range(FIRST_SEED, FIRST_SEED + times(in_ci=10, in_full=100))
+SETUPS = {
+    "annotation": (ANNOTATION, {}),
+    "companion": (COMPANION, {}),
+    "window": (ANNOTATION, {"rollbackWindow": {"revisions": 1}}),
+}
+
+
+@pytest.mark.parametrize("setup", SETUPS)
+@pytest.mark.parametrize("any_strategy", [any_canary, any_blue_green])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_release_ends_where_its_plan_said(tmp_path, seed, any_strategy, setup):
+    via, spec = SETUPS[setup]
+    world = World(seed, via, **spec)
+    random, colours, commits, story = world.random, ["blue"], [], []
+    strategy = any_strategy(random)
+
+    for change in ["pin", "image", *random.choices(["pin", "pin", "image", "revert"], k=9)]:
+        colour = {"pin": colours[-1], "image": f"v{len(colours)}"}.get(change)
+        colours.append(colour or random.choice(colours[-4:]))
+        unpinned = via == ANNOTATION and change != "revert" and random.random() < 0.2
+        pin = None if unpinned else any_pin(random, strategy)
+        if story[-1:] == [(colours[-1], pin)]:
+            continue
+        if story and story[-1][0] != colours[-1] and Past.of(commits).may_wait:
+            _promote_by_hand(world)
+        story.append((colours[-1], pin))
+        world.commit(colours[-1], strategy, pin)
+        world.come_to_rest()
+
+        declared = _as_declared(tmp_path, world.applied.values())
+        planned = work_out(commits[-1] if commits else None, declared, Past.of(commits))
+        assert planned.stop.index == _standing(world, strategy), (
+            f"{planned.kind}: {story}, {strategy}"
+        )
+        commits.append(declared)
+
+
+def _promote_by_hand(world):
+    if world.colour("stableRS") != world.colour("currentPodHash"):
+        world.store.patch("Rollout", "web", {"status": {"promoteFull": True}})
+        world.come_to_rest()
+
+
+def _as_declared(folder, manifests):
+    files = {f"{each['kind']}.json": json.dumps(each).encode() for each in manifests}
+    loaded = load(Edited(Disk(folder), files), [Source(Renderer.PLAIN, "", tuple(files))])
+    (declared,), _ = assemble(loaded.complete())
+    return declared
+
+
+def _standing(world, strategy):
+    """As `plan` numbers it: the end comes after the last step, or after `promote`."""
+    finished = world.colour("stableRS") == world.colour("currentPodHash")
+    if "canary" in strategy:
+        return len(strategy["canary"]["steps"]) if finished else world.status["currentStepIndex"]
+    running = sum(
+        each["spec"]["replicas"] > 0 for each in world.store.objects["ReplicaSet"].values()
+    )
+    return 0 if not finished else 1 if running > 1 else 2
