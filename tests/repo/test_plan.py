@@ -308,3 +308,11 @@ def test_names_and_images_stay_text_in_markdown(repo):
     assert r"\<img src=x\>\[a\](https:&#8203;//example.com) @&#8203;team \#&#8203;1 \\x1b" in output
     assert "````text" in output
     assert "\n# x" not in output
+
+
+def test_a_manifest_that_was_a_link_is_read_through_it(repo):
+    repo.write({"shared/web.txt": V1("20%")})
+    (repo.root / "web.yaml").symlink_to("shared/web.txt")
+    repo.commit({})
+    (repo.root / "web.yaml").unlink()
+    assert repo.plan(V2("20%"))["kind"] == "new release"

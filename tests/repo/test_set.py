@@ -1,10 +1,14 @@
 import json
 import os
+import resource
 from pathlib import Path
 
 import pytest
 
 from steppin.repo.documents import parse_first
+from steppin.repo.errors import RepoError
+from steppin.repo.saving import save
+from steppin.repo.tree import Disk
 from tests.repo.support import (
     BLUE_GREEN,
     TARGETS,
@@ -233,3 +237,17 @@ def test_a_commit_that_a_hook_refuses_changes_nothing(repo):
     Path(".git/hooks/pre-commit").chmod(0o755)
     assert "not today" in steppin("set", "web.yaml", "40%", "--commit", code=1).output
     assert repo.git("status", "--porcelain") == ""
+
+
+def test_a_failed_write_leaves_every_file_as_it_was(repo):
+    repo.write(rollout("1"))
+    # A limit on the size of files fails a write as a full disk does.
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**26, limits[1]))
+    try:
+        with pytest.raises(RepoError, match="cannot write it"):
+            save(Disk(repo.root), {"web.yaml": b"edited", "new.yaml": bytes(2**26 + 1)})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {each.name for each in repo.root.iterdir()} == {".git", "web.yaml"}
+    assert repo.read() == rollout("1")

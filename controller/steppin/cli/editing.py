@@ -11,7 +11,6 @@ from steppin.cli.output import plain, show
 
 if TYPE_CHECKING:
     from steppin.repo.git import Repository
-    from steppin.repo.pinning import PinEdit
     from steppin.repo.sources import Finder
 
 path_argument = click.argument("path", shell_complete=options.complete_path)
@@ -47,6 +46,7 @@ def change_pin(
     path: str, values: Sequence[str], commit: bool, message: str | None, **request: Any
 ) -> None:
     from steppin.cli import finding_report
+    from steppin.repo.commit_message import subject_for
     from steppin.repo.pinning import Request, edit_pin
     from steppin.repo.saving import save, save_and_commit
 
@@ -59,7 +59,7 @@ def change_pin(
             files = ", ".join(map(finder.tree.show, edit.files))
             lines = [f"{edit.name}: pin {edit.old} → {edit.new} in {files}", *edit.notes]
             if commit and repository:
-                message = message or plain(_subject(repository, finder, edit))
+                message = message or plain(subject_for(repository, finder, edit))
                 sha = save_and_commit(repository, finder.tree, edit.files, message)
                 lines.append(f"Committed {sha[:7]}: {message}")
             else:
@@ -67,26 +67,3 @@ def change_pin(
         show(map(plain, lines))
         for finding in finder.config.policy.apply(edit.findings):
             show(finding_report.as_text(finding))
-
-
-def _subject(repository: "Repository", finder: "Finder", edit: "PinEdit") -> str:
-    """Says what the commit does, which includes an image that was edited by hand in its file."""
-    from steppin.repo.errors import RepoError
-    from steppin.repo.git import Snapshot
-    from steppin.repo.plan import Planner
-    from steppin.repo.timeline import find_again, source_of
-    from steppin.repo.tree import Edited
-    from steppin.repo.wording import commit_subject
-
-    fallback = f"Unpin {edit.name}" if edit.new == "none" else f"Pin {edit.name} at {edit.new}"
-    head = repository.find("HEAD")
-    if edit.result is None or head is None:
-        return fallback
-    base, source = Snapshot(repository, head), source_of(edit.result)
-    edited = Edited(base, edit.files)
-    try:
-        before, after = (find_again(tree, source, edit.result) for tree in (base, edited))
-    except RepoError:
-        return fallback
-    planner = Planner(repository, head, edited, finder.config, finder.config.policy)
-    return commit_subject(planner.row(before, after).change) if after else fallback

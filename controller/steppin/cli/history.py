@@ -1,23 +1,21 @@
 """`steppin history`: who moved each pin, and what the cluster then did."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from steppin.cli import cluster_options
 from steppin.cli import repo_options as options
-from steppin.cli.output import Failure, plain, show, show_json, table
+from steppin.cli.history_report import Entry, as_text, move_entry
+from steppin.cli.output import Failure, show, show_json
 
 if TYPE_CHECKING:
     from steppin.kube.client import Client
     from steppin.repo.declared import Declared
-    from steppin.repo.moves import Move
     from steppin.repo.sources import Finder
-
-Entry = dict[str, Any]
 
 
 @click.command("history")
@@ -70,7 +68,7 @@ def command(
     if output == "json":
         show_json({"git": commits, "cluster": releases})
     else:
-        show(list(_as_text(commits, releases))[1:] or ["No pinned Rollouts."])
+        show(list(as_text(commits, releases))[1:] or ["No pinned Rollouts."])
     for each in failures:
         click.echo(f"Left out: {each.message}", err=True)
 
@@ -88,7 +86,7 @@ def _from_git(
         entries = []
         for declared in _rollouts(finder, subject, name):
             timeline = Timeline(repository, finder.config, repository.resolve("HEAD"), declared)
-            found = [_move(each) for each in islice(moves(timeline), limit)]
+            found = [move_entry(each) for each in islice(moves(timeline), limit)]
             gaps = [f"Passed over {each}" for each in timeline.unreadable]
             gaps += [f"Only its last {MAX_COMMITS} commits were read."] * timeline.cut_short
             gaps += [f"This is a shallow clone. {UNSHALLOW}"] * repository.shallow
@@ -117,23 +115,6 @@ def _rollouts(finder: "Finder", subject: str | None, name: str | None) -> list["
     raise ArgumentError(f"the repository has no Rollout for {name or subject or 'any target'}")
 
 
-def _move(move: "Move") -> Entry:
-    def side(declared: "Declared | None") -> Entry | None:
-        if declared is None:
-            return None
-        pin = declared.pin
-        return {
-            "pin": pin.label if pin.is_set else None,
-            "forImages": pin.for_images,
-            "images": declared.images,
-            "suspended": declared.rollout.suspended,
-        }
-
-    commit = move.commit
-    about = {"commit": commit.sha, "author": commit.author, "time": commit.time}
-    return about | {"subject": commit.subject, "from": side(move.before), "to": side(move.after)}
-
-
 async def _from_cluster(
     client: "Client", keys: Sequence[tuple[str | None, str | None]]
 ) -> list[Entry]:
@@ -152,33 +133,3 @@ async def _from_cluster(
     if not entries:
         raise Failure(f"the context {client.context} has no record of such a release")
     return entries
-
-
-def _as_text(commits: list[Entry], releases: list[Entry]) -> Iterator[str]:
-    for entry in commits:
-        yield from ("", plain(f"{entry['name']} in Git ({entry['source']})"))
-        rows = [_move_row(move) for move in entry["moves"]]
-        yield from table([("WHEN", "WHO", "COMMIT", "PIN", "IMAGES", "SUBJECT"), *rows])
-        yield from map(plain, entry["gaps"])
-    for entry in releases:
-        yield from ("", plain(f"{entry['namespace']}/{entry['name']} in the cluster"))
-        rows = [
-            (
-                each["startedAt"] or "-",
-                str(each["revision"] or "-"),
-                each["kind"],
-                each["outcome"],
-                " → ".join(move["pin"] for move in each["pins"]) or "-",
-                ", ".join(each["images"]),
-            )
-            for each in entry["releases"]
-        ]
-        yield from table([("STARTED", "REVISION", "KIND", "OUTCOME", "PINS", "IMAGES"), *rows])
-
-
-def _move_row(move: Entry) -> tuple[str, ...]:
-    sides = [side for side in (move["from"], move["to"]) if side]
-    pins = ((side["pin"] or "none") + " (suspended)" * side["suspended"] for side in sides)
-    images = (", ".join(side["images"]) for side in sides)
-    changes = (" → ".join(dict.fromkeys(each)) for each in (pins, images))
-    return move["time"], move["author"], move["commit"][:7], *changes, move["subject"]

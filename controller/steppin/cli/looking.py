@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from steppin.cli.output import Failure
-from steppin.cli.standing import confirmed, reported
 from steppin.cli.status_report import View
 from steppin.core.rolloutpin import Record
 from steppin.core.scene import Scene
+from steppin.core.standing import confirmed, reported
 from steppin.kube.client import Client
 from steppin.kube.errors import ApiError, KubeError, Unreachable
 from steppin.kube.resources import key_of

@@ -1,64 +1,13 @@
-"""Where a release stands, trusting the controller's status only if it is current. Pure."""
+"""Where a release and its pin stand on the ladder of its steps. Pure."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
-
-from steppin.core.decide import decide
-from steppin.core.history import MAX_IMAGES
-from steppin.core.pin import Pin
-from steppin.core.reasons import Reason, State
-from steppin.core.rolloutpin import Record, RolloutPin
+from steppin.core.reasons import Reason
 from steppin.core.scene import Scene
-from steppin.core.target import FROZEN, PinError, resolve
+from steppin.core.standing import STALE, Standing, confirmed, reported, unmet
+from steppin.core.target import FROZEN
 from steppin.repo.stops import NOT_STARTED, end_index, pinned_index
 
-STALE = "StatusStale"
-_NO_ANSWER = "steppin has not reported on the latest change yet. If this lasts, is it running?"
-_STATES = {"True": State.READY, "False": State.STALLED}
-
-
-@dataclass(frozen=True, slots=True)
-class Standing:
-    state: State
-    reason: str
-    message: str
-
-
-def reported(scene: Scene, pin: RolloutPin | None) -> Standing:
-    """What the controller says, if that is about these very objects."""
-    if pin is None and not scene.intent.pin.is_set and not scene.intent.error:
-        return Standing(State.RECONCILING, Reason.UNPINNED, "It has no pin, so it is Argo's alone.")
-    ready = pin.status.ready if pin else None
-    if pin is None or ready is None or not _is_current(scene, pin):
-        return Standing(State.RECONCILING, STALE, _NO_ANSWER)
-    return Standing(_STATES.get(ready.status, State.RECONCILING), ready.reason, ready.message)
-
-
-def confirmed(scene: Scene, pin: RolloutPin | None, now: datetime) -> Standing:
-    """Like `reported`, and Ready or Stalled only if the live objects bear it out.
-
-    A status can be about the right spec and still be old: a pod may have failed since, or a person
-    may have retried an abort.
-    """
-    said = reported(scene, pin)
-    verdict = decide(scene, pin.status if pin else Record(), now).verdict
-    seen = Standing(verdict.reason.state, verdict.reason, verdict.message)
-    if pin is None and said.reason == Reason.UNPINNED:
-        return seen
-    # Only the controller knows about its own webhooks.
-    if said.state in (seen.state, State.RECONCILING) or said.reason == Reason.GATE_UNAVAILABLE:
-        return said
-    return Standing(State.RECONCILING, STALE, _NO_ANSWER)
-
-
-def unmet(scene: Scene, pin: str | None, images: Sequence[str]) -> str | None:
-    """Which of a pipeline's expectations has not reached the cluster yet."""
-    if missing := [each for each in images if each not in scene.template.images]:
-        return f"The template has {', '.join(scene.template.images)}, not {', '.join(missing)}."
-    if pin is not None and not _same_pin(scene, pin.strip()):
-        return f"The pin is {scene.intent.pin.label}, not {pin}."
-    return None
+# Those of `core.standing` are released under this module's name too.
+__all__ = ["STALE", "Standing", "confirmed", "pin_position", "position", "reported", "unmet"]
 
 
 def position(scene: Scene, standing: Standing) -> int:
@@ -82,32 +31,3 @@ def pin_position(scene: Scene) -> int | None:
     intent = scene.intent
     valid = intent.pin.is_set and intent.target != FROZEN
     return pinned_index(scene.rollout, intent.target) if valid else None
-
-
-def _is_current(scene: Scene, companion: RolloutPin) -> bool:
-    record, rollout, pin = companion.status, scene.rollout, scene.intent.pin
-    suspended = record.ready is not None and record.ready.reason == Reason.SUSPENDED
-    return (
-        record.observed_generation == companion.metadata.generation
-        and record.rollout_uid == rollout.metadata.uid
-        and record.rollout_generation == rollout.metadata.generation
-        and record.template_digest == scene.template.digest
-        and record.images == scene.template.images[:MAX_IMAGES]
-        and record.pod_template_hash in (None, rollout.status.current_pod_hash)
-        and record.pin == (pin.label if pin.is_set else None)
-        and record.for_images == pin.for_images
-        and suspended == rollout.suspended
-    )
-
-
-def _same_pin(scene: Scene, wanted: str) -> bool:
-    """`40%`, its index and its name are one pin."""
-    live = scene.intent.pin
-    if wanted == live.label or not live.is_set:
-        return wanted == live.label
-    step, point = (None, wanted) if scene.rollout.blue_green else (wanted, None)
-    try:
-        other = Pin(step, point, live.step_names, live.for_images)
-        return resolve(scene.rollout, other) == resolve(scene.rollout, live)
-    except PinError:
-        return False

@@ -7,10 +7,11 @@ import click
 
 from steppin.cli.ladder import in_one_line, release_ladder
 from steppin.cli.output import plain, table
-from steppin.cli.standing import STALE, Standing, pin_position, position
+from steppin.cli.standing import pin_position, position
 from steppin.core.reasons import Reason, State
 from steppin.core.rolloutpin import Record
 from steppin.core.scene import Scene
+from steppin.core.standing import STALE, Standing
 from steppin.repo.stops import NOT_STARTED, all_stops, stop_at
 
 _COLOURS = {State.READY: "green", State.RECONCILING: "yellow", State.STALLED: "red"}

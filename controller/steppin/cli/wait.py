@@ -58,9 +58,9 @@ def command(
     import time
 
     from steppin.cli.looking import again_and_again, view_one
-    from steppin.cli.standing import unmet
     from steppin.cli.status_report import View
     from steppin.core.reasons import State
+    from steppin.core.standing import unmet
 
     async def work(client: "Client") -> tuple[int, str]:
         where, last = namespace or client.namespace, "The API server has not answered."

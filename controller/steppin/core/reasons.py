@@ -9,6 +9,15 @@ class State(StrEnum):
     STALLED = "Stalled"
 
 
+READY_STATUS = {State.READY: "True", State.RECONCILING: "Unknown", State.STALLED: "False"}
+"""The status of the Ready condition in each state."""
+
+
+def state_of(ready_status: str) -> State:
+    states = (state for state, status in READY_STATUS.items() if status == ready_status)
+    return next(states, State.RECONCILING)
+
+
 class Reason(StrEnum):
     state: State
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from steppin.core.actions import Situation
 from steppin.core.history import MAX_IMAGES
 from steppin.core.model import timestamp
-from steppin.core.reasons import Reason, State
+from steppin.core.reasons import READY_STATUS, Reason, State
 from steppin.core.rolloutpin import PinCondition, Record
 from steppin.core.scene import Scene
 from steppin.core.target import FROZEN, resolve
@@ -13,7 +13,6 @@ from steppin.core.traffic import percent, weight_at
 
 MAX_MESSAGE = 1000
 _ON_THE_WAY = (Reason.TRAVELLING, Reason.WAITING_FOR_ARGO, Reason.WAITING_FOR_PODS)
-_READY = {State.READY: "True", State.RECONCILING: "Unknown", State.STALLED: "False"}
 
 
 def describe(at: Situation, on_template: bool) -> Record:
@@ -62,7 +61,7 @@ def with_conditions(
     unchanged = before is not None and (before.reason, before.message) == (reason, message)
     since = before.last_transition_time if before and unchanged else timestamp(now)
     statuses = {} if reason.state is State.READY else {reason.state.value: "True"}
-    statuses["Ready"] = _READY[reason.state]
+    statuses["Ready"] = READY_STATUS[reason.state]
     conditions = tuple(
         PinCondition(
             type=kind,

@@ -201,6 +201,8 @@ class Snapshot(_Searchable):
 
     def read(self, path: str) -> bytes | None:
         kind, content = self._object(path)
+        if kind == "blob" and b"\n" not in content:
+            self.files(path)  # Only a listing tells a link from a file of one line.
         if path in self._links:
             kind, content = self._object(join(posixpath.dirname(path), os.fsdecode(content)))
         return content if kind == "blob" else None

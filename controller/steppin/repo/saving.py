@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,9 @@ def save(tree: Tree, files: Files) -> None:
             _write(tree.root / path, content)
             done.append(path)
     except OSError as error:
+        if not tree.is_file(path):  # It may have been made, and left empty.
+            with suppress(OSError):
+                (tree.root / path).unlink()
         _restore(tree, done)
         raise RepoError(f"cannot write it: {error.strerror}", tree.place(path)) from None
 
