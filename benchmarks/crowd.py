@@ -2,7 +2,7 @@
 
 import os
 
-from benchmarks.fleet import WEIGHTS, WITH_PAUSE, Fleet, cpu_seconds, resident_mib
+from benchmarks.fleet import WEIGHTS, WITH_PAUSE, Fleet, resident_mib
 
 SIZE = int(os.environ.get("BENCH_CROWD", "500"))
 
@@ -18,15 +18,16 @@ async def measure(limit_argo=True):
             await fleet.deploy({"steps": steps})
             steppin = pin and await fleet.sandbox.start_steppin()
             await (fleet.limit_argo_as_by_default() if limit_argo else fleet.at_rest())
-            writes = await fleet.writes()
+            writes, cpu = await fleet.writes(), fleet.cpu_seconds(steppin)
             seconds = await fleet.release_all(pin)
             plain = plain or seconds
             line = f"{SIZE} {name}: {seconds:.1f} s, {seconds / plain:.2f}x"
-            line += f", {(await fleet.writes() - writes) / SIZE:.1f} writes each"
             if steppin:
+                line += f"; all Ready {await fleet.all_reported():.1f} s later"
                 ours, argos = resident_mib(steppin), resident_mib(fleet.sandbox.argo)
-                line += f"; {cpu_seconds(steppin):.1f} s of CPU"
                 line += f"; {ours:.0f} MiB, {ours / argos:.2f}x Argo's"
+            line += f"; {(await fleet.writes() - writes) / SIZE:.1f} writes each"
+            line += f"; {fleet.spell_cpu(fleet.cpu_seconds(steppin) - cpu)}"
             yield line
 
 

@@ -4,12 +4,17 @@ import asyncio
 import os
 import re
 import time
+from collections import Counter
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from steppin.core.reasons import Reason
 from steppin.kube.watch import Informer
+from steppin.runtime.reading import read_pin
+from steppin.runtime.resources import ROLLOUT_PINS
 from steppin.sandbox.cluster import Sandbox
 from steppin.sandbox.kinds import ROLLOUTS
+from steppin.sandbox.waiting import eventually
 
 PIN = "steppin.dev/pauseAtStep"
 PAUSE = {"pause": {}}
@@ -115,6 +120,17 @@ class Fleet:
         await self.all_are(resting_at_40, wake_argo=pin is None)
         return time.perf_counter() - started
 
+    async def all_reported(self):
+        """Seconds until every RolloutPin says Held."""
+
+        async def held():
+            pins = map(read_pin, await self.client.list(ROLLOUT_PINS))
+            return sum(bool(p.status.ready and p.status.ready.reason == Reason.HELD) for p in pins)
+
+        started = time.perf_counter()
+        await eventually(held, lambda count: count == len(self.keys), timeout=600, interval=0.5)
+        return time.perf_counter() - started
+
     async def for_each(self, write):
         turn = asyncio.Semaphore(8)
 
@@ -154,6 +170,17 @@ class Fleet:
         before = None
         while before != (before := await self.writes()):
             await asyncio.sleep(2)
+
+    def cpu_seconds(self, steppin):
+        """Of each process so far."""
+        plane = self.sandbox.control_plane
+        processes = {"API server": plane.api_server, "etcd": plane.etcd, "Argo": self.sandbox.argo}
+        processes |= {"steppin": steppin} if steppin else {}
+        return Counter({name: cpu_seconds(each) for name, each in processes.items()})
+
+    def spell_cpu(self, used):
+        each = (f"{name} {seconds / len(self.keys) * 1000:.0f}" for name, seconds in used.items())
+        return f"ms of CPU each: {', '.join(each)}"
 
     async def writes(self):
         """As the API server counts them, with those that stored nothing."""

@@ -21,17 +21,18 @@ async def measure():
             await fleet.deploy({"steps": WEIGHTS})
             steppin = await fleet.sandbox.start_steppin()
             await fleet.at_rest()
-            cpu = cpu_seconds(steppin)
+            cpu = fleet.cpu_seconds(steppin)
             seconds = await fleet.release_all("40%")
             await fleet.at_rest()
-            figures = (seconds, cpu_seconds(steppin) - cpu, resident_mib(steppin))
+            used = fleet.cpu_seconds(steppin) - cpu
+            figures = (seconds, used["steppin"], resident_mib(steppin))
             first = first or figures
             grown = [f"{now / then:.1f}x" for now, then in zip(figures, first, strict=True)]
             argos = resident_mib(fleet.sandbox.argo)
             yield (
                 f"{size} releases: {seconds:.1f} s ({grown[0]}), {figures[1]:.1f} s of CPU "
                 f"({grown[1]}), {figures[2]:.0f} MiB ({grown[2]}), {figures[2] / argos:.2f}x "
-                f"Argo's {argos:.0f} MiB"
+                f"Argo's {argos:.0f} MiB; {fleet.spell_cpu(used)}"
             )
             if size == LARGE:
                 yield await _rest(fleet, steppin)

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import aclosing
 
 from benchmarks.fleet import Fleet, pod
-from steppin.kube.client import connect
 from steppin.kube.resources import INGRESSES
 from steppin.kube.watch import Informer
 from steppin.sandbox.kinds import ROLLOUTS
@@ -16,25 +15,21 @@ PINNED_STEP, PINNED_WEIGHT = 1, 10
 WEIGHT = "nginx.ingress.kubernetes.io/canary-weight"
 
 
-async def pause_on_arrival(kubeconfig):
+async def pause_on_arrival(client, key, version):
     """The baseline, at its quickest: no queue, no cache, and one unguarded write."""
-    async with connect(kubeconfig) as client:
-        listed = await client.request("GET", ROLLOUTS.path())
-        version = listed["metadata"]["resourceVersion"]
-        events = client.watch(ROLLOUTS, resource_version=version, seconds=3600)
-        async with aclosing(events):
-            async for event, each in events:
-                if event == "MODIFIED" and _has_arrived(each):
-                    key = each["metadata"]["namespace"], each["metadata"]["name"]
-                    await client.patch(ROLLOUTS, *key, {"spec": {"paused": True}})
+    events = client.watch(ROLLOUTS, resource_version=version, seconds=3600)
+    async with aclosing(events):
+        async for event, each in events:
+            if event == "MODIFIED" and _has_arrived(each):
+                await client.patch(ROLLOUTS, *key, {"spec": {"paused": True}})
+                return
 
 
 def _has_arrived(rollout):
     """It waits for the pinned weight, because a pause also stops Argo from setting it."""
     status = rollout["status"]
     return (
-        not rollout["spec"].get("paused")
-        and status["observedGeneration"] == str(rollout["metadata"]["generation"])
+        status["observedGeneration"] == str(rollout["metadata"]["generation"])
         and status["currentPodHash"] != status["stableRS"]
         and status["currentStepIndex"] >= PINNED_STEP
         and _weight(status) >= PINNED_WEIGHT
@@ -66,35 +61,44 @@ async def _count_overshoots(pin):
             lambda each: int(each["metadata"].get("annotations", {}).get(WEIGHT, 0)),
             lambda _key, _old, new: weights.append(new),
         )
-        running = [tasks.create_task(router.run())]
+        watching = tasks.create_task(router.run())
         if pin:
             await sandbox.start_steppin()
-        else:
-            running.append(tasks.create_task(pause_on_arrival(sandbox.kubeconfig)))
 
         overshoots, stable = 0, "blue"
         for number in range(RELEASES):
-            stable = await _release_and_return(fleet, f"v{number}", stable, pin)
+            await _release(fleet, f"v{number}", pin)
+            stable = await _return(fleet, f"v{number}", stable)
             overshoots += max(weights) > PINNED_WEIGHT
             weights.clear()
-        for task in running:
-            task.cancel()
+        watching.cancel()
     return overshoots
 
 
-async def _release_and_return(fleet, image, stable, pin):
+async def _release(fleet, image, pin):
+    (key,) = fleet.keys
+    before = await fleet.client.get(ROLLOUTS, *key)
+    version, last = before["metadata"]["resourceVersion"], before["status"]["currentPodHash"]
+    async with asyncio.TaskGroup() as tasks:
+        if not pin:
+            tasks.create_task(pause_on_arrival(fleet.client, key, version))
+        await fleet.release(key, image, pin)
+        await fleet.all_are(
+            lambda s: s["currentPodHash"] != last and s["phase"] in ("Paused", "Healthy"),
+            wake_argo=not pin,
+        )
+
+
+async def _return(fleet, image, stable):
     """Returns the image that is stable afterwards."""
     (key,) = fleet.keys
-    last = fleet.statuses.get(key)["currentPodHash"]
-    await fleet.release(key, image, pin)
-    await fleet.all_are(
-        lambda s: s["currentPodHash"] != last and s["phase"] in ("Paused", "Healthy"),
-        wake_argo=not pin,
-    )
-    status = fleet.statuses.get(key)
+    status = (await fleet.client.get(ROLLOUTS, *key))["status"]
     if status["currentPodHash"] == status["stableRS"]:
         stable = image
     back = {"paused": False, "template": pod(key[1], stable)}
-    await fleet.client.patch(ROLLOUTS, *key, {"spec": back})
-    await fleet.all_are(lambda s: s["phase"] == "Healthy" and _weight(s) == 0)
+    stored = await fleet.client.patch(ROLLOUTS, *key, {"spec": back})
+    generation = str(stored["metadata"]["generation"])
+    await fleet.all_are(
+        lambda s: (s["observedGeneration"], s["phase"], _weight(s)) == (generation, "Healthy", 0)
+    )
     return stable

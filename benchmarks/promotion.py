@@ -11,7 +11,7 @@ from contextlib import suppress
 from benchmarks.fleet import PAUSE, PIN, WEIGHTS, Fleet, rollout
 from steppin.sandbox.kinds import ROLLOUTS
 
-ROUNDS = 15
+ROUNDS = 31
 
 
 async def measure():
