@@ -127,3 +127,28 @@ webhooks:
     expression: object.metadata.?annotations[?'steppin.dev/suspend'].orValue('') != 'true'
   - name: pinned
     expression: (object.metadata.?annotations[?'steppin.dev/pauseAtStep'].orValue('end').trim().lowerAscii() != 'end' || !(object.metadata.?annotations[?'steppin.dev/pauseAt'].orValue('end').trim().lowerAscii() in ['end', 'scaledown']) || object.?spec.?strategy.?blueGreen.hasValue() && object.metadata.?annotations[?'steppin.dev/pauseAtStep'].hasValue() || !object.?spec.?strategy.?blueGreen.hasValue() && object.metadata.?annotations[?'steppin.dev/pauseAt'].hasValue() || object.metadata.?annotations[?'steppin.dev/forImages'].hasValue() || object.metadata.?annotations[?'steppin.dev/marker'].hasValue() || oldObject.?status.?pauseConditions.orValue([]).exists(p, p.reason == 'StepPinned'))
+- name: window.steppin.dev
+  admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: steppin
+      namespace: steppin
+      port: 443
+      path: /window
+  rules:
+  - apiGroups:
+    - argoproj.io
+    apiVersions:
+    - v1alpha1
+    scope: Namespaced
+    resources:
+    - rollouts/status
+    operations:
+    - UPDATE
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 5
+  matchConditions:
+  - name: argo-jumps-to-the-end
+    expression: (((object.?spec.?rollbackWindow.hasValue() && object.?status.?currentStepIndex.orValue(0) >= size(object.?spec.?strategy.?canary.?steps.orValue([])) && (object.?status.?currentPodHash.orValue('') != oldObject.?status.?currentPodHash.orValue('') || object.?status.?currentStepIndex.orValue(0) > oldObject.?status.?currentStepIndex.orValue(0) + 1 && !oldObject.?status.?pauseConditions.orValue([]).exists(p, p.reason == 'StepPinned'))) && object.?status.?currentPodHash.orValue('') == oldObject.?status.?currentPodHash.orValue('') && oldObject.?status.?stableRS.orValue('') != '' && oldObject.?status.?stableRS.orValue('') != object.?status.?currentPodHash.orValue('') && !oldObject.?status.?promoteFull.orValue(false)) && request.userInfo.username == 'system:serviceaccount:argo-rollouts:argo-rollouts' && object.metadata.?annotations[?'steppin.dev/suspend'].orValue('') != 'true' && (object.metadata.?annotations[?'steppin.dev/pauseAtStep'].orValue('end').trim().lowerAscii() != 'end' || !(object.metadata.?annotations[?'steppin.dev/pauseAt'].orValue('end').trim().lowerAscii() in ['end', 'scaledown']) || object.?spec.?strategy.?blueGreen.hasValue() && object.metadata.?annotations[?'steppin.dev/pauseAtStep'].hasValue() || !object.?spec.?strategy.?blueGreen.hasValue() && object.metadata.?annotations[?'steppin.dev/pauseAt'].hasValue() || object.metadata.?annotations[?'steppin.dev/forImages'].hasValue() || object.metadata.?annotations[?'steppin.dev/marker'].hasValue() || oldObject.?status.?pauseConditions.orValue([]).exists(p, p.reason == 'StepPinned')))

@@ -2,10 +2,18 @@
 
 import pytest
 
-from steppin.core.guards import manifest_warnings, refuse_manifest, refuse_person, refuse_switch
+from steppin.core.guards import (
+    Switch,
+    judge_switch,
+    manifest_warnings,
+    refuse_jump,
+    refuse_manifest,
+    refuse_person,
+    refuse_switch,
+)
 from steppin.core.rollout import Status
 from steppin.core.rolloutpin import Record
-from tests.core.builders import WEIGHTS, replica_set, rollout, scene, status
+from tests.core.builders import NOW, WEIGHTS, replica_set, rollout, scene, status
 from tests.e2e.support.manifests import blue_green, canary, runs, timed_pause
 
 HELD = status(1, "StepPinned")
@@ -95,3 +103,35 @@ def test_argos_switch(subject, service, version, previous, refused):
     versions = (replica_set("blue", 5, 1), replica_set("green", 5, 2))
     given = scene(subject, replica_sets=versions)
     assert bool(refuse_switch(given, Record(previous_stable=previous), service, version)) == refused
+
+
+@pytest.mark.parametrize(
+    ("pin", "before", "after", "wanted"),
+    [
+        ("preview", "blue", "", Switch("restored", instead="blue")),
+        (None, "blue", "", Switch()),
+        ("preview", "", "green", Switch("redirected", instead="blue")),
+        ("promote", "", "green", Switch()),
+    ],
+)
+def test_an_active_service_is_never_left_selecting_every_version(pin, before, after, wanted):
+    given = scene(rollout(blue_green(), pin, status()), green=5, blue=5)
+    assert judge_switch(given, Record(), "active", before, after, NOW) == wanted
+
+
+@pytest.mark.parametrize(
+    ("oldest_first", "refused"),
+    [
+        (["green", "blue"], False),
+        (["green", "red", "blue"], True),
+        (["blue", "green"], True),
+        (["blue"], False),
+    ],
+    ids=["inside the window", "too old for it", "a new version", "no evidence"],
+)
+def test_argos_jump_to_the_end(oldest_first, refused):
+    subject = rollout(WEIGHTS, "1", status(0), spec={"rollbackWindow": {"revisions": 1}})
+    versions = tuple(
+        replica_set(colour, 1, age, created=str(age)) for age, colour in enumerate(oldest_first)
+    )
+    assert bool(refuse_jump(scene(subject, replica_sets=versions))) == refused

@@ -57,7 +57,15 @@ def any_pin(random, strategy):
 @pytest.mark.parametrize("any_strategy", [any_canary, any_blue_green])
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_release_never_passes_its_pin_and_arrives(seed, any_strategy, via):
-    world = World(seed, via)
+    _play(World(seed, via), any_strategy)
+
+
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 34}))  # 34 has a stale jump to the end.
+def test_a_rollback_window_lets_no_new_version_past_its_pin(seed):
+    _play(World(seed, ANNOTATION, rollbackWindow={"revisions": 3}), any_canary)
+
+
+def _play(world, any_strategy):
     random, colours, replicas = world.random, ["blue"], 5
     strategy = any_strategy(random)
     world.commit("blue", strategy, any_pin(random, strategy))
@@ -89,7 +97,10 @@ def _may_be_expedited(world, colour):
         for m in world.store.moments
         if m.rollout
     )
-    return (colour != world.commits[-1].colour and colour in stable_once) or any(
+    returns = colour != world.commits[-1].colour
+    if returns and "rollbackWindow" in world.spec:
+        return any(each.colour == colour for each in world.commits)
+    return (returns and colour in stable_once) or any(
         each.colour == colour and each.limit == UNLIMITED for each in world.commits[1:]
     )
 
@@ -102,8 +113,8 @@ def _let_it_run(world, strategy):
         world.argo.unsent = []
     elif mishap < 0.3:
         world.steppin.start()
-    # While steppin is down, Argo's short cuts past a blue/green pause are open.
-    elif mishap < 0.45 and "canary" in strategy:
+    # While steppin is down, Argo's short cuts past a blue/green pause and by its window are open.
+    elif mishap < 0.45 and "canary" in strategy and "rollbackWindow" not in world.spec:
         world.steppin.up = False
     elif mishap < 0.7:
         world.come_to_rest()

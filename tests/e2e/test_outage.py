@@ -1,6 +1,9 @@
 """While steppin is down nothing passes a pin, and the way out works."""
 
+import pytest
+
 from steppin.kube.client import connect
+from steppin.kube.errors import ApiError
 from steppin.sandbox.kinds import ROLLOUTS
 from steppin.sandbox.waiting import eventually
 from tests.e2e.support.judge import UNLIMITED
@@ -109,3 +112,17 @@ async def test_a_write_from_a_stale_cache_does_not_pass_the_pin(deployed, sandbo
             stored = await argo.patch(ROLLOUTS, app.namespace, "web", patch, subresource="status")
             assert stored["status"]["currentStepIndex"] == 0
             assert stored["status"]["stableRS"] == held["status"]["stableRS"]
+
+
+async def test_a_stale_jump_does_not_pass_for_a_return_inside_the_rollback_window(
+    deployed, sandbox
+):
+    app = await deployed(canary(20, PAUSE, 60), rollbackWindow={"revisions": 3})
+    await app.commit("green", "20%")
+    await app.holds(index=1, pauses=["CanaryPauseStep"])
+
+    # What Argo sends if its cache still has an earlier version, whose steps it may skip.
+    async with connect(sandbox.control_plane.argo_kubeconfig) as argo:
+        patch = {"status": {"currentStepIndex": 3}}
+        with pytest.raises(ApiError, match="not inside rollbackWindow"):
+            await argo.patch(ROLLOUTS, app.namespace, "web", patch, subresource="status")

@@ -174,7 +174,7 @@ async def test_bad_bodies_are_refused_and_the_replica_stays_up(installed, client
         async with aiohttp.ClientSession() as session, session.post(url, data=data, ssl=tls) as got:
             return got.status, await got.text()
 
-    for path in ("gate", "people", "admit", "switch"):
+    for path in ("gate", "people", "window", "admit", "switch"):
         for body in (b"", b"\xff{", b"[]", b"[" * 100_000, b'{"request": {}}', review(None)):
             status, text = await post(path, body)
             assert (status, text.partition(":")[0]) == (400, "Not an AdmissionReview")

@@ -1,7 +1,11 @@
-"""What a person, a sync, and Argo's switch of a Service may do. A refusal is a message."""
+"""What a person, a sync, and Argo's short cuts may do. A refusal is a message."""
+
+from dataclasses import dataclass
+from datetime import datetime
 
 from steppin.core import history, keys
 from steppin.core.ceiling import ceiling
+from steppin.core.decide import decide
 from steppin.core.marker import Marker
 from steppin.core.model import Json, quoted
 from steppin.core.pin import Pin, misspelt_keys
@@ -68,6 +72,17 @@ def confine_person(rollout: Rollout, old: Json, new: Json) -> Json:
     return new | {"currentStepIndex": before.current_step_index, "controllerPause": True}
 
 
+def refuse_jump(scene: Scene) -> str | None:
+    """For Argo's jump to the last index under `rollbackWindow`. `scene` is from before it."""
+    if not (scene.new and scene.stable) or scene.in_rollback_window(scene.new):
+        return None
+    return (
+        f"{scene.rollout.title}: steppin refuses to skip the steps of "
+        f"{scene.rollout.status.current_pod_hash}, which is not inside rollbackWindow. This write "
+        "was worked out for another version."
+    )
+
+
 def refuse_manifest(rollout: Rollout, old: Rollout | None) -> str | None:
     """Only a write that changes the pin or the strategy is judged, so scaling always works."""
     pin = Pin.from_annotations(rollout.metadata.annotations)
@@ -94,6 +109,29 @@ def manifest_warnings(annotations: dict[str, str]) -> list[str]:
     if annotations.get(keys.SUSPEND, "true") != "true":
         warnings.append(f'{keys.SUSPEND} suspends only with the value "true"')
     return warnings
+
+
+@dataclass(frozen=True, slots=True)
+class Switch:
+    result: str = "passed"
+    refusal: str | None = None
+    instead: str | None = None
+    """The version to select, in place of the one asked for."""
+
+
+def judge_switch(
+    scene: Scene, stored: Record, service: str, before: str, after: str, now: datetime
+) -> Switch:
+    """For a change of the version that a Service selects. An empty one selects them all."""
+    if not after:
+        # A selector is applied whole, so a sync drops Argo's label, and Argo then skips its pause.
+        return Switch("restored", instead=before) if guards_service(scene, service) else Switch()
+    refusal = refuse_switch(scene, decide(scene, stored, now).record, service, after)
+    if refusal is None:
+        return Switch()
+    if before:
+        return Switch("refused", refusal)
+    return Switch("redirected", instead=scene.rollout.status.stable_rs)
 
 
 def guards_service(scene: Scene, service: str) -> bool:

@@ -61,6 +61,14 @@ _FAST_ROLLBACK = _all(
     f"{_INDEX} >= {_STEP_COUNT}",
     _any(f"{_HASH} != {_OLD_HASH}", f"{_INDEX} > {_OLD_INDEX} + 1 && !{_WAS_HELD}"),
 )
+# What the gate lets by as Argo's fast rollback, and a stale write can look just like.
+_JUMPS_TO_THE_END = _all(
+    _FAST_ROLLBACK,
+    f"{_HASH} == {_OLD_HASH}",
+    f"{_OLD_STABLE} != ''",
+    f"{_OLD_STABLE} != {_HASH}",
+    f"!{_status('oldObject', 'promoteFull', 'false')}",
+)
 _ADVANCES = _all(f"{_INDEX} > {_OLD_INDEX}", f"{_HASH} != {_STABLE}", f"!{_FAST_ROLLBACK}")
 _SKIPS_THE_PAUSE = _any(
     *(f"{active} == ''" for active in _before_and_after("blueGreen.activeSelector", "''")),
@@ -153,11 +161,14 @@ def webhook_configurations(
         webhook("admit", _ON_ROLLOUT, "Ignore", admit),
         webhook("switch", _ON_SERVICE, "Ignore", switch),
     ]
+    window = {"argo-jumps-to-the-end": _all(_JUMPS_TO_THE_END, by_argo, _NOT_SUSPENDED, _PINNED)}
+    validating = [
+        webhook("people", _ON_STATUS, "Ignore", people),
+        webhook("window", _ON_STATUS, "Ignore", window),
+    ]
     return (
         _configuration("MutatingWebhookConfiguration", mutating),
-        _configuration(
-            "ValidatingWebhookConfiguration", [webhook("people", _ON_STATUS, "Ignore", people)]
-        ),
+        _configuration("ValidatingWebhookConfiguration", validating),
     )
 
 

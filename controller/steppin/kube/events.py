@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 EventType = Literal["Normal", "Warning"]
 
 MESSAGE_BYTES = 1024
+# An Event tells of a write, and should not compete with the writes that answer it.
+_GIVE_WAY_SECONDS = 0.2
 # A name has at most 253 characters, and a dot and 16 hexadecimal digits follow the prefix.
 _NAME_PREFIX_LENGTH = 236
 
@@ -65,8 +67,11 @@ class EventRecorder:
     async def run(self) -> None:
         """Sends Events, in order, until cancelled."""
         while True:
+            was_idle = self._unsent.empty()
             event = await self._unsent.get()
             try:
+                if was_idle:
+                    await asyncio.sleep(_GIVE_WAY_SECONDS)
                 await self._client.create(EVENTS, event["metadata"]["namespace"], event)
             except KubeError as error:
                 _log_dropped(event, str(error))

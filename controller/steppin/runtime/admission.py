@@ -1,4 +1,4 @@
-"""Answers the four admission webhooks, by putting each request to `core`."""
+"""Answers the admission webhooks, by putting each request to `core`."""
 
 import logging
 from dataclasses import dataclass, field
@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from pydantic import Field
 
 from steppin.core import guards, keys
-from steppin.core.decide import decide
 from steppin.core.gate import gate, without_our_pause
 from steppin.core.model import Json, Model
 from steppin.core.rollout import Rollout, Status
@@ -18,8 +17,8 @@ from steppin.kube.client import Client
 from steppin.kube.errors import KubeError
 from steppin.kube.resources import Key
 from steppin.runtime.caches import Caches
-from steppin.runtime.look import find_pin, find_workload
-from steppin.runtime.reading import Unreadable, companion_spec, read_rollout
+from steppin.runtime.look import find_pin, scene_around
+from steppin.runtime.reading import Unreadable, read_rollout
 from steppin.runtime.resources import ROLLOUTS
 
 log = logging.getLogger(__name__)
@@ -78,6 +77,18 @@ class Admission:
             return Answer()
         return self._refuse_person(request, rollout) or Answer()
 
+    async def window(self, request: Request) -> Answer:
+        rollout = read_rollout(request.old)
+        if isinstance(rollout, Unreadable):
+            return Answer()
+        try:
+            scene = await scene_around(self._client, request.old, rollout, None)
+        except KubeError as error:
+            log.warning("Judging a jump from the cache", extra={"error": str(error)})
+            scene = self._caches.scene_of(rollout, None)
+        refusal = guards.refuse_jump(scene)
+        return Answer("refused", refusal) if refusal else Answer()
+
     async def admit(self, request: Request) -> Answer:
         annotations = _annotations(request.new)
         rollout, old = read_rollout(request.new), request.old and read_rollout(request.old)
@@ -102,21 +113,15 @@ class Admission:
             seen = self._cached_scene(key)
         if seen is None:
             return Answer()
-        scene, stored = seen
         service = request.new["metadata"]["name"]
-        before, after = _selected(request.old), _selected(request.new)
-        if not after:
-            # A selector is applied whole, so a sync drops Argo's label, and Argo then skips its
-            # pause. Until it does, the Service selects every version.
-            guarded = guards.guards_service(scene, service)
-            return _selecting(request, before, "restored") if guarded else Answer()
-        record = decide(scene, stored, datetime.now(UTC)).record
-        refusal = guards.refuse_switch(scene, record, service, after)
-        if refusal is None:
-            return Answer()
-        if before:
-            return Answer("refused", refusal)
-        return _selecting(request, scene.rollout.status.stable_rs, "redirected")
+        versions = _selected(request.old), _selected(request.new)
+        switch = guards.judge_switch(*seen, service, *versions, datetime.now(UTC))
+        if switch.instead is None:
+            return Answer(switch.result, switch.refusal)
+        selector = (request.new["spec"].get("selector") or {}) | {
+            keys.POD_HASH_LABEL: switch.instead
+        }
+        return Answer(switch.result, patch=[_add("/spec/selector", selector)])
 
     def _refuse_person(self, request: Request, rollout: Rollout) -> Answer | None:
         refusal = guards.refuse_person(
@@ -133,30 +138,21 @@ class Admission:
         """Argo may have seen a change that this replica's caches have not."""
         obj = await self._client.find(ROLLOUTS, *key)
         rollout = obj and read_rollout(obj)
-        if not isinstance(rollout, Rollout) or rollout.blue_green is None:
+        if not (obj and isinstance(rollout, Rollout) and rollout.blue_green):
             return None
         pin = await find_pin(self._client, *key)
-        workload = await find_workload(self._client, rollout)
-        scene = Scene(rollout, companion_spec(pin), self._caches.replica_sets_of(rollout), workload)
-        return scene, pin.status if pin else Record()
+        return await scene_around(self._client, obj, rollout, pin), pin.status if pin else Record()
 
     def _cached_scene(self, key: Key) -> tuple[Scene, Record] | None:
         rollout, pin = self._caches.rollouts.get(key), self._caches.pins.get(key)
         if not isinstance(rollout, Rollout):
             return None
-        replica_sets = self._caches.replica_sets_of(rollout)
-        scene = Scene(rollout, companion_spec(pin), replica_sets, self._caches.workload_of(rollout))
-        return scene, pin.status if pin else Record()
+        return self._caches.scene_of(rollout, pin), pin.status if pin else Record()
 
 
 def _add(path: str, value: object) -> Json:
     """In JSON Patch, `add` also replaces."""
     return {"op": "add", "path": path, "value": value}
-
-
-def _selecting(request: Request, pod_hash: str, result: str) -> Answer:
-    selector = (request.new["spec"].get("selector") or {}) | {keys.POD_HASH_LABEL: pod_hash}
-    return Answer(result, patch=[_add("/spec/selector", selector)])
 
 
 def _annotations(obj: Json) -> dict[str, str]:

@@ -10,10 +10,12 @@ from steppin.core import keys
 from steppin.core.replicaset import ReplicaSet, Workload
 from steppin.core.rollout import Rollout
 from steppin.core.rolloutpin import Record, RolloutPin
+from steppin.core.scene import Scene
 from steppin.kube.client import Client
 from steppin.kube.resources import REPLICA_SETS, Json, Key, Resource, key_of
 from steppin.kube.watch import Informer
-from steppin.runtime.reading import Unreadable, read_pin, read_rollout
+from steppin.runtime.pacing import Watched, is_urgent
+from steppin.runtime.reading import Unreadable, companion_spec, read_pin, read_rollout
 from steppin.runtime.resources import ROLLOUT_PINS, ROLLOUTS, WORKLOADS
 
 T = TypeVar("T")
@@ -69,12 +71,20 @@ class Cache(Generic[T]):
 
 
 class Caches:
-    """Calls `changed` with a Rollout's key whenever anything in its scene changes."""
+    """Calls `changed` with a Rollout's key whenever anything in its scene changes.
+
+    If it is given, `progressed` is called instead for a change that is not urgent.
+    """
 
     def __init__(
-        self, client: Client, namespaces: Sequence[str], changed: Callable[[Key], None]
+        self,
+        client: Client,
+        namespaces: Sequence[str],
+        changed: Callable[[Key], None],
+        progressed: Callable[[Key], None] | None = None,
     ) -> None:
         self._changed = changed
+        self._progressed = progressed or changed
         self.rollouts: Cache[Rollout | Unreadable] = Cache(
             client, ROLLOUTS, namespaces, read_rollout, self._rollout_changed
         )
@@ -111,6 +121,10 @@ class Caches:
         for cache in (self.rollouts, self.pins, self.replica_sets):
             await cache.wait_until_synced()
 
+    def scene_of(self, rollout: Rollout, pin: RolloutPin | None) -> Scene:
+        replica_sets, workload = self.replica_sets_of(rollout), self.workload_of(rollout)
+        return Scene(rollout, companion_spec(pin), replica_sets, workload)
+
     def replica_sets_of(self, rollout: Rollout) -> tuple[ReplicaSet, ...]:
         namespace, name = rollout.metadata.namespace, rollout.metadata.name
         names = sorted(self._owned.get((namespace, name), ()))
@@ -139,14 +153,17 @@ class Caches:
             self._referenced[reference[0]].set()
         if new is None:
             self.pruned.pop(key, None)
-        self._changed(key)
+        self._announce(key, old, new)
 
     def _pin_changed(self, key: Key, old: RolloutPin | None, new: RolloutPin | None) -> None:
         if new is not None and new.status.rollout_uid:
             self.pruned.pop(key, None)
         elif old is not None and old.status.rollout_uid and self.rollouts.get(key):
             self.pruned[key] = old.status
-        self._changed(key)
+        self._announce(key, old, new)
+
+    def _announce(self, key: Key, old: Watched | None, new: Watched | None) -> None:
+        (self._changed if is_urgent(old, new) else self._progressed)(key)
 
     def _replica_set_changed(
         self, key: Key, old: ReplicaSet | None, new: ReplicaSet | None
@@ -154,10 +171,10 @@ class Caches:
         namespace, name = key
         if old is not None:
             _discard(self._owned, (namespace, old.rollout), name)
-            self._changed((namespace, old.rollout))
         if new is not None:
             self._owned[namespace, new.rollout].add(name)
-            self._changed((namespace, new.rollout))
+        for rollout in {each.rollout for each in (old, new) if each}:
+            self._announce((namespace, rollout), old, new)
 
     def _workload_changed(
         self, kind: str, key: Key, old: Workload | None, new: Workload | None

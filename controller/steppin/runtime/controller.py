@@ -6,9 +6,11 @@ goes on to reconcile. A background task that fails ends the process.
 
 import asyncio
 import base64
+import gc
 import logging
 import signal
 import socket
+import time
 import uuid
 from contextlib import AsyncExitStack, suppress
 from datetime import timedelta
@@ -30,6 +32,7 @@ from steppin.runtime.certificates import Certificates, FolderCertificates, SelfS
 from steppin.runtime.errors import StartupError
 from steppin.runtime.gate_check import GateCheck, probe_gate
 from steppin.runtime.metrics import Metrics, PinCollector
+from steppin.runtime.pacing import Gathering
 from steppin.runtime.preflight import CRD_REMEDIES, crd_name, missing_crds, missing_rights
 from steppin.runtime.reconciler import Reconciler
 from steppin.runtime.rights import needs
@@ -47,6 +50,10 @@ _WHILE_STARTING = Backoff(first=0.5, longest=4.0)
 
 async def run(settings: Settings) -> None:
     """Until SIGTERM or SIGINT."""
+    # Decoding one event makes hundreds of objects that need no collector. At Python's default of
+    # 700 it runs all the time, and its full passes grow with the caches.
+    gc.freeze()
+    gc.set_threshold(10_000)
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -62,7 +69,8 @@ class _Controller:
         self._own_namespace = settings.own_namespace or client.namespace
         self._metrics = Metrics()
         self._queue: WorkQueue[Key] = WorkQueue()
-        self._caches = Caches(client, settings.namespaces, self._changed)
+        self._gathering = Gathering()
+        self._caches = Caches(client, settings.namespaces, self._changed, self._progressed)
         self._events = EventRecorder(client)
         self._gate_check = GateCheck(client, self._reconcile_all)
         self._certificates = self._choose_certificates()
@@ -164,6 +172,10 @@ class _Controller:
     def _changed(self, key: Key) -> None:
         if self._leading:
             self._queue.add(key)
+
+    def _progressed(self, key: Key) -> None:
+        if self._leading:
+            self._queue.add(key, self._gathering.delay(time.monotonic()))
 
     def _reconcile_all(self) -> None:
         for cache in (self._caches.rollouts, self._caches.pins):

@@ -33,13 +33,18 @@ async def look(client: Client, namespace: str, name: str) -> Sight:
     rollout = read_rollout(obj)
     if isinstance(rollout, Unreadable):
         return Sight(rollout, pin)
-    listed = await client.list(REPLICA_SETS, namespace, label_selector=_selector(obj))
-    owned = (ReplicaSet.of(each) for each in listed)
-    replica_sets = tuple(
-        each for each in owned if each and each.rollout_uid == rollout.metadata.uid
-    )
-    workload = await find_workload(client, rollout)
-    return Sight(Scene(rollout, companion_spec(pin), replica_sets, workload), pin)
+    return Sight(await scene_around(client, obj, rollout, pin), pin)
+
+
+async def scene_around(
+    client: Client, obj: Json, rollout: Rollout, pin: RolloutPin | None
+) -> Scene:
+    """`obj` is the whole object that `rollout` was read from."""
+    metadata = rollout.metadata
+    listed = await client.list(REPLICA_SETS, metadata.namespace, label_selector=_selector(obj))
+    owned = (each for each in map(ReplicaSet.of, listed) if each)
+    replica_sets = tuple(each for each in owned if each.rollout_uid == metadata.uid)
+    return Scene(rollout, companion_spec(pin), replica_sets, await find_workload(client, rollout))
 
 
 async def find_pin(client: Client, namespace: str, name: str) -> RolloutPin | None:

@@ -17,7 +17,7 @@ from prometheus_client import (
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from steppin.core.reasons import Reason
+from steppin.core.reasons import Reason, state_of
 from steppin.core.rolloutpin import RolloutPin
 from steppin.kube.errors import ApiError, Conflict, KubeError
 from steppin.kube.resources import Key
@@ -27,10 +27,10 @@ _WRITES = ("rollout_status", "marker", "deadline", "wake", "pin_status")
 _RESULTS = {
     "gate": ("passed", "held", "stale", "refused", "probe", "malformed"),
     "people": ("passed", "refused", "malformed"),
+    "window": ("passed", "refused", "malformed"),
     "admit": ("passed", "refused", "restored", "malformed"),
     "switch": ("passed", "refused", "redirected", "restored", "malformed"),
 }
-_STATES = {"True": "Ready", "Unknown": "Reconciling", "False": "Stalled"}
 
 Handler = Callable[[Key], Awaitable[float | None]]
 
@@ -128,7 +128,7 @@ class PinCollector(Collector):
         for key, pin in self._pins():
             if (ready := pin.status.ready) is None:
                 continue
-            described = [pin.status.pin or "", _STATES.get(ready.status, ""), ready.reason]
+            described = [pin.status.pin or "", state_of(ready.status).value, ready.reason]
             state.add_metric([*key, *described], 1)
             if ready.reason == Reason.HELD:
                 since = datetime.fromisoformat(ready.last_transition_time).timestamp()

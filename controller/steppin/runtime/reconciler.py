@@ -18,15 +18,15 @@ from steppin.kube.resources import Key
 from steppin.runtime.caches import Caches
 from steppin.runtime.gate_check import GateCheck
 from steppin.runtime.look import find_pin, find_workload
+from steppin.runtime.pacing import ReportTurns
 from steppin.runtime.reading import Unreadable, companion_spec
 from steppin.runtime.waker import Waker
 from steppin.runtime.writer import Writer
 
 # A cache that is only behind catches up well within this.
 _CATCH_UP_SECONDS = 0.25
-# Mere progress is reported late, and paced across the fleet. Most of it is overtaken by then.
-_SHORTEST_PROGRESS_DELAY, _LONGEST_PROGRESS_DELAY = 1.0, 20.0
-_SECONDS_BETWEEN_PROGRESS_REPORTS = 0.2
+# Argo answers a write of the status within this. A report of travel would only get in its way.
+_ARGOS_TURN_SECONDS = 0.1
 
 
 @dataclass(slots=True)
@@ -36,6 +36,7 @@ class _Timers:
     commit: int
     commit_since: float
     progress_due: float | None = None
+    argos_turn_until: float = 0.0
 
 
 class Reconciler:
@@ -55,7 +56,7 @@ class Reconciler:
         self._gate_check = gate_check
         self._settle_seconds = settle_seconds
         self._timers: dict[Key, _Timers] = {}
-        self._last_progress_due = 0.0
+        self._turns = ReportTurns()
 
     async def reconcile(self, key: Key) -> float | None:
         """Returns the seconds until it should run again, unless something changes first."""
@@ -79,7 +80,9 @@ class Reconciler:
             self._gate_check.needed(key)
         self._waker.note(key, scene, decision.verdict)
         if decision.verdict.action is not None:
-            return await self._act(scene, pin, decision)
+            delay = await self._act(scene, pin, decision)
+            self._timers[key].argos_turn_until = time.monotonic() + _ARGOS_TURN_SECONDS
+            return delay
         report_in = self._report_delay(key, pin, decision)
         if report_in is None:
             await self._report(rollout.metadata, pin, decision)
@@ -87,19 +90,17 @@ class Reconciler:
         return min((delay for delay in delays if delay is not None), default=None)
 
     def _scene(self, key: Key, rollout: Rollout, pin: RolloutPin | None) -> Scene:
-        scene = Scene(
-            rollout,
-            companion_spec(pin),
-            self._caches.replica_sets_of(rollout),
-            self._caches.workload_of(rollout),
-            settle_seconds=self._settle_seconds,
-            gate_problem=self._gate_check.problem,
-        )
+        scene = self._caches.scene_of(rollout, pin)
         commit, clock = hash(scene.commit), time.monotonic()
         timers = self._timers.get(key)
         if timers is None or timers.commit != commit:
             timers = self._timers[key] = _Timers(commit, clock)
-        return replace(scene, quiet_seconds=clock - timers.commit_since)
+        return replace(
+            scene,
+            quiet_seconds=clock - timers.commit_since,
+            settle_seconds=self._settle_seconds,
+            gate_problem=self._gate_check.problem,
+        )
 
     def _stored_record(self, key: Key, pin: RolloutPin | None) -> Record:
         if pin is not None and pin.status.rollout_uid:
@@ -138,13 +139,11 @@ class Reconciler:
         return (companion_spec(pin), workload) == (scene.companion, scene.workload)
 
     def _report_delay(self, key: Key, pin: RolloutPin | None, decision: Decision) -> float | None:
-        timers, clock, verdict = self._timers[key], time.monotonic(), decision.verdict
-        record = pin and _status_for(pin, decision.record, verdict.reason, verdict.message)
-        if pin and record and record != pin.status and is_only_progress(pin.status, record):
-            if timers.progress_due is None:
-                turn = self._last_progress_due + _SECONDS_BETWEEN_PROGRESS_REPORTS
-                delay = min(max(turn - clock, _SHORTEST_PROGRESS_DELAY), _LONGEST_PROGRESS_DELAY)
-                timers.progress_due = self._last_progress_due = clock + delay
+        timers, clock = self._timers[key], time.monotonic()
+        if clock < timers.argos_turn_until and decision.verdict.reason is Reason.TRAVELLING:
+            return timers.argos_turn_until - clock
+        if _can_wait(pin, decision):
+            timers.progress_due = timers.progress_due or self._turns.take(clock)
             if clock < timers.progress_due:
                 return timers.progress_due - clock
         timers.progress_due = None
@@ -172,6 +171,14 @@ class Reconciler:
             pin = await self._writer.own(rollout.metadata, pin)
             status = _status_for(pin, pin.status, Reason.INVALID_ROLLOUT, rollout.problem)
             await self._writer.report(pin, status, rollout.metadata)
+
+
+def _can_wait(pin: RolloutPin | None, decision: Decision) -> bool:
+    verdict = decision.verdict
+    if pin is None:  # There is no Ready to take back, and no release to record yet.
+        return decision.needs_record and verdict.reason is Reason.WAITING_FOR_ARGO
+    record = _status_for(pin, decision.record, verdict.reason, verdict.message)
+    return record != pin.status and is_only_progress(pin.status, record)
 
 
 def _status_for(pin: RolloutPin, record: Record, reason: Reason, message: str) -> Record:

@@ -61,7 +61,7 @@ def webhook_app(
         return await admission.people(request)
 
     app = web.Application(client_max_size=MAX_BODY_BYTES)
-    for judge in (admission.gate, people, admission.admit, admission.switch):
+    for judge in (admission.gate, people, admission.window, admission.admit, admission.switch):
         app.router.add_post(f"/{judge.__name__}", _handler(judge, metrics, readiness))
     return app
 

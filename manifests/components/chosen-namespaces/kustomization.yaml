@@ -66,3 +66,12 @@ patches:
           values:
           - team-a
           - team-b
+    - op: add
+      path: /webhooks/1/namespaceSelector
+      value:
+        matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values:
+          - team-a
+          - team-b

@@ -91,11 +91,20 @@ class Steppin:
                 raise Refused
             gated = gate(Rollout.model_validate(new), old["status"], new["status"], self._clock())
             return new | {"status": gated.status}
+        if (kind, subresource) == ("Rollout", "status") and self.up and window_is_asked(old, new):
+            scene, _, _ = self._scene(lambda kind: self._store.objects[kind])
+            if guards.refuse_jump(scene):
+                raise Refused
         if kind == "Service" and self.up and new["spec"] != old["spec"]:
             scene, stored, _ = self._scene(lambda kind: self._store.objects[kind])
-            record = decide(scene, stored, self._clock()).record
-            version = new["spec"]["selector"][keys.POD_HASH_LABEL]
-            if guards.refuse_switch(scene, record, new["metadata"]["name"], version):
+            versions = (
+                each["spec"]["selector"].get(keys.POD_HASH_LABEL, "") for each in (old, new)
+            )
+            name = new["metadata"]["name"]
+            if (
+                guards.judge_switch(scene, stored, name, *versions, self._clock()).result
+                != "passed"
+            ):
                 raise Refused
         return new
 
@@ -161,17 +170,34 @@ class Steppin:
         return lambda: self._store.patch(kind, name, patch | {"metadata": metadata})
 
 
-def gate_is_asked(old, new):
-    """The gate's matchConditions. tests/e2e/test_match_conditions.py holds the two together."""
-    rollout, before = Rollout.model_validate(new), Rollout.model_validate(old).status
-    after, annotations = rollout.status, rollout.metadata.annotations
+def _is_guarded(rollout, before):
+    annotations = rollout.metadata.annotations
     words = (annotations.get(key, "end") for key in (keys.PAUSE_AT_STEP, keys.PAUSE_AT))
     pinned = (
         any(word not in ("end", "scaleDown") for word in words)
         or annotations.keys() & {keys.FOR_IMAGES, keys.MARKER}
         or before.pause(keys.STEP_PINNED)
     )
-    if rollout.suspended or not pinned or not before.stable_rs:
+    return pinned and before.stable_rs and not rollout.suspended
+
+
+def window_is_asked(old, new):
+    rollout, before = Rollout.model_validate(new), Rollout.model_validate(old).status
+    index = rollout.status.current_step_index
+    return (
+        _is_guarded(rollout, before)
+        and rollout.spec.rollback_window
+        and index >= max(len(rollout.steps), before.current_step_index + 2)
+        and rollout.status.current_pod_hash == before.current_pod_hash != before.stable_rs
+        and not (before.promote_full or before.pause(keys.STEP_PINNED))
+    )
+
+
+def gate_is_asked(old, new):
+    """The gate's matchConditions. tests/e2e/test_match_conditions.py holds the two together."""
+    rollout, before = Rollout.model_validate(new), Rollout.model_validate(old).status
+    after = rollout.status
+    if not _is_guarded(rollout, before):
         return False
     new_version = after.current_pod_hash != before.current_pod_hash
     unstable = after.current_pod_hash != after.stable_rs

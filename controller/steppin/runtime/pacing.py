@@ -1,0 +1,59 @@
+"""Puts off what nobody is waiting for, so that a crowd of releases costs less for each."""
+
+from collections import deque
+
+from steppin.core import keys
+from steppin.core.replicaset import ReplicaSet
+from steppin.core.rollout import Rollout
+from steppin.core.rolloutpin import RolloutPin
+from steppin.runtime.reading import Unreadable
+
+Watched = Rollout | Unreadable | RolloutPin | ReplicaSet
+
+# One release makes about 20 such changes, so it is never slowed by itself.
+_CHANGES_IN_A_CROWD, _CROWD_SECONDS = 40, 2.0
+GATHER_SECONDS = 0.5
+
+SHORTEST_REPORT_DELAY, LONGEST_REPORT_DELAY = 1.0, 20.0
+_SECONDS_BETWEEN_REPORTS = 0.2
+
+
+def is_urgent(old: Watched | None, new: Watched | None) -> bool:
+    """A commit, a change of version, or a deadline for pods that a pin may have to keep."""
+    return _urgent_parts(old) != _urgent_parts(new)
+
+
+def _urgent_parts(obj: Watched | None) -> object:
+    if obj is None or isinstance(obj, ReplicaSet):
+        return obj and obj.deadline
+    metadata = obj.metadata
+    annotations = metadata.annotations | {keys.REVISION: ""}
+    commit = metadata.uid, metadata.generation, metadata.deletion_timestamp, annotations
+    if isinstance(obj, Rollout):
+        return commit, obj.status.current_pod_hash, obj.status.stable_rs
+    return commit
+
+
+class Gathering:
+    """A pass of Argo's changes several objects. In a crowd, they are judged together."""
+
+    def __init__(self) -> None:
+        self._latest: deque[float] = deque(maxlen=_CHANGES_IN_A_CROWD)
+
+    def delay(self, clock: float) -> float:
+        """For a change that has just arrived, and is not urgent."""
+        self._latest.append(clock)
+        full = len(self._latest) == _CHANGES_IN_A_CROWD
+        return GATHER_SECONDS if full and clock - self._latest[0] < _CROWD_SECONDS else 0.0
+
+
+class ReportTurns:
+    """Mere progress is reported late, and in turn across the fleet. Most is overtaken by then."""
+
+    def __init__(self) -> None:
+        self._last = 0.0
+
+    def take(self, clock: float) -> float:
+        wait = self._last + _SECONDS_BETWEEN_REPORTS - clock
+        self._last = clock + min(max(wait, SHORTEST_REPORT_DELAY), LONGEST_REPORT_DELAY)
+        return self._last
