@@ -147,7 +147,7 @@ class Fleet:
 
     async def all_are(self, wanted, wake_argo=True):
         """Argo on its own can miss an event, and would then keep us for a whole resync."""
-        async with asyncio.timeout(1800):
+        async with asyncio.timeout(30 + 1.5 * len(self.keys)):
             while late := [key for key in self.keys if not wanted(self.statuses.get(key) or {})]:
                 self._changed.clear()
                 try:

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import aclosing
 
-from benchmarks.fleet import Fleet, pod
+from benchmarks.fleet import Fleet, healthy, pod
 from steppin.kube.resources import INGRESSES
 from steppin.kube.watch import Informer
 from steppin.sandbox.kinds import ROLLOUTS
@@ -95,10 +95,10 @@ async def _return(fleet, image, stable):
     status = (await fleet.client.get(ROLLOUTS, *key))["status"]
     if status["currentPodHash"] == status["stableRS"]:
         stable = image
-    back = {"paused": False, "template": pod(key[1], stable)}
+    back = {"paused": None, "template": pod(key[1], stable)}
     stored = await fleet.client.patch(ROLLOUTS, *key, {"spec": back})
-    generation = str(stored["metadata"]["generation"])
+    generation = stored["metadata"]["generation"]
     await fleet.all_are(
-        lambda s: (s["observedGeneration"], s["phase"], _weight(s)) == (generation, "Healthy", 0)
+        lambda s: int(s["observedGeneration"]) >= generation and healthy(s) and _weight(s) == 0
     )
     return stable

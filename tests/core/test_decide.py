@@ -11,7 +11,7 @@ from steppin.core.decide import decide
 from steppin.core.history import MAX_RELEASES
 from steppin.core.marker import Marker, steps_digest
 from steppin.core.model import timestamp
-from steppin.core.report import is_only_progress, with_conditions
+from steppin.core.report import has_nothing_to_record, is_only_progress, with_conditions
 from steppin.core.rolloutpin import PinSpec, Record
 from steppin.core.template import Template
 from steppin.core.waking import waiting
@@ -497,3 +497,19 @@ def test_an_abort_left_on_a_finished_revert_is_cleared():
     releases.finish("v0", "preview")
     patch = releases.look("v0", "preview", abort=True).action.patch
     assert (patch["abort"], patch["blueGreen"]["prePromotionAnalysisRunStatus"]) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "pin", "observed", "nothing"),
+    [
+        (WEIGHTS, "40%", "1", True),
+        (WEIGHTS, "40%", "2", False),
+        (WEIGHTS, "end", "1", False),
+        (blue_green(), "promote", "1", False),
+    ],
+)
+def test_a_first_status_can_wait_only_while_the_stable_version_is_safe(
+    strategy, pin, observed, nothing
+):
+    given = scene(rollout(strategy, pin, status(0, observedGeneration=observed)))
+    assert has_nothing_to_record(given, decide(given, Record(), NOW).verdict.reason) == nothing

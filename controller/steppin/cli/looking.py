@@ -11,7 +11,7 @@ from steppin.core.rolloutpin import Record
 from steppin.core.scene import Scene
 from steppin.core.standing import confirmed, reported
 from steppin.kube.client import Client
-from steppin.kube.errors import ApiError, KubeError, Unreachable
+from steppin.kube.errors import KubeError, is_transient
 from steppin.kube.resources import key_of
 from steppin.runtime.look import find_workload, look
 from steppin.runtime.reading import Unreadable, companion_spec, read_pin, read_rollout
@@ -51,8 +51,8 @@ async def again_and_again(read: Callable[[], Awaitable[T]]) -> AsyncIterator[T |
     while True:
         try:
             yield await read()
-        except (Unreachable, ApiError) as error:
-            if isinstance(error, ApiError) and error.status < 500 and error.status != 429:
+        except KubeError as error:
+            if not is_transient(error):
                 raise
             yield error
         await asyncio.sleep(interval)

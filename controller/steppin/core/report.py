@@ -82,3 +82,9 @@ def is_only_progress(before: Record, after: Record) -> bool:
         return False
     progress = {name: getattr(after, name) for name in ("conditions", "current_step", "traffic")}
     return before.model_copy(update=progress) == after
+
+
+def has_nothing_to_record(scene: Scene, reason: Reason) -> bool:
+    """Before a first status: no release has begun, and the gate will keep the stable version."""
+    stays_stable = scene.rollout.canary is not None and not scene.intent.target.finishes
+    return reason is Reason.WAITING_FOR_ARGO and stays_stable

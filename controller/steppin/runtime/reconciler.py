@@ -8,7 +8,7 @@ from steppin.core import keys
 from steppin.core.actions import SetMarker
 from steppin.core.decide import Decision, decide
 from steppin.core.reasons import Reason
-from steppin.core.report import is_only_progress, with_conditions
+from steppin.core.report import has_nothing_to_record, is_only_progress, with_conditions
 from steppin.core.rollout import Metadata, Rollout
 from steppin.core.rolloutpin import Record, RolloutPin
 from steppin.core.scene import Scene
@@ -83,7 +83,7 @@ class Reconciler:
             delay = await self._act(scene, pin, decision)
             self._timers[key].argos_turn_until = time.monotonic() + _ARGOS_TURN_SECONDS
             return delay
-        report_in = self._report_delay(key, pin, decision)
+        report_in = self._report_delay(key, scene, pin, decision)
         if report_in is None:
             await self._report(rollout.metadata, pin, decision)
         delays = (decision.verdict.recheck_in, report_in)
@@ -138,11 +138,13 @@ class Reconciler:
         workload = await find_workload(self._client, scene.rollout)
         return (companion_spec(pin), workload) == (scene.companion, scene.workload)
 
-    def _report_delay(self, key: Key, pin: RolloutPin | None, decision: Decision) -> float | None:
+    def _report_delay(
+        self, key: Key, scene: Scene, pin: RolloutPin | None, decision: Decision
+    ) -> float | None:
         timers, clock = self._timers[key], time.monotonic()
         if clock < timers.argos_turn_until and decision.verdict.reason is Reason.TRAVELLING:
             return timers.argos_turn_until - clock
-        if _can_wait(pin, decision):
+        if _can_wait(scene, pin, decision):
             timers.progress_due = timers.progress_due or self._turns.take(clock)
             if clock < timers.progress_due:
                 return timers.progress_due - clock
@@ -173,10 +175,10 @@ class Reconciler:
             await self._writer.report(pin, status, rollout.metadata)
 
 
-def _can_wait(pin: RolloutPin | None, decision: Decision) -> bool:
+def _can_wait(scene: Scene, pin: RolloutPin | None, decision: Decision) -> bool:
     verdict = decision.verdict
-    if pin is None:  # There is no Ready to take back, and no release to record yet.
-        return decision.needs_record and verdict.reason is Reason.WAITING_FOR_ARGO
+    if pin is None:
+        return decision.needs_record and has_nothing_to_record(scene, verdict.reason)
     record = _status_for(pin, decision.record, verdict.reason, verdict.message)
     return record != pin.status and is_only_progress(pin.status, record)
 

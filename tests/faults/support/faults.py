@@ -20,6 +20,7 @@ class Faults:
         self.dice = random.Random(seed)
         self.done = Counter()
         self.takeover_seconds = []
+        self._spans = []
         self.all = (
             self.kill_the_leader,
             self.kill_the_standby,
@@ -42,8 +43,14 @@ class Faults:
             await asyncio.sleep(self.dice.uniform(0, 0.5))
             gc.freeze()  # Or scanning the recordings would stall the proxy, which shares this loop.
             print(f"After {released()} releases: {fault.__name__}", flush=True)
+            started = time.monotonic()
             await fault()
             self.done[fault.__name__] += 1
+            self._spans.append((fault.__name__, started, time.monotonic()))
+
+    def during(self, start, end):
+        spans = ((name, min(end, last) - max(start, first)) for name, first, last in self._spans)
+        return [f"{name} for {seconds:.0f} s" for name, seconds in spans if seconds > 0]
 
     @asynccontextmanager
     async def kubelet(self):

@@ -37,7 +37,7 @@ class Team:
         self.dice = random.Random(f"{seed}/{number}")
         self.stable = "blue"
         self.releases = Counter()
-        self.longest_wait = 0
+        self.longest_wait = (0, 0)  # Its seconds, and when it began.
         self._history = [["blue", "Completed"]]
 
     async def begin(self):
@@ -118,7 +118,7 @@ class Team:
             interval=0.2,
         )
         await app.reaches(timeout=STUCK_SECONDS, **place)
-        self.longest_wait = max(self.longest_wait, time.monotonic() - started)
+        self.longest_wait = max(self.longest_wait, (time.monotonic() - started, started))
 
     async def _check_history(self, colour, stops):
         def kept(record):
