@@ -26,9 +26,7 @@ async def measure(limit_argo=True):
                 line += f"; all Ready {await fleet.all_reported():.1f} s later"
                 ours, argos = resident_mib(steppin), resident_mib(fleet.sandbox.argo)
                 line += f"; {ours:.0f} MiB, {ours / argos:.2f}x Argo's"
-            line += f"; {(await fleet.writes() - writes) / SIZE:.1f} writes each"
-            line += f"; {fleet.spell_cpu(fleet.cpu_seconds(steppin) - cpu)}"
-            yield line
+            yield f"{line}; {await fleet.cost_since(writes, cpu, steppin)}"
 
 
 def measure_unlimited():

@@ -178,9 +178,11 @@ class Fleet:
         processes |= {"steppin": steppin} if steppin else {}
         return Counter({name: cpu_seconds(each) for name, each in processes.items()})
 
-    def spell_cpu(self, used):
-        each = (f"{name} {seconds / len(self.keys) * 1000:.0f}" for name, seconds in used.items())
-        return f"ms of CPU each: {', '.join(each)}"
+    async def cost_since(self, writes, cpu, steppin):
+        """For each release, in words."""
+        size, used = len(self.keys), self.cpu_seconds(steppin) - cpu
+        shares = ", ".join(f"{name} {seconds / size * 1000:.0f}" for name, seconds in used.items())
+        return f"{(await self.writes() - writes) / size:.1f} writes each; ms of CPU each: {shares}"
 
     async def writes(self):
         """As the API server counts them, with those that stored nothing."""

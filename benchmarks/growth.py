@@ -6,7 +6,7 @@ import statistics
 import time
 from contextlib import suppress
 
-from benchmarks.fleet import WEIGHTS, Fleet, cpu_seconds, resident_mib
+from benchmarks.fleet import WEIGHTS, WITH_PAUSE, Fleet, cpu_seconds, resident_mib
 from steppin.kube.errors import KubeError
 from steppin.runtime.gate_check import probe_gate
 
@@ -15,28 +15,39 @@ REST_SECONDS = 45  # Long enough for every watch to be renewed once.
 
 
 async def measure():
+    """Argo and the API server slow down in a larger fleet too, so they are first timed alone."""
+    sizes, first = (LARGE // 10, LARGE), None
+    for size in sizes:
+        async with Fleet.start(size) as fleet:
+            await fleet.deploy({"steps": WITH_PAUSE})
+            seconds, cost = await _release(fleet, None)
+            first = first or seconds
+            yield (f"{size} releases, no steppin: {seconds:.1f} s ({seconds / first:.1f}x); {cost}")
+
     first = None
-    for size in (LARGE // 10, LARGE):
+    for size in sizes:
         async with Fleet.start(size) as fleet:
             await fleet.deploy({"steps": WEIGHTS})
             steppin = await fleet.sandbox.start_steppin()
-            await fleet.at_rest()
-            cpu = fleet.cpu_seconds(steppin)
-            seconds = await fleet.release_all("40%")
-            await fleet.at_rest()
-            used = fleet.cpu_seconds(steppin) - cpu
-            figures = (seconds, used["steppin"], resident_mib(steppin))
-            first = first or figures
-            grown = [f"{now / then:.1f}x" for now, then in zip(figures, first, strict=True)]
-            argos = resident_mib(fleet.sandbox.argo)
+            seconds, cost = await _release(fleet, steppin)
+            ours, argos = resident_mib(steppin), resident_mib(fleet.sandbox.argo)
+            first = first or (seconds, ours)
             yield (
-                f"{size} releases: {seconds:.1f} s ({grown[0]}), {figures[1]:.1f} s of CPU "
-                f"({grown[1]}), {figures[2]:.0f} MiB ({grown[2]}), {figures[2] / argos:.2f}x "
-                f"Argo's {argos:.0f} MiB; {fleet.spell_cpu(used)}"
+                f"{size} releases, pinned: {seconds:.1f} s ({seconds / first[0]:.1f}x); "
+                f"{cost}; {ours:.0f} MiB ({ours / first[1]:.1f}x), "
+                f"{ours / argos:.2f}x Argo's {argos:.0f} MiB"
             )
             if size == LARGE:
                 yield await _rest(fleet, steppin)
                 yield await _relist(fleet, steppin)
+
+
+async def _release(fleet, steppin):
+    await fleet.at_rest()
+    writes, cpu = await fleet.writes(), fleet.cpu_seconds(steppin)
+    seconds = await fleet.release_all(steppin and "40%")
+    await fleet.at_rest()
+    return seconds, await fleet.cost_since(writes, cpu, steppin)
 
 
 async def _rest(fleet, steppin):

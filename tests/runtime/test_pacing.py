@@ -2,7 +2,7 @@ import pytest
 
 from steppin.runtime.pacing import (
     GATHER_SECONDS,
-    LONGEST_REPORT_DELAY,
+    SECONDS_BETWEEN_REPORTS,
     SHORTEST_REPORT_DELAY,
     Gathering,
     ReportTurns,
@@ -40,9 +40,13 @@ def test_changes_are_gathered_only_while_there_is_a_crowd():
     assert gathering.delay(110) == 0
 
 
-def test_reports_take_turns_but_none_waits_for_ever():
-    turns = ReportTurns()
-    waits = [turns.take(100) - 100 for _ in range(500)]
-    assert waits[0] == SHORTEST_REPORT_DELAY < waits[1]
-    assert waits == sorted(waits)
-    assert waits[-1] == LONGEST_REPORT_DELAY
+def test_reports_wait_longer_in_a_crowd_and_no_longer_once_it_has_gone():
+    turns, crowd = ReportTurns(), [("shop", f"web-{number}") for number in range(500)]
+    waits = [turns.wait(key, 100) for key in crowd]
+    assert waits[0] == SHORTEST_REPORT_DELAY
+    assert waits[-1] == pytest.approx(499 * SECONDS_BETWEEN_REPORTS)
+    assert turns.wait(crowd[0], 100 + SHORTEST_REPORT_DELAY) == 0
+
+    for key in crowd:
+        turns.leave(key)
+    assert turns.wait(crowd[-1], 102) == SHORTEST_REPORT_DELAY

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import lru_cache
 
 from steppin.core import keys
 
@@ -61,19 +62,18 @@ class Pin:
 
 def misspelt_keys(annotations: Collection[str]) -> dict[str, str | None]:
     """Each key that looks like ours and is not, with the key that was probably meant."""
-    known = {key.removeprefix(keys.PREFIX).lower(): key for key in keys.USER_ANNOTATIONS}
-    found = {}
-    for key in annotations:
-        if key in keys.USER_ANNOTATIONS or key == keys.MARKER:
-            continue
-        group, _, name = key.lower().rpartition("/")
-        near = get_close_matches(name, known, n=1, cutoff=0.7)
-        near_group = group.startswith("steppin") or get_close_matches(
-            group, [keys.GROUP], cutoff=0.8
-        )
-        if group == keys.GROUP or (near and near_group):
-            found[key] = known[near[0]] if near else None
-    return found
+    ours = (*keys.USER_ANNOTATIONS, keys.MARKER)
+    guesses = ((key, *_guess(key)) for key in annotations if key not in ours)
+    return {key: meant for key, looks_like_ours, meant in guesses if looks_like_ours}
+
+
+@lru_cache(maxsize=512)  # Every sync brings the same keys, and a guess is most of admitting it.
+def _guess(key: str) -> tuple[bool, str | None]:
+    known = {each.removeprefix(keys.PREFIX).lower(): each for each in keys.USER_ANNOTATIONS}
+    group, _, name = key.lower().rpartition("/")
+    near = get_close_matches(name, known, n=1, cutoff=0.7)
+    near_group = group.startswith("steppin") or get_close_matches(group, [keys.GROUP], cutoff=0.8)
+    return group == keys.GROUP or bool(near and near_group), known[near[0]] if near else None
 
 
 def _items(text: str) -> tuple[str, ...]:

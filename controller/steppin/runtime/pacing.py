@@ -6,6 +6,7 @@ from steppin.core import keys
 from steppin.core.replicaset import ReplicaSet
 from steppin.core.rollout import Rollout
 from steppin.core.rolloutpin import RolloutPin
+from steppin.kube.resources import Key
 from steppin.runtime.reading import Unreadable
 
 Watched = Rollout | Unreadable | RolloutPin | ReplicaSet
@@ -14,8 +15,8 @@ Watched = Rollout | Unreadable | RolloutPin | ReplicaSet
 _CHANGES_IN_A_CROWD, _CROWD_SECONDS = 40, 2.0
 GATHER_SECONDS = 0.5
 
-SHORTEST_REPORT_DELAY, LONGEST_REPORT_DELAY = 1.0, 20.0
-_SECONDS_BETWEEN_REPORTS = 0.2
+SHORTEST_REPORT_DELAY = 1.0
+SECONDS_BETWEEN_REPORTS = 0.2
 
 
 def is_urgent(old: Watched | None, new: Watched | None) -> bool:
@@ -48,12 +49,18 @@ class Gathering:
 
 
 class ReportTurns:
-    """Mere progress is reported late, and in turn across the fleet. Most is overtaken by then."""
+    """Mere progress is reported late, and most of it is overtaken by then.
+
+    Each waits longer the more are waiting, so a fleet of any size makes a few such writes a second.
+    """
 
     def __init__(self) -> None:
-        self._last = 0.0
+        self._due: dict[Key, float] = {}
 
-    def take(self, clock: float) -> float:
-        wait = self._last + _SECONDS_BETWEEN_REPORTS - clock
-        self._last = clock + min(max(wait, SHORTEST_REPORT_DELAY), LONGEST_REPORT_DELAY)
-        return self._last
+    def wait(self, key: Key, clock: float) -> float:
+        """The seconds left until this Rollout's turn."""
+        delay = max(len(self._due) * SECONDS_BETWEEN_REPORTS, SHORTEST_REPORT_DELAY)
+        return self._due.setdefault(key, clock + delay) - clock
+
+    def leave(self, key: Key) -> None:
+        self._due.pop(key, None)

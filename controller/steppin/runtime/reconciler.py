@@ -35,7 +35,6 @@ class _Timers:
 
     commit: int
     commit_since: float
-    progress_due: float | None = None
     argos_turn_until: float = 0.0
 
 
@@ -62,12 +61,11 @@ class Reconciler:
         """Returns the seconds until it should run again, unless something changes first."""
         rollout, pin = self._caches.rollouts.get(key), self._caches.pins.get(key)
         if rollout is None or rollout.metadata.deletion_timestamp:
-            self._timers.pop(key, None)
-            self._waker.forget(key)
+            self._forget(key)
             await self._report_missing(key, pin)
             return None
         if isinstance(rollout, Unreadable):
-            self._waker.forget(key)
+            self._forget(key)
             await self._report_unreadable(rollout, pin)
             return None
         if not self._caches.knows_workload_of(rollout):
@@ -88,6 +86,11 @@ class Reconciler:
             await self._report(rollout.metadata, pin, decision)
         delays = (decision.verdict.recheck_in, report_in)
         return min((delay for delay in delays if delay is not None), default=None)
+
+    def _forget(self, key: Key) -> None:
+        self._timers.pop(key, None)
+        self._turns.leave(key)
+        self._waker.forget(key)
 
     def _scene(self, key: Key, rollout: Rollout, pin: RolloutPin | None) -> Scene:
         scene = self._caches.scene_of(rollout, pin)
@@ -144,11 +147,9 @@ class Reconciler:
         timers, clock = self._timers[key], time.monotonic()
         if clock < timers.argos_turn_until and decision.verdict.reason is Reason.TRAVELLING:
             return timers.argos_turn_until - clock
-        if _can_wait(scene, pin, decision):
-            timers.progress_due = timers.progress_due or self._turns.take(clock)
-            if clock < timers.progress_due:
-                return timers.progress_due - clock
-        timers.progress_due = None
+        if _can_wait(scene, pin, decision) and (left := self._turns.wait(key, clock)) > 0:
+            return left
+        self._turns.leave(key)
         return None
 
     async def _report(self, rollout: Metadata, pin: RolloutPin | None, decision: Decision) -> None:
