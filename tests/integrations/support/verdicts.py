@@ -161,6 +161,11 @@ class CoreView:
         if not scene.on_template(Record()):
             # Argo raises observedGeneration a write ahead of the rest of its status.
             return self.rollout.generation_observed
+        if status.in_flight and scene.in_rollback_window(scene.new) and self.verdict.action:
+            # Held by the gate until steppin acts. Only the ReplicaSets show that this is a return.
+            spec = self.rollout.spec.model_copy(update={"rollback_window": None})
+            ordinary = CoreView(self.moment, self.rollout.model_copy(update={"spec": spec}))
+            return ordinary.may_look_arrived(counts_pods=counts_pods)
         if self.reason in (Reason.WAITING_FOR_PODS, Reason.SCALING_DOWN):
             return not (counts_pods and self.counts_are_current) or self._keeping_old_pods
         if self.reason is Reason.IMAGES_NOT_APPROVED:
