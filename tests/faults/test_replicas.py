@@ -174,7 +174,8 @@ async def test_bad_bodies_are_refused_and_the_replica_stays_up(installed, client
         async with aiohttp.ClientSession() as session, session.post(url, data=data, ssl=tls) as got:
             return got.status, await got.text()
 
-    for path in ("gate", "people", "window", "admit", "switch"):
+    paths = ("gate", "people", "window", "admit", "switch")
+    for path in paths:
         for body in (b"", b"\xff{", b"[]", b"[" * 100_000, b'{"request": {}}', review(None)):
             status, text = await post(path, body)
             assert (status, text.partition(":")[0]) == (400, "Not an AdmissionReview")
@@ -186,7 +187,8 @@ async def test_bad_bodies_are_refused_and_the_replica_stays_up(installed, client
     assert json.loads((await post("gate", largest))[1])["response"]["allowed"]
 
     assert await replica.get("/readyz") == "ok\n"
-    assert await replica.metric("steppin_webhook_requests_total", result="malformed") == 30
+    malformed = await replica.metric("steppin_webhook_requests_total", result="malformed")
+    assert malformed == len(paths) * 7 + 2
 
 
 async def test_on_sigterm_the_leader_hands_over_and_no_call_fails(installed, client, held):
