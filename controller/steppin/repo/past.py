@@ -20,8 +20,6 @@ class Past:
     versions: list[Declared] = field(default_factory=list)
     """Each template once, in the order of first use."""
     reverted: list[Declared] = field(default_factory=list)
-    recorded: list[Declared] = field(default_factory=list)
-    """The versions that steppin saw as stable. It keeps a record from the first pin on."""
     in_flight: bool = False
     """The latest commit holds a release short of its end."""
     was_pinned: bool = False
@@ -29,6 +27,8 @@ class Past:
     releases: int = 0
     held_at: int | None = None
     """Where the release in flight stands. After a step back that stalled, that is past its pin."""
+    recorded: list[Declared] = field(default_factory=list)
+    """The versions that steppin saw as stable. It keeps a record from the first pin on."""
     may_wait: bool = False
     """The latest release began with no pin, so only the cluster knows whether it was promoted.
 

@@ -118,9 +118,8 @@ class Admission:
         switch = guards.judge_switch(*seen, service, *versions, datetime.now(UTC))
         if switch.instead is None:
             return Answer(switch.result, switch.refusal)
-        selector = (request.new["spec"].get("selector") or {}) | {
-            keys.POD_HASH_LABEL: switch.instead
-        }
+        asked = request.new["spec"].get("selector") or {}
+        selector = asked | {keys.POD_HASH_LABEL: switch.instead}
         return Answer(switch.result, patch=[_add("/spec/selector", selector)])
 
     def _refuse_person(self, request: Request, rollout: Rollout) -> Answer | None:
