@@ -513,3 +513,13 @@ def test_a_first_status_can_wait_only_while_the_stable_version_is_safe(
 ):
     given = scene(rollout(strategy, pin, status(0, observedGeneration=observed)))
     assert has_nothing_to_record(given, decide(given, Record(), NOW).verdict.reason) == nothing
+
+
+@pytest.mark.parametrize(
+    ("pin", "moves"), [(None, ["40%", "none"]), ("end", ["40%", "end"]), ("20%", ["40%"])]
+)
+def test_the_pin_that_finished_a_release_is_in_its_history_however_fast_it_went(pin, moves):
+    held = decide(scene(rollout(WEIGHTS, "40%", HELD_AT_1)), Record(), NOW).record
+    finished = decide(scene(rollout(WEIGHTS, pin, FINISHED), green=5, blue=0), held, NOW).record
+    assert [move.pin for move in finished.history[-1].pins] == moves
+    assert finished.open_release is None

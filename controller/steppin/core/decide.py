@@ -26,7 +26,7 @@ from steppin.core.precedence import as_reported, leave_to_argo
 from steppin.core.reasons import Reason
 from steppin.core.report import describe
 from steppin.core.retry import judge_aborted, note_token
-from steppin.core.rolloutpin import Record
+from steppin.core.rolloutpin import Kind, Record
 from steppin.core.scene import TRUST_SECONDS, Scene
 from steppin.core.settling import MarkerPlan, plan_marker
 from steppin.core.target import END, FROZEN
@@ -52,6 +52,8 @@ def decide(scene: Scene, stored: Record, now: datetime) -> Decision:
     plan = plan_marker(scene, record, on_template)
     target = min(scene.intent.target, ceiling(scene.rollout))
     if on_template:
+        if _may_have_finished_it(scene, record) and not plan.waiting:
+            record = history.note_pin(record, scene.intent.pin.label, now)
         # A marker that is still catching up says nothing about whether the release is over.
         if not plan.waiting and plan.marker == scene.marker:
             record = history.close_finished(scene, record, target, now)
@@ -79,6 +81,14 @@ def _stand_aside(scene: Scene, record: Record, on_template: bool, now: datetime)
         lift_our_pause(scene) or give_deadline_back(at),
     )
     return Decision(verdict, describe(at, on_template), scene.intent.pin.is_set)
+
+
+def _may_have_finished_it(scene: Scene, record: Record) -> bool:
+    """Argo can finish a release before the pin that allowed that is on record."""
+    release = record.open_release
+    if release is None or release.kind is not Kind.RELEASE or scene.rollout.status.in_flight:
+        return False
+    return scene.intent.target.finishes and release.pod_template_hash == record.stable
 
 
 def _note_pin(scene: Scene, record: Record, plan: MarkerPlan, now: datetime) -> Record:
