@@ -9,6 +9,7 @@ from benchmarks import crowd, growth, hung, overshoot, promotion, revert
 BENCHMARKS = {
     "promotion": promotion.measure,
     "revert": revert.measure,
+    "revert-finished": revert.measure_after_the_end,
     "crowd": crowd.measure,
     "crowd-unlimited": crowd.measure_unlimited,
     "growth": growth.measure,
@@ -31,7 +32,7 @@ if __name__ == "__main__":
     needed = [
         "ROLLOUTS_CONTROLLER",
         "ROLLOUTS_CRDS",
-        *["ROLLOUTS_PLUGIN"] * ("promotion" in chosen or "revert" in chosen),
+        *["ROLLOUTS_PLUGIN"] * any(name.startswith(("promotion", "revert")) for name in chosen),
     ]
     if missing := [name for name in needed if not os.environ.get(name)]:
         sys.exit(f"These need the real Argo. Set {', '.join(missing)}: see docs/performance.md.")

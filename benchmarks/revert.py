@@ -2,18 +2,21 @@
 
 import asyncio
 import os
+import random
 import statistics
 import subprocess
 import time
 from contextlib import suppress
 from functools import partial
+from itertools import cycle, permutations
 
 from steppin.sandbox.live.cluster import LiveCluster
 from tests.live.support.served import TRAEFIK, ServedApp
 from tests.support.manifests import PAUSE, canary
 from tests.support.pace import together
 
-ROUNDS = 15
+ROUNDS = 36
+ROUNDS_TO_THE_END = 16
 TARGET = 1.1
 # At half of the traffic, the bad version's last answer is at most two requests before its end.
 STRATEGY = canary(50, PAUSE, trafficRouting=TRAEFIK, scaleDownDelaySeconds=2)
@@ -61,7 +64,7 @@ class ByCommit(Way):
         return write
 
 
-class ByPlugin(Way):
+class ByUnpinnedCommit(Way):
     async def release(self, bad):
         await self.app.commit(bad)
         await self.app.reaches(current=bad, weight=50, pauses=["CanaryPauseStep"])
@@ -69,6 +72,12 @@ class ByPlugin(Way):
             await self.app.promote()
             await self.app.serves_only(bad)
 
+    async def prepare_revert(self):
+        (write,) = await self.app.prepare("blue")
+        return write
+
+
+class ByPlugin(ByUnpinnedCommit):
     async def prepare_revert(self):
         if not self.finishes:
             return partial(self._plugin, "abort")
@@ -94,37 +103,61 @@ class ByPlugin(Way):
 
 
 async def measure():
+    """The revert with no pin is the control: what it takes is Argo's time, not steppin's."""
     async with LiveCluster.start() as live:
         await live.sandbox.start_steppin()
-        pairs = [
-            (
-                ByCommit("a revert in mid-release", await _app(live, "held", PIN), False),
-                ByPlugin("abort", await _app(live, "aborted"), False),
-            ),
-            (
-                ByCommit("a revert after the end", await _app(live, "finished", PIN), True),
-                ByPlugin("undo and promote --full", await _app(live, "undone"), True),
-            ),
-        ]
-        ways = [way for pair in pairs for way in pair]
-        for number in range(ROUNDS):
-            bad = f"bad-{number}"
-            await together(*(way.release(bad) for way in ways))
-            # Each revert leaves work behind it, so none always follows the same other one.
-            for way in ways[:: -1 if number % 2 else 1]:
-                await asyncio.sleep(0.4)
-                await way.time_a_revert(bad)
-
-    for ours, theirs in pairs:
-        ratio = statistics.median(ours.seconds) / statistics.median(theirs.seconds)
-        yield f"{_describe(ours)}; {ratio:.2f}x {theirs.name} (target {TARGET})"
-        yield _describe(theirs)
+        ours = ByCommit("a revert in mid-release", await _app(live, "held", PIN), False)
+        theirs = ByPlugin("abort", await _app(live, "aborted"), False)
+        control = ByUnpinnedCommit("the same with no pin", await _app(live, "unpinned"), False)
+        await _play([ours, theirs, control], ROUNDS)
+    yield f"{_describe(ours)}; {_compare(ours, theirs)} (target {TARGET})"
+    yield f"{ours.name}: {_compare(ours, control)}"
+    yield _describe(theirs)
+    yield _describe(control)
 
 
-async def _app(live, namespace, pin=None):
+async def measure_after_the_end():
+    async with LiveCluster.start() as live:
+        await live.sandbox.start_steppin()
+        ours = ByCommit(
+            "a revert after the end", await _app(live, "finished", PIN, finishes=True), True
+        )
+        theirs = ByPlugin(
+            "undo and promote --full", await _app(live, "undone", finishes=True), True
+        )
+        await _play([ours, theirs], ROUNDS_TO_THE_END)
+    yield f"{_describe(ours)}; {_compare(ours, theirs)} (target {TARGET})"
+    yield _describe(theirs)
+
+
+async def _play(ways, rounds):
+    # Each revert leaves work behind it, so every way has every place in a round equally often.
+    for number, order in zip(range(rounds), cycle(permutations(ways))):
+        bad = f"bad-{number}"
+        await together(*(way.release(bad) for way in ways))
+        for way in order:
+            await asyncio.sleep(0.4)
+            await way.time_a_revert(bad)
+
+
+def _compare(ours, theirs):
+    """The ratio of the medians, and the range that holds 90% of those of resampled rounds."""
+
+    def ratio(rounds):
+        mine, other = zip(*rounds, strict=True)
+        return statistics.median(mine) / statistics.median(other)
+
+    rounds, dice = list(zip(ours.seconds, theirs.seconds, strict=True)), random.Random(0)
+    resampled = [ratio(dice.choices(rounds, k=len(rounds))) for _ in range(2000)]
+    low, *_, high = statistics.quantiles(resampled, n=20)
+    return f"{ratio(rounds):.2f}x {theirs.name} ({low:.2f} to {high:.2f})"
+
+
+async def _app(live, namespace, pin=None, *, finishes=False):
     await live.sandbox.create_namespace(namespace)
     # Argo prunes the oldest ReplicaSet first, and `undo` needs blue's.
-    spec = {"replicas": 2, "revisionHistoryLimit": ROUNDS + 1}
+    history = {"revisionHistoryLimit": ROUNDS_TO_THE_END + 1} if finishes else {}
+    spec = {"replicas": 2, **history}
     app = ServedApp(live.sandbox, namespace, STRATEGY, live=live, argo_alone=not pin, **spec)
     await app.deploy(pin)
     return app
