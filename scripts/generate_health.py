@@ -6,7 +6,16 @@ from textwrap import indent
 FOLDER = Path(__file__).parent.parent / "manifests" / "argocd"
 # Argo CD takes one script for a kind. Each part uses the locals of those before it.
 SCRIPTS = {
-    "argoproj.io_Rollout": ("text", "fields", "pin", "canary", "pinned", "unpinned", "rollout"),
+    "argoproj.io_Rollout": (
+        "text",
+        "fields",
+        "pin",
+        "clearance",
+        "canary",
+        "pinned",
+        "unpinned",
+        "rollout",
+    ),
     "steppin.dev_RolloutPin": ("rolloutpin",),
 }
 NOTICE = "# Generated from lua/ by `make generate`. Do not edit.\n"

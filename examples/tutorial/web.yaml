@@ -20,6 +20,8 @@ spec:
     canary:
       steps:
         - setWeight: 10
+        - pause: {}
         - setWeight: 40
         - pause: {duration: 5s}
         - setWeight: 80
+        - pause: {}

@@ -42,6 +42,19 @@ data:
     local LONGEST_TEXT = 4096
 
     -- Strings can still be compared: each character is the greatest that keeps the prefix <= the text.
+    local function character_after(prefix, text)
+      local low, high = 1, #CHARACTERS
+      while low < high do
+        local middle = ceil((low + high) / 2)
+        if prefix .. CHARACTERS[middle] <= text then
+          low = middle
+        else
+          high = middle - 1
+        end
+      end
+      return CHARACTERS[low]
+    end
+
     -- A text that is too long, or not ASCII, reads as empty.
     local function characters(text)
       if #text > LONGEST_TEXT then
@@ -49,18 +62,23 @@ data:
       end
       local found, prefix = {}, ""
       for position = 1, #text do
-        local low, high = 1, #CHARACTERS
-        while low < high do
-          local middle = ceil((low + high) / 2)
-          if prefix .. CHARACTERS[middle] <= text then
-            low = middle
-          else
-            high = middle - 1
-          end
-        end
-        found[position], prefix = CHARACTERS[low], prefix .. CHARACTERS[low]
+        found[position] = character_after(prefix, text)
+        prefix = prefix .. found[position]
       end
       return prefix == text and found or {}
+    end
+
+    -- The text up to and with the first `ending`. What follows may be of any length, and need not be ASCII.
+    local function beginning(text, ending)
+      local prefix = ""
+      while #prefix < #text and #prefix < LONGEST_TEXT - #ending do
+        local through = prefix .. ending
+        if through <= text and text < through .. "\255" then
+          return through
+        end
+        prefix = prefix .. character_after(prefix, text)
+      end
+      return prefix
     end
 
     -- The parts between separators, without the space around each.
@@ -251,12 +269,14 @@ data:
     local function annotated_pin()
       local step, point = annotation("pauseAtStep"), annotation("pauseAt")
       local names_images = annotations["steppin.dev/forImages"] ~= nil
-      if not (step or point or names_images) then
+      local has_approval = annotations["steppin.dev/approved"] ~= nil
+      if not (step or point or names_images or has_approval) then
         return nil
       end
-      local label, images = step or point or "end", listed_images()
+      local label, images = step or point or (names_images and "end" or "none"), listed_images()
       local limit = limit_of(label)
       local misplaced = (blue_green and step) or (not blue_green and point)
+        or (has_approval and (names_images or not (step or point)))
       local lacks_images = #images == 0 and (names_images or lower(label) == "now")
       local valid = not misplaced and not lacks_images and strategy_allows(limit, names_images)
       return {
@@ -288,6 +308,64 @@ data:
         names_images = fields.forImages ~= nil,
         approved = true,
       }
+    end
+
+    -- What steppin has made of an approval and of earlier aborts: see steppin/core/pin/clearance.py.
+
+    local function read_clearance()
+      local text = annotations["steppin.dev/clearance"]
+      if not text then
+        return nil
+      end
+      local head, fields = beginning(text, " for="), {}
+      for _, entry in ipairs(split(head, " ")) do
+        local parts = split(entry, "=")
+        fields[parts[1]] = parts[2]
+      end
+      local echo = (annotations["steppin.dev/approved"] or "") .. "|" .. (annotations["steppin.dev/retry"] or "")
+      local returned = false
+      for _, entry in ipairs(split(fields.aborted or "", ",")) do
+        returned = returned or entry == (status.currentPodHash or "") .. "@0"
+      end
+      local revision = annotations["rollout.argoproj.io/revision"]
+      return {
+        echoes = text == head .. echo,
+        is_for_this_release = fields.hash == status.currentPodHash and fields.revision == revision,
+        approval = fields.approval,
+        aborted_before = returned,
+      }
+    end
+
+    local function approved_pin()
+      local label = ""
+      for _, character in ipairs(characters(annotations["steppin.dev/approved"])) do
+        if character > " " and character ~= "," then
+          label = label .. character
+        elseif label ~= "" then
+          break
+        end
+      end
+      return { label = label, limit = limit_of(label), names_images = true, approved = true }
+    end
+
+    -- The annotations' pin in force, and an answer if the clearance gives one by itself.
+    local function cleared(annotated, in_flight)
+      local clearance, has_approval = read_clearance(), annotations["steppin.dev/approved"] ~= nil
+      local held_back = in_flight and not status.promoteFull
+      if not (has_approval or (clearance and in_flight)) then
+        return annotated
+      elseif not (clearance and clearance.echoes and (clearance.is_for_this_release or not in_flight)) then
+        return annotated, health("Progressing", "Waiting for steppin to judge this release")
+      elseif not clearance.is_for_this_release then
+        return annotated
+      elseif clearance.approval == "Invalid" then
+        return annotated, health("Degraded", "The approval is invalid. steppin status says why")
+      elseif held_back and clearance.aborted_before then
+        return annotated, health("Degraded", "This version was aborted before. Revert it, or retry it")
+      elseif held_back and clearance.approval == "TemplateNotApproved" then
+        return annotated, health("Degraded", "The approval is for another template. Promote it again")
+      end
+      return has_approval and clearance.approval == "InForce" and approved_pin() or annotated
     end
 
     -- Where a canary rests, and its pods and traffic there. This follows steppin/core/argo/traffic.py.
@@ -467,12 +545,16 @@ data:
       return pauses.BlueGreenPause and analysed and pods_up and held_at(pin) or going_to(pin)
     end
 
-    local function in_flight_health(pin, marker)
+    local function needs_a_person()
       if spec.paused then
         return health("Degraded", "Paused by hand: spec.paused is true")
       elseif pauses.InconclusiveAnalysisRun or pauses.InconclusiveExperiment then
         return health("Degraded", "An analysis or experiment was inconclusive")
       end
+      return nil
+    end
+
+    local function in_flight_health(pin, marker)
       local marker_is_behind = marker
         and (
           marker.hash ~= status.currentPodHash
@@ -514,10 +596,13 @@ data:
         return health("Degraded", status.message)
       elseif status.abort then
         return health("Degraded", "The release was aborted")
-      elseif status.stableRS and status.stableRS ~= status.currentPodHash then
-        return in_flight_health(annotated or marker, marker)
       end
-      return stable_health(annotated or marker)
+      local in_flight = status.stableRS and status.stableRS ~= status.currentPodHash
+      local pin, answer = cleared(annotated, in_flight)
+      if in_flight then
+        return needs_a_person() or answer or in_flight_health(pin or marker, marker)
+      end
+      return answer or stable_health(pin or marker)
     end
 
     -- An override replaces Argo CD's own check for every Rollout, so this gives that check's answers.

@@ -23,7 +23,7 @@ spec:
     additionalPrinterColumns:
     - name: Pin
       type: string
-      jsonPath: .status.pin
+      jsonPath: .status.pinInForce
     - name: Step
       type: integer
       jsonPath: .status.currentStep
@@ -42,6 +42,10 @@ spec:
     - name: Since
       type: date
       jsonPath: .status.conditions[?(@.type=="Ready")].lastTransitionTime
+    - name: Approval
+      type: string
+      jsonPath: .status.approval
+      priority: 1
     - name: Source
       type: string
       jsonPath: .status.source
@@ -94,11 +98,38 @@ spec:
                 maxItems: 32
               retry:
                 type: string
-                description: Any token. Changing it retries an aborted release, once.
+                description: Any token. A new one retries an aborted release, once, and renews an approval that has been used.
                 maxLength: 253
               expediteRollback:
                 type: boolean
                 description: Set to false to treat a return to the previous version as an ordinary release, under the pin.
+              approved:
+                properties:
+                  pin:
+                    x-kubernetes-int-or-string: true
+                    description: Any value of pauseAtStep or pauseAt.
+                    minimum: 0
+                    maxLength: 80
+                    pattern: ^ *([0-9]{1,9}|[0-9]{1,9}(\.[0-9]{1,9})? *%|[A-Za-z][A-Za-z0-9_.-]{0,62}) *$
+                  images:
+                    description: It counts only while the template has all of these.
+                    items:
+                      type: string
+                      maxLength: 512
+                      pattern: ^ *[^\s,]+ *$
+                    type: array
+                    minItems: 1
+                    maxItems: 32
+                  template:
+                    type: string
+                    description: The template's id, as in status.templateId. Then no other counts.
+                    maxLength: 20
+                    pattern: ^t1-[0-9a-f]{8}$
+                required:
+                - pin
+                - images
+                type: object
+                description: A pin for one version. It replaces pauseAtStep or pauseAt for one release of that version, and is ignored for any other.
             type: object
             x-kubernetes-validations:
             - rule: '!(has(self.pauseAtStep) && has(self.pauseAt))'
@@ -111,6 +142,10 @@ spec:
               message: pauseAtStep must be an index, a weight such as 40%, end, now, or a name in stepNames
             - rule: "!has(self.stepNames) || self.stepNames.all(name, name.matches('^[A-Za-z][A-Za-z0-9_.-]{0,62}$') && !name.matches('^(?i)(end|now)$'))"
               message: a name in stepNames starts with a letter, and is not end or now
+            - rule: '!has(self.approved) || has(self.pauseAtStep) || has(self.pauseAt)'
+              message: approved needs pauseAtStep or pauseAt beside it, to say where every other version stops
+            - rule: '!(has(self.approved) && has(self.forImages))'
+              message: 'approved names its own images: remove forImages'
           status:
             description: Where the release stands against its pin, and the releases before it.
             properties:
@@ -154,7 +189,7 @@ spec:
                 description: 'Where the pin is: Annotation or RolloutPin.'
               step:
                 type: integer
-                description: The canary step that the pin resolves to.
+                description: The canary step that the pin in force resolves to.
               currentStep:
                 type: integer
                 description: The last canary step that has started.
@@ -282,6 +317,21 @@ spec:
                         type: object
                       type: array
                       description: The latest aborts, retries and suspensions, oldest first.
+                    templateId:
+                      type: string
+                    approvals:
+                      items:
+                        type: string
+                      type: array
+                      description: Digests of the approvals that have matched it.
+                    retries:
+                      items:
+                        type: string
+                      type: array
+                      description: Digests of the retry tokens that it has had.
+                    abortedBefore:
+                      type: boolean
+                      description: An earlier release of this version was aborted, and no token is new.
                   required:
                   - podTemplateHash
                   type: object
@@ -290,6 +340,18 @@ spec:
                 format: date-time
                 type: string
                 description: When it was first Ready where it is. Scaling and lost pods leave this.
+              approved:
+                type: string
+                description: The approval that this status is about.
+              approval:
+                type: string
+                description: 'What came of it: InForce, Used, Unmatched, TemplateNotApproved or Invalid.'
+              pinInForce:
+                type: string
+                description: The approval's pin while that is in force, and otherwise the pin.
+              templateId:
+                type: string
+                description: The id by which to approve this template.
             type: object
             default:
               observedGeneration: -1

@@ -15,6 +15,21 @@
         spec.?paused.orValue(false) && status.?stableRS != status.?currentPodHash
       current: |
         // Flux has no cel.bind, so [value].all(name, ...) names a value.
+        // First, steppin must have judged this release's approval, and any earlier abort.
+        [metadata.?annotations.orValue({})].all(notes,
+        [notes[?'steppin.dev/clearance'].orValue('')].all(clearance,
+        [clearance.startsWith('hash=' + status.?currentPodHash.orValue('') + ' revision=' +
+          notes[?'rollout.argoproj.io/revision'].orValue('') + ' ')
+          ? clearance.split(' for=')[0] : ''].all(judged,
+        [status.?stableRS == status.?currentPodHash].all(stable,
+          notes[?'steppin.dev/suspend'].orValue('') == 'true' ||
+          !('steppin.dev/approved' in notes) && (stable || clearance == '') ||
+          clearance.endsWith(' for=' + notes[?'steppin.dev/approved'].orValue('') + '|' +
+            notes[?'steppin.dev/retry'].orValue('')) &&
+          !judged.contains(' approval=Invalid ') &&
+          (stable || judged != '' && !judged.contains(' approval=TemplateNotApproved ') &&
+            !judged.contains(status.currentPodHash + '@0,')))))) &&
+
         [metadata.?annotations.orValue({})].all(notes,
         [notes[?'steppin.dev/marker'].orValue('')].all(marker,
         [notes[?'steppin.dev/forImages'].orValue('').split(',').map(image, image.trim())
@@ -29,7 +44,12 @@
 
         // The pin in the annotations and the one in the marker: each a value, and its images.
         [notes[?'steppin.dev/suspend'].orValue('') == 'true' ? [] :
-          (['pauseAtStep', 'pauseAt', 'forImages'].exists(key, ('steppin.dev/' + key) in notes)
+          ('steppin.dev/approved' in notes && notes[?'steppin.dev/clearance'].orValue('').startsWith(
+              'hash=' + status.?currentPodHash.orValue('') + ' revision=' +
+              notes[?'rollout.argoproj.io/revision'].orValue('') + ' approval=InForce ')
+            ? [[notes['steppin.dev/approved'].replace(',', ' ').replace('\n', ' ').replace('\t', ' ')
+                  .trim().split(' ')[0], 'some']]
+            : ['pauseAtStep', 'pauseAt', 'forImages'].exists(key, ('steppin.dev/' + key) in notes)
             // An empty value stands for any pin that is invalid whatever its value.
             ? [[(blueGreen ? 'steppin.dev/pauseAtStep' : 'steppin.dev/pauseAt') in notes ||
                 'steppin.dev/forImages' in notes && size(images) == 0 ? ''

@@ -16,6 +16,8 @@ spec:
     - name: pin
     - name: pinField
       value: pauseAtStep
+    - name: imagesField
+      value: forImages
     - name: app
     - name: appNamespace
       value: argocd
@@ -32,14 +34,14 @@ spec:
         updates:
           - key: ${{ vars.imageKey }}
             value: ${{ vars.image }}
-    # forImages ties the two writes together: they may arrive in any order, and need not settle.
+    # The image ties the two writes together, so they may arrive in any order.
     - uses: yaml-update
       config:
         path: ./repo/${{ vars.pinFile }}
         updates:
           - key: spec.${{ vars.pinField }}
             value: ${{ quote(vars.pin) }}
-          - key: spec.forImages.0
+          - key: spec.${{ vars.imagesField }}.0
             value: ${{ vars.image }}
     - uses: git-commit
       config:

@@ -14,6 +14,7 @@ from tests.support.pace import FIRST_SEED, times
 from tests.support.simulation import disturbances
 from tests.support.simulation.__main__ import play_seed
 from tests.support.simulation.choices import any_blue_green, any_canary
+from tests.support.simulation.incidents import play_incidents
 from tests.support.simulation.play import DISTURBANCES, STRATEGIES, play
 from tests.support.simulation.world import World
 
@@ -37,6 +38,12 @@ def test_a_rollback_window_lets_no_new_version_past_its_pin(seed):
 def test_it_does_so_while_pods_fail_and_are_scaled(seed, any_strategy):
     via = (ANNOTATION, COMPANION, WORKLOAD)[seed % 3]
     play(World(seed, via), any_strategy, DISTURBANCES)
+
+
+@pytest.mark.parametrize("any_strategy", STRATEGIES)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_version_passes_its_standing_pin_without_an_unused_approval(seed, any_strategy):
+    play_incidents(World(seed, (ANNOTATION, COMPANION, WORKLOAD)[seed % 3]), any_strategy)
 
 
 @pytest.mark.parametrize("seed", [1336, 1910, 2486, 2633, 6023, 9501, 25054])

@@ -46,6 +46,16 @@ async def test_the_rules_take_and_refuse_what_the_table_says(sandbox, case):
         ({"pauseAtStep": -1}, "greater than or equal to 0"),
         ({"pauseAtStep": 1.5}, "must be of type"),
         ({"forImages": ["a,b"]}, "should match"),
+        ({"approved": {"pin": 1, "images": ["a"]}}, "needs pauseAtStep or pauseAt beside it"),
+        ({"pauseAtStep": 0, "approved": {"pin": 1}}, "images: Required"),
+        (
+            {"pauseAtStep": 0, "approved": {"pin": 1, "images": ["a"], "template": "a"}},
+            "should match",
+        ),
+        (
+            {"pauseAtStep": 0, "forImages": ["a"], "approved": {"pin": 1, "images": ["a"]}},
+            "remove forImages",
+        ),
         ({"stepNames": {"end": 1}}, "is not end or now"),
         ({"stepNames": {"half": "whole"}}, "should match"),
     ],

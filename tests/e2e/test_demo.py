@@ -22,7 +22,7 @@ def processes_using(folder):
     return found
 
 
-async def test_it_plays_both_stories_syncs_a_commit_and_leaves_nothing_behind():
+async def test_it_plays_each_story_syncs_a_commit_and_leaves_nothing_behind():
     demo = await asyncio.create_subprocess_exec(
         sys.executable, "-m", "steppin", "demo", "--keep", stdout=subprocess.PIPE
     )
@@ -44,6 +44,13 @@ async def test_it_plays_both_stories_syncs_a_commit_and_leaves_nothing_behind():
             ("scaleDown, weight 100%, pods 5 green", "Finished"),
             ("promote, weight 100%, pods 5 red 5 green", "Held"),
             ("scaleDown, weight 100%, pods 5 green", "RolledBack"),
+            ("20%, weight 100%, pods 5 blue", "FirstDeploy"),
+            ("20%, weight 20%, pods 1 green 4 blue", "Held"),
+            ("end, weight 100%, pods 5 green", "Finished"),
+            ("20%, weight 20%, pods 1 red 4 green", "Held"),
+            ("60%, weight 60%, pods 3 red 2 green", "Held"),
+            ("20%, weight 100%, pods 5 green", "RolledBack"),
+            ("20%, weight 20%, pods 1 red 4 green", "Held"),
         ]
 
         kubeconfig = Path(re.search("KUBECONFIG=(.*)", shown)[1])

@@ -2,6 +2,8 @@
 
 import random
 
+from steppin.core.keys import REVISION
+from steppin.core.pin.clearance import Clearance
 from steppin.kube.errors import ApiError
 from steppin.sandbox.kinds import ROLLOUTS
 from steppin.sandbox.standin.writes import merge
@@ -10,6 +12,8 @@ from tests.support.pace import FIRST_SEED, killed
 from tests.support.pins import PINS, Gap
 from tests.support.simulation.actors import gate_is_asked
 from tests.support.states import parked, pauses, status
+
+ABORTED = Clearance(aborted=(("green", 2),)).text
 
 
 def any_status(choose):
@@ -50,10 +54,13 @@ async def test_the_conditions_match_what_the_property_tests_assume(new_app, sand
             pin = {"pauseAt": "preview"} if "blueGreen" in app.strategy else {"pauseAtStep": 1}
             ends = dict.fromkeys(pin, "end")
             fields = choose([{}, ends, pin, pin, pin, {"forImages": "a"}, {"marker": "{}"}])
+            fields = fields | choose([{}] * 3 + [{"approved": "end a"}, {"clearance": ABORTED}] * 2)
             rollout = app.rollout_manifest(
                 "green", fields | choose([{}] * 7 + [{"suspend": "true"}])
             )
             name = rollout["metadata"]["name"] = f"case-{number}"
+            revision = choose([{}, {REVISION: "2"}, {REVISION: "22"}])
+            rollout["metadata"].setdefault("annotations", {}).update(revision)
             await app.apply(rollout)
             address = (ROLLOUTS, app.namespace, name)
             old = await app.client.patch(*address, {"status": draw(choose)}, subresource="status")

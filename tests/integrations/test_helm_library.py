@@ -1,7 +1,9 @@
+import shutil
 import subprocess
 
 import pytest
 
+from tests.support.commands import steppin
 from tests.support.files import EXAMPLES, parse, run, write
 
 RENDER = ("helm", "template", "web", EXAMPLES / "helm-library")
@@ -37,6 +39,34 @@ def test_every_field_becomes_its_annotation(tmp_path):
         "forImages": "web:1.2.0,proxy:2.0.0",
         "retry": "1",
         "expediteRollback": "false",
+    }
+
+
+@pytest.mark.parametrize(
+    ("approved", "text"),
+    [
+        ("50% web:1.2.0", "50% web:1.2.0"),
+        ({"pin": 0, "images": ["a:1", "b:2"]}, "0 a:1 b:2"),
+        (
+            {"pin": "end", "images": ["a:1"], "template": "t1-00000000"},
+            "end a:1 template=t1-00000000",
+        ),
+        ({}, None),
+    ],
+)
+def test_an_approval_is_text_or_a_map(tmp_path, approved, text):
+    values = write(tmp_path / "values.yaml", {"pin": {"approved": approved}})
+    assert pin_of("--values", values).get("approved") == text
+
+
+def test_promote_and_retry_write_beside_the_pin(repo):
+    shutil.copytree(EXAMPLES / "helm-library", repo.root / "chart")
+    for command in ("promote", "retry"):
+        steppin(command, "chart", "--key", "pin.pauseAtStep")
+    assert parse(repo.read("chart/values.yaml"))[0]["pin"].keys() == {
+        "pauseAtStep",
+        "approved",
+        "retry",
     }
 
 

@@ -6,10 +6,12 @@ import pytest
 
 from steppin.core.argo.rollout import Rollout
 from steppin.core.pin.ceiling import chosen_pin
+from steppin.core.pin.intent import intent_of
 from steppin.core.pin.limit import END, Limit
 from steppin.core.pin.resolve import resolve
 from steppin.core.pin.rolloutpin import PinSpec
 from tests.integrations.support import kargo
+from tests.support.commands import steppin
 from tests.support.files import EXAMPLES, documents
 
 FOLDER = EXAMPLES / "kargo"
@@ -51,3 +53,26 @@ def test_every_stage_may_sync_the_application():
     allowed = application["metadata"]["annotations"]["kargo.akuity.io/authorized-stage"]
     names = ["{namespace}:{name}".format(**stage["metadata"]) for stage in kargo.stages()]
     assert allowed.split(",") == names
+
+
+APPROVING = {
+    "app": {"pinField": "approved", "pin": '50% web:${{ imageFrom("web").Tag }}'},
+    "companion-app": {"pinField": "approved.pin", "imagesField": "approved.images", "pin": "50%"},
+}
+
+
+@pytest.mark.parametrize("app", TASKS)
+def test_a_stage_can_write_an_approval_and_leave_the_pin(app, repo):
+    checkout = shutil.copytree(FOLDER / app, repo.root / "app")
+    repo.write({"steppin.yaml": "bind: images\n"})
+    for arguments in (["unset"], ["set", "10%"], ["promote", "end"]):
+        steppin(arguments[0], "app", *arguments[1:])
+    for step in kargo.steps_of(kargo.stages()[1], "1.3.0", **TASKS[app], **APPROVING[app]):
+        if step["uses"] == "yaml-update":
+            kargo.update_yaml(repo.root.parent, step["config"])
+    edited = {each["kind"]: each for each in documents(checkout)}
+    rollout, companion = Rollout.model_validate(edited["Rollout"]), edited.get("RolloutPin")
+    intent = intent_of(
+        rollout, companion and PinSpec.model_validate(companion["spec"]), ["web:1.3.0"]
+    )
+    assert (intent.written.label, intent.pin.label) == ("10%", "50%")

@@ -10,10 +10,20 @@ from steppin.kube.resources import Resource
 from steppin.sandbox.kinds import DESTINATION_RULES, VIRTUAL_SERVICES
 from tests.integrations.support import argocd
 from tests.integrations.support.synced_app import SyncedApp
-from tests.support.files import EXAMPLES, documents, outside
-from tests.support.manifests import ANNOTATION, COMPANION, PAUSE, POD_HASH, canary, timed_pause
+from tests.support.files import EXAMPLES, documents, outside, run
+from tests.support.manifests import (
+    ANNOTATION,
+    COMPANION,
+    PAUSE,
+    POD_HASH,
+    approval,
+    canary,
+    timed_pause,
+)
 from tests.support.pace import together
+from tests.support.recording import version_of
 
+LADDER = canary(20, PAUSE, 80, PAUSE)
 STEPS = canary(20, 40, timed_pause(6), 60, PAUSE)
 SYNCS = {
     "default": {},
@@ -39,6 +49,10 @@ def _opted_in():
 async def start_argocd(sandbox, steppin):
     async with AsyncExitStack() as stack:
         yield lambda *flags: stack.enter_async_context(argocd.running(sandbox, *flags))
+
+
+async def run_plugin(*arguments):
+    await asyncio.to_thread(run, outside("ROLLOUTS_PLUGIN"), *arguments)
 
 
 def follower(annotations):
@@ -146,6 +160,48 @@ async def test_a_sync_timeout_lets_commits_in_and_keeps_the_hook_for_the_end(san
         await app.revert("blue", "20%")
         await arrives(app, "Healthy", pods={"blue": 5})
         assert await app.client.find(CONFIG_MAPS, app.namespace, "follower")
+
+
+@pytest.mark.parametrize("via", [ANNOTATION, COMPANION])
+async def test_self_heal_brings_no_undone_version_back_past_the_start(sandbox, start_argocd, via):
+    async def undo(app):
+        """Self-heal then puts green back, and from then on it may have no more than step 0."""
+        approved, earlier = app.approved, list(app.commits)
+        await app.prepare("blue", app.pin)
+        await app.prepare("green", app.pin, limit=1, approved=approved)
+        await run_plugin("undo", "web", *app.flags)
+        undone = version_of(await app.rollout())
+        for each in earlier:
+            each.until = min(each.until, undone)
+        await app.reaches(current="green", revision="4", index=1, pods={"blue": 4, "green": 1})
+
+    async def aborted(sync):
+        async with SyncedApp.watched(sandbox, LADDER, via=via, **sync) as app:
+            await app.deploy("80%")
+            await app.commit("green", "80%")
+            await arrives(app, "Suspended", index=3)
+            await run_plugin("abort", "web", *app.flags)
+            await app.reaches(reason="Aborted", pods={"blue": 5})
+            await undo(app)
+            await app.reaches(reason="AbortedBefore", index=1)
+            await app.shows(sync="Synced", health="Degraded")
+            await app.commit("green", "80%", retry="1")
+            await app.shows(sync="Synced", health="Suspended")
+            await app.holds(index=3)
+
+    async def approved(sync):
+        async with SyncedApp.watched(sandbox, LADDER, via=via, **sync) as app:
+            await app.deploy("20%")
+            await app.commit("green", "20%")
+            await arrives(app, "Suspended", index=1)
+            await app.commit("green", "20%", approved=approval("80%", "green"), limit=3)
+            await arrives(app, "Suspended", index=3)
+            await undo(app)
+            await app.holds(index=1)
+            await app.shows(sync="Synced", health="Suspended")
+
+    await start_argocd()
+    await together(*(story(sync) for story in (aborted, approved) for sync in SYNCS.values()))
 
 
 async def test_failures_waves_and_istio(sandbox, start_argocd):

@@ -15,11 +15,13 @@ from tests.support.health.judge import judge_health
 from tests.support.judge import Commit, is_parked, judge, limit_of, started_index
 from tests.support.manifests import (
     ANNOTATION,
+    CLEARANCE,
     COMPANION,
     MARKER,
     POD_HASH,
     WORKLOAD,
     WORKLOAD_REF,
+    as_text,
     colour_of,
     companion,
     deployment,
@@ -64,7 +66,7 @@ class App:
         self.pod_annotations = {}
         self.recording = Recording(self.client, namespace)
         self.commits, self.outages = [], []
-        self.colour = self.pin = None
+        self.colour = self.pin = self.approved = None
 
     @classmethod
     @asynccontextmanager
@@ -126,7 +128,7 @@ class App:
             expedites=str(options.get("expediteRollback")).lower() != "false",
         )
         self.commits.append(commit)
-        self.colour, self.pin = colour, pin
+        self.colour, self.pin, self.approved = colour, pin, options.get("approved")
         fields = pin_fields(self.strategy, pin, **options)
         rollout = self.rollout_manifest(colour, {} if self.via == COMPANION else fields)
 
@@ -252,6 +254,9 @@ class App:
             "weight": status.get("canary", {}).get("weights", {}).get("canary", {}).get("weight"),
             "checkpoint": status.get("blueGreen", {}).get("scaleUpPreviewCheckPoint", False),
             "marked": MARKER in annotations,
+            "stays_down": next(
+                (c for h, c in colours.items() if f"{h}@" in annotations.get(CLEARANCE, "")), None
+            ),
             "pods": _pods(replica_sets),
             "deadlines": sorted(
                 colour
@@ -314,7 +319,12 @@ class App:
         reported = (pin or {}).get("status", {})
         about = (reported.get("pin"), reported.get("images"), reported.get("rolloutGeneration"))
         label = None if self.pin is None else str(self.pin).strip()
-        current = about == (label, [f"web:{self.colour}"], rollout["metadata"]["generation"])
+        approved = self.approved and as_text(self.approved)
+        current = reported.get("approved") == approved and about == (
+            label,
+            [f"web:{self.colour}"],
+            rollout["metadata"]["generation"],
+        )
         if not (current and reported["observedGeneration"] == pin["metadata"]["generation"]):
             return {"ready": None, "reason": None, "stale_status": reported.get("conditions")}
         ready = reported["conditions"][-1]

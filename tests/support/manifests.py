@@ -3,7 +3,7 @@
 import copy
 
 POD_HASH = "rollouts-pod-template-hash"
-MARKER = "steppin.dev/marker"
+MARKER, CLEARANCE = "steppin.dev/marker", "steppin.dev/clearance"
 ANNOTATION, COMPANION, WORKLOAD = "annotation", "companion", "workloadRef"
 SELECTOR = {"matchLabels": {"app": "web"}}
 WORKLOAD_REF = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
@@ -81,12 +81,22 @@ def rollout_manifest(strategy, colour, fields=None, **spec):
         body["template"] = template(colour)
     rollout = manifest("argoproj.io/v1alpha1", "Rollout", "web", body | spec)
     if fields:
-        annotations = {f"steppin.dev/{key}": _as_text(value) for key, value in fields.items()}
+        annotations = {f"steppin.dev/{key}": as_text(value) for key, value in fields.items()}
         rollout["metadata"]["annotations"] = annotations
     return rollout
 
 
-def _as_text(value):
+def approval(pin, colour, template_id=None):
+    """As a RolloutPin has it."""
+    return {"pin": pin, "images": [f"web:{colour}"]} | (
+        {"template": template_id} if template_id else {}
+    )
+
+
+def as_text(value):
+    if isinstance(value, dict) and "images" in value:
+        bound = [f"template={value['template']}"] if "template" in value else []
+        return " ".join([str(value["pin"]), *value["images"], *bound])
     if isinstance(value, dict):
         return ",".join(f"{name}={step}" for name, step in value.items())
     if isinstance(value, list):

@@ -5,9 +5,12 @@ from datetime import UTC, datetime
 from steppin.core.argo.replicaset import ReplicaSet
 from steppin.core.argo.rollout import Rollout
 from steppin.core.argo.template import Template
+from steppin.core.decide.approvals import due_clearance
 from steppin.core.decide.observed import Observed
+from steppin.core.decide.phases import decide
 from steppin.core.model import timestamp
 from steppin.core.pin.marker import Marker, steps_digest
+from steppin.core.pin.rolloutpin import RolloutPinStatus
 from tests.support.manifests import canary, pin_fields, rollout_manifest, template
 
 NOW = datetime(2030, 1, 1, 12, tzinfo=UTC)
@@ -92,3 +95,9 @@ def observed(of, green=2, blue=3, **fields):
         "replica_sets", (replica_set("blue", blue, 1), replica_set("green", green, 2))
     )
     return Observed(of, **fields)
+
+
+def cleared(scene, record=None):
+    """Once steppin has written the clearance."""
+    record = decide(scene, record or RolloutPinStatus(), NOW).record
+    return scene.with_clearance(due_clearance(scene, record))

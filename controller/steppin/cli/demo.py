@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from steppin.sandbox.gitops import SyncedRepository
     from steppin.sandbox.stories import Story
 
-_STORY_NAMES = ("canary", "blue-green")
+_STORY_NAMES = ("canary", "blue-green", "approvals")
 _READING_SECONDS = 1.5
 
 
@@ -86,7 +86,7 @@ async def _play(
     console.print(f"\n== {story.title} ==", style="bold")
     for change in story.changes:
         if change.revert:
-            repository.revert()
+            repository.revert(change.undoes)
         else:
             repository.commit(Path(f"{story.rollout}.yaml"), story.manifest(change), change.message)
         console.print(draw_commit(repository.head, repository.changed_lines()))

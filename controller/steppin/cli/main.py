@@ -10,6 +10,8 @@ COMMANDS = (
     "check",
     "set",
     "unset",
+    "promote",
+    "retry",
     "rollback",
     "status",
     "wait",

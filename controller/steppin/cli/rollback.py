@@ -12,9 +12,6 @@ from steppin.cli.options import repo as options
 from steppin.cli.report.output import Failure, plain, show
 
 if TYPE_CHECKING:
-    from steppin.core.decide.observed import Observed
-    from steppin.core.pin.rolloutpin import RolloutPinStatus
-    from steppin.kube.client import Client
     from steppin.repo.edit.rollback import Rollback
     from steppin.repo.sources.desired import DesiredRollout
 
@@ -63,7 +60,9 @@ def command(
         records = {}
         if live:
             records = cluster_options.in_cluster(
-                lambda client: _records(client, chosen, namespace), kubeconfig, context
+                lambda client: cluster_options.releases_of(client, chosen, namespace),
+                kubeconfig,
+                context,
             )
         ways = {now: find_way(repository, finder, now, to, records.get(now)) for now in chosen}
         rollbacks = roll_back(repository, finder, ways)
@@ -104,27 +103,3 @@ def _subject(chosen: Sequence["DesiredRollout"], rollbacks: Sequence["Rollback"]
     names = dict.fromkeys(each.name for each in chosen)
     images = dict.fromkeys(image for each in rollbacks for image in each.goal.declared.images)
     return f"Roll back {', '.join(names)} to {', '.join(images)}"
-
-
-async def _records(
-    client: "Client", chosen: Sequence["DesiredRollout"], namespace: str | None
-) -> dict["DesiredRollout", tuple["Observed", "RolloutPinStatus"]]:
-    from steppin.cluster import live
-    from steppin.core.decide.observed import Observed
-
-    keys = [
-        (namespace or each.manifest.namespace or client.namespace, each.name) for each in chosen
-    ]
-    if len(set(keys)) < len(keys):
-        raise Failure(
-            "two of these Rollouts have one name and namespace, so they run in different "
-            "clusters, and --live reads one. Leave it out, or give --to REF."
-        )
-    records = {}
-    for desired, key in zip(chosen, keys, strict=True):
-        found = await live.read(client, *key)
-        if not isinstance(found.scene, Observed):
-            problem = found.scene.problem if found.scene else f"it has no Rollout {'/'.join(key)}"
-            raise Failure(f"the context {client.context} cannot tell what was stable: {problem}")
-        records[desired] = found.scene, found.record
-    return records

@@ -6,14 +6,10 @@ import click
 
 from steppin.cli.options import editing
 
-_WORDS = ("next", "end", "now", "preview", "promote", "scaleDown")
-
 
 @click.command("set")
 @editing.path_argument
-@click.argument(
-    "pin", shell_complete=lambda _, __, typed: [w for w in _WORDS if w.startswith(typed)]
-)
+@click.argument("pin", shell_complete=editing.complete_pin)
 @click.option("--bind", is_flag=True, help="Also write forImages, from the rendered images.")
 @editing.pin_options
 def command(**arguments: Any) -> None:

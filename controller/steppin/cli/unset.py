@@ -11,7 +11,7 @@ from steppin.cli.options import editing
 @editing.path_argument
 @editing.pin_options
 def command(**arguments: Any) -> None:
-    """Remove the pin of a Rollout, and its forImages.
+    """Remove the pin of a Rollout, with its forImages or its approval.
 
     This finishes a release that is in flight.
     """

@@ -7,6 +7,7 @@ PAUSE_AT_STEP = f"{PREFIX}pauseAtStep"
 PAUSE_AT = f"{PREFIX}pauseAt"
 STEP_NAMES = f"{PREFIX}stepNames"
 FOR_IMAGES = f"{PREFIX}forImages"
+APPROVED = f"{PREFIX}approved"
 RETRY = f"{PREFIX}retry"
 EXPEDITE_ROLLBACK = f"{PREFIX}expediteRollback"
 SUSPEND = f"{PREFIX}suspend"
@@ -18,11 +19,14 @@ USER_ANNOTATIONS = (
     RETRY,
     EXPEDITE_ROLLBACK,
     SUSPEND,
+    APPROVED,
 )
-PIN_ANNOTATIONS = (PAUSE_AT_STEP, PAUSE_AT, FOR_IMAGES)
+PIN_ANNOTATIONS = (PAUSE_AT_STEP, PAUSE_AT, FOR_IMAGES, APPROVED)
 
 # Written by steppin alone.
 MARKER = f"{PREFIX}marker"
+CLEARANCE = f"{PREFIX}clearance"
+OWN_ANNOTATIONS = (MARKER, CLEARANCE)
 STEP_PINNED = "StepPinned"
 NEVER = "2999-01-01T00:00:00Z"
 """No time of Argo's is this late, so one that has this value is steppin's."""
@@ -42,3 +46,8 @@ CANARY_PAUSE = "CanaryPauseStep"
 BLUE_GREEN_PAUSE = "BlueGreenPause"
 INCONCLUSIVE_PAUSES = frozenset({"InconclusiveAnalysisRun", "InconclusiveExperiment"})
 DEFAULT_ARGO_IDENTITY = "system:serviceaccount:argo-rollouts:argo-rollouts"
+
+
+def name_of(key: str) -> str:
+    """An annotation of ours without its prefix, which is also its field in a RolloutPin."""
+    return key.removeprefix(PREFIX)

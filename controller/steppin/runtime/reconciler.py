@@ -129,7 +129,7 @@ class Reconciler:
         # that version itself, but the one that it replaces may be all that tells of an override.
         overridden = any(each.override_cause for each in decision.record.history)
         first = overridden if isinstance(action, SetMarker) else action.loosens
-        if decision.needs_record and first and not recorded:
+        if decision.record_first or (decision.needs_record and first and not recorded):
             await self._report(rollout, pin, decision)
             return 0
         try:

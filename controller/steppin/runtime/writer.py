@@ -6,7 +6,7 @@ from steppin.cluster.objects import read_pin
 from steppin.cluster.resources import ROLLOUT_PINS, ROLLOUTS
 from steppin.core import keys
 from steppin.core.argo.rollout import Metadata
-from steppin.core.decide.actions import Action, PatchStatus, SetDeadline, SetMarker
+from steppin.core.decide.actions import Action, PatchStatus, SetClearance, SetDeadline, SetMarker
 from steppin.core.decide.reasons import Reason, State
 from steppin.core.decide.status import is_news
 from steppin.core.decide.wake_backoff import wake_patch
@@ -40,6 +40,10 @@ class Writer:
                 await self._patch_rollout(rollout, _annotation(keys.MARKER, action.text))
                 self._metrics.wrote("marker")
                 log.info("Set the marker", extra=_fields(rollout) | {"marker": action.text})
+            case SetClearance():
+                await self._patch_rollout(rollout, _annotation(keys.CLEARANCE, action.text))
+                self._metrics.wrote("clearance")
+                log.info("Set the clearance", extra=_fields(rollout) | {"clearance": action.text})
             case SetDeadline(replica_set=old):
                 patch = _annotation(keys.SCALE_DOWN_DEADLINE, action.deadline)
                 patch["metadata"]["resourceVersion"] = old.resource_version
@@ -93,8 +97,9 @@ class Writer:
     def _announce_change(
         self, rollout: Metadata, before: RolloutPinStatus, after: RolloutPinStatus
     ) -> None:
-        if before.pin != after.pin:
-            moved = f"The pin moved from {before.pin or 'none'} to {after.pin or 'none'}"
+        if before.applied_pin != after.applied_pin:
+            was, new = before.applied_pin or "none", after.applied_pin or "none"
+            moved = f"The pin moved from {was} to {new}"
             self._announce(rollout, "Normal", "PinMoved", moved)
         if (now := after.ready) and is_news(before, after):
             kind: EventType = "Warning" if Reason(now.reason).state is State.STALLED else "Normal"

@@ -39,8 +39,8 @@ class SyncedRepository:
         self._git.add(file)
         self._git.commit("--message", message)
 
-    def revert(self) -> None:
-        self._git.revert("--no-edit", "HEAD")
+    def revert(self, commit: str = "HEAD") -> None:
+        self._git.revert("--no-edit", commit)
 
     def changed_lines(self) -> list[str]:
         """Of the last commit, leaving out files that it adds."""

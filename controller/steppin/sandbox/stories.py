@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 
+from ruamel.yaml import YAML
+
+from steppin.core.argo.template import Template
+from steppin.core.pin.approval import Approval
+
 
 @dataclass(frozen=True)
 class StoryCommit:
@@ -9,7 +14,10 @@ class StoryCommit:
     colour: str = ""
     pin: str | None = None
     revert: bool = False
-    """Undo the last commit with `git revert`, instead of editing the file."""
+    """Undo the commit `undoes` with `git revert`, instead of editing the file."""
+    undoes: str = "HEAD"
+    approved: tuple[str, str] | None = None
+    """A pin, and the colour that it is for."""
 
 
 @dataclass(frozen=True)
@@ -22,15 +30,23 @@ class Story:
     changes: tuple[StoryCommit, ...]
 
     def manifest(self, change: StoryCommit) -> str:
-        pin = f'  annotations:\n    steppin.dev/{self.pin_key}: "{change.pin}"\n'
-        rollout = _ROLLOUT.format(
-            name=self.rollout,
-            pin=pin if change.pin else "",
-            colour=change.colour,
-            strategy=self.strategy,
-        )
+        annotations = {self.pin_key: change.pin, "approved": self._approval(change)}
+        lines = "".join(f'    steppin.dev/{k}: "{v}"\n' for k, v in annotations.items() if v)
+        rollout = self._rollout(change.colour, lines and f"  annotations:\n{lines}")
         services = (_SERVICE.format(name=name, app=self.rollout) for name in self.services)
         return "---\n".join([*services, rollout])
+
+    def _rollout(self, colour: str, annotations: str = "") -> str:
+        return _ROLLOUT.format(
+            name=self.rollout, pin=annotations, colour=colour, strategy=self.strategy
+        )
+
+    def _approval(self, change: StoryCommit) -> str | None:
+        if change.approved is None:
+            return None
+        pin, colour = change.approved
+        template = Template.of(YAML(typ="safe").load(self._rollout(colour))["spec"]["template"])
+        return Approval(pin, template.images, template.id).text
 
 
 _ROLLOUT = """\
@@ -110,6 +126,29 @@ STORIES = {
             StoryCommit("Let blue's pods go", "green", "scaleDown"),
             StoryCommit("Release red, straight to the switch", "red", "promote"),
             StoryCommit(revert=True),
+        ),
+    ),
+    "approvals": Story(
+        title="For a team: a bot changes the image, a person promotes, and the pin stays put",
+        rollout="shop",
+        pin_key="pauseAtStep",
+        strategy="""\
+    canary:
+      steps:
+        - setWeight: 20
+        - pause: {}
+        - setWeight: 60
+        - pause: {}
+""",
+        services=(),
+        changes=(
+            StoryCommit("Deploy blue, with a standing pin", "blue", "20%"),
+            StoryCommit("Bot: update shop to green", "green", "20%"),
+            StoryCommit("Finish the release of shop", "green", "20%", approved=("end", "green")),
+            StoryCommit("Bot: update shop to red", "red", "20%", approved=("end", "green")),
+            StoryCommit("Promote shop to 60%", "red", "20%", approved=("60%", "red")),
+            StoryCommit(revert=True, undoes="HEAD~1"),
+            StoryCommit("Bot: update shop to red again", "red", "20%", approved=("60%", "red")),
         ),
     ),
 }

@@ -98,12 +98,14 @@ end
 local function annotated_pin()
   local step, point = annotation("pauseAtStep"), annotation("pauseAt")
   local names_images = annotations["steppin.dev/forImages"] ~= nil
-  if not (step or point or names_images) then
+  local has_approval = annotations["steppin.dev/approved"] ~= nil
+  if not (step or point or names_images or has_approval) then
     return nil
   end
-  local label, images = step or point or "end", listed_images()
+  local label, images = step or point or (names_images and "end" or "none"), listed_images()
   local limit = limit_of(label)
   local misplaced = (blue_green and step) or (not blue_green and point)
+    or (has_approval and (names_images or not (step or point)))
   local lacks_images = #images == 0 and (names_images or lower(label) == "now")
   local valid = not misplaced and not lacks_images and strategy_allows(limit, names_images)
   return {

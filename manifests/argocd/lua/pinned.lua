@@ -31,12 +31,16 @@ local function preview_health(pin)
   return pauses.BlueGreenPause and analysed and pods_up and held_at(pin) or going_to(pin)
 end
 
-local function in_flight_health(pin, marker)
+local function needs_a_person()
   if spec.paused then
     return health("Degraded", "Paused by hand: spec.paused is true")
   elseif pauses.InconclusiveAnalysisRun or pauses.InconclusiveExperiment then
     return health("Degraded", "An analysis or experiment was inconclusive")
   end
+  return nil
+end
+
+local function in_flight_health(pin, marker)
   local marker_is_behind = marker
     and (
       marker.hash ~= status.currentPodHash
@@ -78,8 +82,11 @@ local function pinned_health(annotated, marker)
     return health("Degraded", status.message)
   elseif status.abort then
     return health("Degraded", "The release was aborted")
-  elseif status.stableRS and status.stableRS ~= status.currentPodHash then
-    return in_flight_health(annotated or marker, marker)
   end
-  return stable_health(annotated or marker)
+  local in_flight = status.stableRS and status.stableRS ~= status.currentPodHash
+  local pin, answer = cleared(annotated, in_flight)
+  if in_flight then
+    return needs_a_person() or answer or in_flight_health(pin or marker, marker)
+  end
+  return answer or stable_health(pin or marker)
 end

@@ -35,6 +35,19 @@ end
 local LONGEST_TEXT = 4096
 
 -- Strings can still be compared: each character is the greatest that keeps the prefix <= the text.
+local function character_after(prefix, text)
+  local low, high = 1, #CHARACTERS
+  while low < high do
+    local middle = ceil((low + high) / 2)
+    if prefix .. CHARACTERS[middle] <= text then
+      low = middle
+    else
+      high = middle - 1
+    end
+  end
+  return CHARACTERS[low]
+end
+
 -- A text that is too long, or not ASCII, reads as empty.
 local function characters(text)
   if #text > LONGEST_TEXT then
@@ -42,18 +55,23 @@ local function characters(text)
   end
   local found, prefix = {}, ""
   for position = 1, #text do
-    local low, high = 1, #CHARACTERS
-    while low < high do
-      local middle = ceil((low + high) / 2)
-      if prefix .. CHARACTERS[middle] <= text then
-        low = middle
-      else
-        high = middle - 1
-      end
-    end
-    found[position], prefix = CHARACTERS[low], prefix .. CHARACTERS[low]
+    found[position] = character_after(prefix, text)
+    prefix = prefix .. found[position]
   end
   return prefix == text and found or {}
+end
+
+-- The text up to and with the first `ending`. What follows may be of any length, and need not be ASCII.
+local function beginning(text, ending)
+  local prefix = ""
+  while #prefix < #text and #prefix < LONGEST_TEXT - #ending do
+    local through = prefix .. ending
+    if through <= text and text < through .. "\255" then
+      return through
+    end
+    prefix = prefix .. character_after(prefix, text)
+  end
+  return prefix
 end
 
 -- The parts between separators, without the space around each.

@@ -27,6 +27,7 @@ from tests.support.manifests import (
 from tests.support.states import (
     NOW,
     WEIGHTS,
+    cleared,
     marker,
     observed,
     pauses,
@@ -267,7 +268,7 @@ CASES = {
 
 @pytest.mark.parametrize(("given", "reason", "patch"), CASES.values(), ids=CASES)
 def test_the_verdict(given, reason, patch):
-    verdict = decide(given, RolloutPinStatus(), NOW).verdict
+    verdict = decide(cleared(given), RolloutPinStatus(), NOW).verdict
     assert (verdict.reason, verdict.action and verdict.action.patch) == (reason, patch)
 
 
@@ -326,9 +327,8 @@ def test_when_the_marker_follows_a_companion(subject, companion, at_once, once_s
 
 def test_a_retry_is_stored_before_it_is_made_and_is_for_one_abort_only():
     def aborted(token, at):
-        return observed(
-            rollout(pin="1", retry=token, state=status(0, abort=True, abortedAt=timestamp(at)))
-        )
+        state = status(0, abort=True, abortedAt=timestamp(at))
+        return cleared(observed(rollout(pin="1", retry=token, state=state)))
 
     first, second = NOW - timedelta(minutes=2), NOW - timedelta(minutes=1)
     seen = decide(aborted("1", first), RolloutPinStatus(), NOW)

@@ -41,9 +41,9 @@ class SyncedApp(App):
         """What each version of the Application has said, oldest first."""
         return [_report(each) for each in self._applications.of(self.namespace)]
 
-    async def commit(self, colour, pin=None, *, limit=None):
-        await self.prepare(colour, pin, limit=limit)
-        fields = {"pauseAtStep": pin}
+    async def commit(self, colour, pin=None, *, limit=None, **options):
+        await self.prepare(colour, pin, limit=limit, **options)
+        fields = {"pauseAtStep": pin, **options}
         rollout = self.rollout_manifest(colour, {} if self.via == COMPANION else fields)
         rollout["metadata"].setdefault("annotations", {}).update(self.annotations)
         manifests = [rollout, *self.others, *([companion(fields)] if self.via == COMPANION else [])]

@@ -8,7 +8,7 @@ from steppin.cluster.objects import companion_spec, read_pin, read_rollout
 from steppin.core import keys
 from steppin.core.argo.replicaset import ReplicaSet, Workload
 from steppin.core.argo.rollout import Rollout
-from steppin.core.decide.actions import SetMarker
+from steppin.core.decide.actions import SetClearance, SetMarker
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.phases import decide
 from steppin.core.decide.reasons import Reason, State
@@ -68,7 +68,7 @@ def _judge_rollout(core):
         assert (argo_cd, cel) == (core.health_at_rest, flux.CURRENT), f"{argo_cd}, {cel} {where}"
     if core.reason in (Reason.ABORTED, Reason.INCONCLUSIVE, Reason.INVALID_ROLLOUT):
         assert (argo_cd, cel) == ("Degraded", flux.FAILED), f"{argo_cd}, {cel} {where}"
-    if core.reason is Reason.INVALID_PIN:
+    if core.reason in (Reason.INVALID_PIN, Reason.ABORTED_BEFORE, Reason.TEMPLATE_NOT_APPROVED):
         assert argo_cd == "Degraded", f"{argo_cd} {where}"
     if core.reason.state is State.RECONCILING and obj["status"].get("phase") != "Degraded":
         assert argo_cd != "Degraded", f"{argo_cd} {where}"
@@ -76,7 +76,7 @@ def _judge_rollout(core):
 
 @dataclass
 class CoreView:
-    """`core`'s verdict on a moment, with no history and no time to settle."""
+    """`core`'s verdict on a moment, with no time to settle. Only a clearance needs the history."""
 
     moment: object
     rollout: Rollout
@@ -109,7 +109,12 @@ class CoreView:
 
     @cached_property
     def verdict(self):
-        return decide(self.observed, RolloutPinStatus(), datetime.now(UTC)).verdict
+        judged = self.moment.pin and (self.observed.clearance or self.observed.intent.approval)
+        record = read_pin(self.moment.pin).status if judged else RolloutPinStatus()
+        decision = decide(self.observed, record, datetime.now(UTC))
+        if decision.record_first:
+            decision = decide(self.observed, decision.record, datetime.now(UTC))
+        return decision.verdict
 
     @property
     def reason(self):
@@ -174,7 +179,7 @@ class CoreView:
             # A pin that came too late for this release looks like one that stands for the next.
             late = self.reason is Reason.CANNOT_STEP_BACK
             return self.reason.state is State.READY or late
-        held_short = isinstance(self.verdict.action, SetMarker) and (
+        held_short = isinstance(self.verdict.action, SetMarker | SetClearance) and (
             ceiling(self.rollout) < observed.intent.target
         )
         return self.reason is Reason.HELD and not held_short

@@ -81,7 +81,10 @@ def _shows(moment, replica_set, reported):
     pod_hash = replica_set["metadata"]["labels"][POD_HASH]
     if not pod_hash == status.get("currentPodHash") == reported["podTemplateHash"]:
         return False
-    if reported["conditions"][-1]["reason"] != "Held" or reported["pin"] == "promote":
+    if (
+        reported["conditions"][-1]["reason"] != "Held"
+        or reported.get("pinInForce", reported["pin"]) == "promote"
+    ):
         return status.get("stableRS") == pod_hash
     if "step" not in reported:
         return status.get("blueGreen", {}).get("activeSelector") != pod_hash

@@ -9,10 +9,11 @@ from steppin.core.admission.gate import gate
 from steppin.core.admission.switch import judge_switch
 from steppin.core.argo.replicaset import ReplicaSet, Workload
 from steppin.core.argo.rollout import Rollout, Status
-from steppin.core.decide.actions import PatchStatus, SetMarker
+from steppin.core.decide.actions import PatchStatus, SetClearance, SetMarker
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.phases import decide
 from steppin.core.decide.status import with_conditions
+from steppin.core.pin.clearance import Clearance
 from steppin.core.pin.rolloutpin import RolloutPin, RolloutPinStatus
 from steppin.kube.resources import DEPLOYMENTS, INGRESSES, REPLICA_SETS, SERVICES
 from steppin.sandbox.kinds import ANALYSIS_RUNS, ANALYSIS_TEMPLATES, EXPERIMENTS, VIRTUAL_SERVICES
@@ -177,7 +178,7 @@ class Steppin:
         observed = replace(observed, quiet_seconds=(now - self._commit[1]).total_seconds())
         decision = decide(observed, stored, now)
         verdict = decision.verdict
-        if verdict.action and (pin or not decision.needs_record):
+        if verdict.action and (pin or not decision.needs_record) and not decision.record_first:
             return self._write_for(observed, verdict.action)
         if pin is None:
             body = {"kind": "RolloutPin", "metadata": {"name": "web"}, "spec": {}}
@@ -204,6 +205,8 @@ class Steppin:
             if action.loosens and len(seen) > 1:
                 return None
             return self._guarded("Rollout", "web", judged, {}, {keys.MARKER: action.text})
+        if isinstance(action, SetClearance):
+            return self._guarded("Rollout", "web", judged, {}, {keys.CLEARANCE: action.text})
         old, deadline = action.replica_set, {keys.SCALE_DOWN_DEADLINE: action.deadline}
         return self._guarded("ReplicaSet", old.name, old.resource_version, {}, deadline)
 
@@ -223,7 +226,10 @@ def _is_guarded(rollout, before):
     words = (annotations.get(key, "end") for key in (keys.PAUSE_AT_STEP, keys.PAUSE_AT))
     pinned = (
         any(word not in ("end", "scaleDown") for word in words)
-        or annotations.keys() & {keys.FOR_IMAGES, keys.MARKER}
+        or annotations.keys() & {keys.FOR_IMAGES, keys.MARKER, keys.APPROVED}
+        or (Clearance.of(rollout) or Clearance()).bars(
+            rollout.status.current_pod_hash, rollout.revision
+        )
         or before.pause(keys.STEP_PINNED)
     )
     return pinned and before.stable_rs and not rollout.suspended

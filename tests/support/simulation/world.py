@@ -52,11 +52,12 @@ class World:
     def colour(self, field):
         return self.store.moments[-1].colour(self.status.get(field))
 
-    def commit(self, colour, strategy, pin, replicas=5):
+    def commit(self, colour, strategy, pin, replicas=5, *, limit=None, **options):
         """Two writes come in either order, with anything between them but a whole settling."""
         self._route(strategy)
-        self.commits.append(Commit(colour, strategy, limit_of(strategy, pin), self.store.version))
-        fields, spec = pin_fields(strategy, pin), {"replicas": replicas, **self.spec}
+        limit = limit_of(strategy, pin) if limit is None else limit
+        self.commits.append(Commit(colour, strategy, limit, self.store.version))
+        fields, spec = pin_fields(strategy, pin, **options), {"replicas": replicas, **self.spec}
         if self.via == WORKLOAD:
             spec["workloadRef"] = WORKLOAD_REF
         rollout = rollout_manifest(

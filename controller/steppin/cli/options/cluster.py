@@ -1,6 +1,6 @@
 """What the commands that read a cluster share."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -10,7 +10,10 @@ from steppin.cli.options.repo import all_of
 from steppin.cli.report.output import Failure
 
 if TYPE_CHECKING:
+    from steppin.core.decide.observed import Observed
+    from steppin.core.pin.rolloutpin import RolloutPinStatus
     from steppin.kube.client import Client
+    from steppin.repo.sources.desired import DesiredRollout
 
 T = TypeVar("T")
 _KINDS = ("ro", "rollout", "rollouts", "pin", "pins", "rolloutpin", "rolloutpins")
@@ -74,3 +77,27 @@ def complete_name(context: click.Context, _: click.Parameter, typed: str) -> lis
     except (Failure, TimeoutError):
         return []
     return [name for name in found if name.startswith(typed)]
+
+
+async def releases_of(
+    client: "Client", chosen: Sequence["DesiredRollout"], namespace: str | None
+) -> dict["DesiredRollout", tuple["Observed", "RolloutPinStatus"]]:
+    from steppin.cluster import live
+    from steppin.core.decide.observed import Observed
+
+    keys = [
+        (namespace or each.manifest.namespace or client.namespace, each.name) for each in chosen
+    ]
+    if len(set(keys)) < len(keys):
+        raise Failure(
+            "two of these Rollouts have one name and namespace, so they run in different "
+            "clusters, and --live reads one. Leave it out, or give --to REF."
+        )
+    records = {}
+    for desired, key in zip(chosen, keys, strict=True):
+        found = await live.read(client, *key)
+        if not isinstance(found.scene, Observed):
+            problem = found.scene.problem if found.scene else f"it has no Rollout {'/'.join(key)}"
+            raise Failure(f"the context {client.context} cannot tell: {problem}")
+        records[desired] = found.scene, found.record
+    return records

@@ -21,6 +21,8 @@ from steppin.core.pin.positions import (
 _ROLL_BACK = "steppin rollback PATH --live --commit"
 _NEXT = {
     Reason.ABORTED: _ROLL_BACK,
+    Reason.ABORTED_BEFORE: _ROLL_BACK,
+    Reason.TEMPLATE_NOT_APPROVED: "steppin promote PATH {approved} --live --commit",
     Reason.DEADLINE_EXCEEDED: _ROLL_BACK,
     Reason.CANNOT_STEP_BACK: _ROLL_BACK,
     Reason.PIN_OVERRIDDEN: "steppin history {name} -n {namespace}",
@@ -39,15 +41,18 @@ _NEXT = {
 def next_command(observed: Observed, reason: str) -> str | None:
     """PATH is for the reader to fill in: the cluster does not know where the manifests are."""
     rollout, intent = observed.rollout, observed.intent
+    approval = intent.written.approved
     if reason == Reason.HELD and not intent.target.finishes:
         bind = " --bind" * (intent.pin.for_images is not None)
         pin = shlex.quote(next_pin(rollout, intent.pin, intent.target))
-        return f"steppin set PATH {pin}{bind} --commit"
+        verb = f"promote PATH {pin}" if approval else f"set PATH {pin}{bind}"
+        return f"steppin {verb} --commit"
     command = _NEXT.get(reason)
     return command and command.format(
         name=rollout.metadata.name,
         namespace=rollout.metadata.namespace,
         pin=shlex.quote(intent.pin.label),
+        approved=shlex.quote(approval.pin if approval else ""),
         stable=f"{keys.POD_HASH_LABEL}={rollout.status.stable_rs}",
     )
 

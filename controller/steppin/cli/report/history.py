@@ -18,10 +18,13 @@ def move_entry(move: "Move") -> Entry:
     def side(desired: "DesiredRollout | None") -> Entry | None:
         if desired is None:
             return None
-        pin = desired.pin
+        pin = desired.standing_pin
         return {
             "pin": pin.label if pin.is_set else None,
             "forImages": pin.for_images,
+            "approved": pin.approved and pin.approved.text,
+            "pinInForce": desired.pin.label if pin.is_set else None,
+            "retry": pin.retry,
             "images": desired.images,
             "suspended": desired.rollout.suspended,
         }
@@ -45,7 +48,7 @@ def as_text(commits: list[Entry], releases: list[Entry], width: int | None = Non
                 _time(each["startedAt"] or "-", brief=width is not None),
                 str(each["revision"] or "-"),
                 each["kind"],
-                each["outcome"],
+                "AbortedBefore" if each["abortedBefore"] else each["outcome"],
                 " → ".join(move["pin"] for move in each["pins"]) or "-",
                 ", ".join(each["images"]),
             )
@@ -75,9 +78,15 @@ def _time(moment: str, *, brief: bool) -> str:
     return datetime.fromisoformat(moment).astimezone().strftime("%Y-%m-%d %H:%M")
 
 
+def _spell_pin(side: Entry) -> str:
+    return str(side["pinInForce"] or "none") + " (suspended)" * bool(side["suspended"])
+
+
 def _move_row(move: Entry, *, brief: bool) -> tuple[str, ...]:
     sides = [side for side in (move["from"], move["to"]) if side]
-    pins = ((side["pin"] or "none") + " (suspended)" * side["suspended"] for side in sides)
+    pins = [_spell_pin(side) for side in sides]
+    if len(sides) == 2 and sides[1]["retry"] not in (None, sides[0]["retry"]):
+        pins = [pins[1] + " (retry)"] if pins[0] == pins[1] else pins
     images = (", ".join(side["images"]) for side in sides)
     changes = (" → ".join(dict.fromkeys(each)) for each in (pins, images))
     return (

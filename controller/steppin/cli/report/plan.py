@@ -9,6 +9,7 @@ from steppin.cli.report import findings as finding_report
 from steppin.cli.report.ladder import draw, of_the_pods, spell_pods, spell_share
 from steppin.cli.report.output import count, fenced, markdown, plain, table
 from steppin.core.argo.traffic import spell_duration
+from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.positions import NOT_STARTED, Position, pod_share
 from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.plan.change import Change, ChangeKind
@@ -123,6 +124,7 @@ def _row_json(row: Row) -> dict[str, object]:
         "summary": summary(change),
         "images": of_sides(lambda each: each.images),
         "pin": of_sides(_valid_label),
+        "approval": of_sides(lambda each: None if pin_error(each) else each.intent.approval),
         "step": of_stops(lambda stop: None if stop.index == NOT_STARTED else stop.index),
         "traffic": of_stops(lambda stop: stop.traffic),
         "podShare": of_stops(lambda stop: spell_share(pod_share(desired.rollout, stop))),
@@ -152,8 +154,13 @@ def _valid_label(desired: DesiredRollout) -> str | None:
 def _spell_pin(desired: DesiredRollout) -> str:
     if pin_error(desired):
         return "invalid"
-    pin = desired.pin
-    return pin.label + (f" for {', '.join(pin.for_images)}" if pin.for_images else "")
+    pin, remark = (
+        desired.pin,
+        " (its approval is used)" * (desired.intent.approval is ApprovalState.USED),
+    )
+    if pin.replaces:
+        return f"{pin.label} by approval"
+    return pin.label + (f" for {', '.join(pin.for_images)}" if pin.for_images else remark)
 
 
 def _arrow(before: str | None, after: str | None) -> str:

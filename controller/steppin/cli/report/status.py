@@ -22,6 +22,7 @@ from steppin.core.argo.traffic import NO_TRAFFIC, spell_percent
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.readiness import STALE, Liveness, Readiness
 from steppin.core.decide.reasons import Reason, State
+from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.limit import FROZEN
 from steppin.core.pin.positions import (
     NOT_STARTED,
@@ -34,6 +35,13 @@ from steppin.core.pin.positions import (
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 
 _COLOURS = {State.READY: "green", State.RECONCILING: "yellow", State.STALLED: "red"}
+_APPROVALS = {
+    ApprovalState.IN_FORCE: "in force",
+    ApprovalState.USED: "used by an earlier release",
+    ApprovalState.UNMATCHED: "for another version",
+    ApprovalState.TEMPLATE_NOT_APPROVED: "for an unknown template",
+    ApprovalState.INVALID: "invalid",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,13 +103,17 @@ def in_detail(view: View, width: int | None = None, now: datetime | None = None)
 
 def _facts(view: View, now: datetime) -> Iterator[tuple[str, str]]:
     observed = view.scene
-    rollout, pin = observed.rollout, observed.intent.pin
+    rollout, pin = observed.rollout, observed.intent.written
     yield "images", ", ".join(observed.template.images)
+    if pin.approved:
+        yield "template", observed.template.id
     if view.stable_images and (rollout.status.in_flight or observed.new is not observed.stable):
         yield "stable", ", ".join(view.stable_images)
     place = "its RolloutPin" if pin.companion else "its annotation"
     bound = f", for {', '.join(pin.for_images)}" if pin.for_images else ""
     yield "pin", f"{pin.label} in {place}{bound}" if pin.is_set else "none"
+    if pin.approved and observed.intent.approval:
+        yield "approval", f"{pin.approved.text} ({_APPROVALS[observed.intent.approval]})"
     shares = current_pod_share(rollout), current_share(rollout)
     yield "traffic", f"{view.traffic} on this version{of_the_pods(*shares)}"
     if observed.new:
@@ -146,7 +158,7 @@ def in_rows(
 
 
 def as_json(view: View) -> dict[str, object]:
-    observed, pin = view.scene, view.scene.intent.pin
+    observed, pin = view.scene, view.scene.intent.written
     return {
         "name": observed.rollout.metadata.name,
         "namespace": observed.rollout.metadata.namespace,
@@ -155,6 +167,10 @@ def as_json(view: View) -> dict[str, object]:
         "message": view.standing.message,
         "pin": pin.label if pin.is_set else None,
         "forImages": pin.for_images,
+        "approved": pin.approved and pin.approved.text,
+        "approval": observed.intent.approval,
+        "pinInForce": observed.intent.pin.label if pin.is_set else None,
+        "templateId": observed.template.id or None,
         "pinStep": pin_position(observed),
         "currentStep": None if view.at == NOT_STARTED else view.at,
         "traffic": view.traffic,

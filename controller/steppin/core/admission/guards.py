@@ -6,7 +6,9 @@ from steppin.core.argo.rollout import Rollout, Status
 from steppin.core.decide.observed import Observed
 from steppin.core.model import Json, quoted
 from steppin.core.pin.annotations import Pin, misspelt_keys
+from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.ceiling import ceiling
+from steppin.core.pin.clearance import Clearance
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.limit import PREVIEW, Limit, resting_index
 from steppin.core.pin.marker import Marker
@@ -29,9 +31,16 @@ def refuse_person(rollout: Rollout, before: Status) -> str | None:
         place = f"spec.{field} of the RolloutPin {rollout.metadata.name}"
     if pin.for_images is not None:
         place += f" (and {keys.FOR_IMAGES})"
+    clearance, advice = Clearance.of(rollout) or Clearance(), f"change {place}"
+    if clearance.bars(rollout.status.current_pod_hash, rollout.revision):
+        advice = "which was aborted before, change its retry token (steppin retry)"
+    elif pin.approved or clearance.state:
+        in_force = pin.approved and clearance.state_of(pin.approved) is ApprovalState.IN_FORCE
+        value = pin.approved.pin if pin.approved and in_force else value
+        advice = "change its approval (steppin promote)"
     return (
         f"{rollout.title} is pinned at {quoted(value)} by steppin, and this would pass the pin. "
-        f"To promote it, change {place} in Git. Abort and revert still work; in an emergency, "
+        f"To promote it, {advice} in Git. Abort and revert still work; in an emergency, "
         f'annotate the Rollout with {keys.SUSPEND}="true".'
     )
 
@@ -114,7 +123,7 @@ def refuse_manifest(rollout: Rollout, old: Rollout | None) -> str | None:
     ):
         return None
     try:
-        validate(rollout, pin)
+        validate(rollout, pin, rollout.spec.template)
     except PinError as error:
         return str(error)
     return None

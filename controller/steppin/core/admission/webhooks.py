@@ -46,6 +46,12 @@ _STEP_COUNT = "size(object.?spec.?strategy.?canary.?steps.orValue([]))"
 _BLUE_GREEN = "object.?spec.?strategy.?blueGreen.hasValue()"
 _WAS_HELD = _was_paused(keys.STEP_PINNED)
 _NOT_SUSPENDED = f"{_annotation('object', keys.SUSPEND)}.orValue('') != 'true'"
+_CLEARANCE = f"{_annotation('object', keys.CLEARANCE)}.orValue('')"
+_REVISION = f"{_annotation('object', keys.REVISION)}.orValue('')"
+_ABORTED_BEFORE = _all(
+    f"{_HASH} != '' && {_CLEARANCE}.contains({_HASH} + '@')",
+    f"!{_CLEARANCE}.contains({_HASH} + '@' + {_REVISION} + ',')",
+)
 _PINNED = _any(
     f"{_word(keys.PAUSE_AT_STEP)} != 'end'",
     f"!({_word(keys.PAUSE_AT)} in ['end', 'scaledown'])",
@@ -54,6 +60,8 @@ _PINNED = _any(
     f"!{_BLUE_GREEN} && {_annotation('object', keys.PAUSE_AT)}.hasValue()",
     f"{_annotation('object', keys.FOR_IMAGES)}.hasValue()",
     f"{_annotation('object', keys.MARKER)}.hasValue()",
+    f"{_annotation('object', keys.APPROVED)}.hasValue()",
+    _ABORTED_BEFORE,
     _WAS_HELD,
 )
 _FAST_ROLLBACK = _all(
@@ -167,7 +175,10 @@ def webhook_configurations(
         "not-suspended": _NOT_SUSPENDED,
         "has-our-annotations": _any(
             _HAS_OUR_ANNOTATION.format("object"),
-            f"oldObject != null && {_annotation('oldObject', keys.MARKER)}.hasValue()",
+            *(
+                f"oldObject != null && {_annotation('oldObject', key)}.hasValue()"
+                for key in keys.OWN_ANNOTATIONS
+            ),
         ),
     }
     selected, was_selected = _SELECTED.format("object"), _SELECTED.format("oldObject")

@@ -11,7 +11,7 @@ from steppin.core.argo.template import MetadataKey, Template, metadata_of
 from steppin.core.model import Json, Model, timestamp
 
 _PIN_FIELDS = frozenset(
-    f"f:{name}" for key in keys.PIN_ANNOTATIONS for name in (key, key.removeprefix(keys.PREFIX))
+    f"f:{name}" for key in keys.PIN_ANNOTATIONS for name in (key, keys.name_of(key))
 )
 
 
@@ -301,6 +301,12 @@ class Rollout(Model):
         """Whether Argo runs no step for a version made this many before the stable one."""
         window = self.spec.rollback_window
         return window is not None and 0 < revisions_behind <= window.revisions
+
+    @property
+    def revision(self) -> int | None:
+        """A sync with Replace=true erases it, and Argo puts it back in its own time."""
+        revision = self.metadata.annotations.get(keys.REVISION, "")
+        return int(revision) if revision.isdecimal() else None
 
     @property
     def suspended(self) -> bool:

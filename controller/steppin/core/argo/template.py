@@ -4,13 +4,13 @@
 has also passed through Argo and the API server, so `Template.digest` leaves out what they add too.
 """
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any
 
 from steppin.core import keys
+from steppin.core.argo.quantity import amount
+from steppin.core.argo.template_id import template_id
 from steppin.core.model import Json, digest
 
 MetadataKey = tuple[str, str]
@@ -48,13 +48,6 @@ _INJECTED = frozenset(
     }
 )
 _QUANTITY_FIELDS = frozenset({"cpu", "memory", "ephemeral-storage", "storage", "sizeLimit"})
-_QUANTITY = re.compile(r"(\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})(m|[kMGT]|[KMGT]i)?", re.ASCII)
-_UNITS: dict[str | None, Decimal] = {
-    None: Decimal(1),
-    "m": Decimal("0.001"),
-    **{unit: Decimal(1000**power) for power, unit in enumerate("kMGT", 1)},
-    **{f"{unit}i": Decimal(1024**power) for power, unit in enumerate("KMGT", 1)},
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +63,8 @@ class Template:
     spec_digest: str = field(default="", compare=False)
     metadata: tuple[tuple[MetadataKey, object], ...] = field(default=(), compare=False)
     """The two halves of what `digest` covers."""
+    id: str = field(default="", compare=False)
+    """What an approval names. Unlike `digest`, it leaves out no setting."""
 
     @classmethod
     def of(cls, template: Any) -> "Template":
@@ -77,7 +72,8 @@ class Template:
             raise ValueError("a pod template must be a map")
         essence = _essence(template)
         metadata = tuple(metadata_of(essence.get("metadata")).items())
-        return cls(digest(essence), _images(template), digest(essence.get("spec")), metadata)
+        spec = digest(essence.get("spec"))
+        return cls(digest(essence), _images(template), spec, metadata, template_id(template))
 
     def matches(self, other: "Template", role_keys: Collection[MetadataKey]) -> bool:
         """Argo overwrites a template's own label that is also a role's, and later removes it."""
@@ -134,12 +130,6 @@ def _essence(value: Any) -> Any:
     for key, item in value.items():
         if key in _INJECTED or _DEFAULTS.get(key) == item:
             continue
-        if essence := _quantity(item) if key in _QUANTITY_FIELDS else _essence(item):
+        if essence := amount(item) if key in _QUANTITY_FIELDS else _essence(item):
             kept[str(key)] = essence
     return kept
-
-
-def _quantity(value: object) -> object:
-    """`0.5` and `500m` are one amount."""
-    match = _QUANTITY.fullmatch(str(value))
-    return str((Decimal(match[1]) * _UNITS[match[2]]).normalize()) if match else value

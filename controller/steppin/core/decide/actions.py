@@ -33,6 +33,12 @@ class SetMarker:
 
 
 @dataclass(frozen=True)
+class SetClearance:
+    text: str | None
+    loosens: bool = True
+
+
+@dataclass(frozen=True)
 class SetDeadline:
     replica_set: ReplicaSet
     deadline: str
@@ -41,7 +47,7 @@ class SetDeadline:
     loosens: bool
 
 
-Action = PatchStatus | SetMarker | SetDeadline
+Action = PatchStatus | SetMarker | SetClearance | SetDeadline
 
 
 @dataclass(frozen=True)

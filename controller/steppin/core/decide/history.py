@@ -6,6 +6,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from steppin.core.decide import approvals
 from steppin.core.decide.bluegreen import HELD_DEADLINE
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.overrides import cause_of
@@ -34,7 +35,7 @@ def recall(scene: Observed, record: RolloutPinStatus, now: datetime) -> RolloutP
     """The record if it is this Rollout's. Otherwise what the Rollout itself still shows."""
     rollout, marker = scene.rollout, scene.marker
     if record.rollout_uid == rollout.metadata.uid:
-        return record
+        return approvals.with_last_token(record)
     if record.in_flight and record.template_digest == scene.template.digest:
         # The same release, in a Rollout that was made again. Argo may yet be given its status too.
         kept_on = record.model_copy(update={"rollout_uid": rollout.metadata.uid})
@@ -58,7 +59,7 @@ def recall(scene: Observed, record: RolloutPinStatus, now: datetime) -> RolloutP
         stable=stable,
         previous_stable=previous,
         retry=scene.intent.pin.retry,
-        history=tuple(history),
+        history=(*approvals.recalled_releases(scene, timestamp(now)), *history),
     )
 
 
@@ -82,6 +83,9 @@ def track_versions(
     if on_template:
         record = _note_release(scene, record, timestamp(now))
         record = _note_interruptions(scene, record, timestamp(now))
+        record = approvals.note_approval(scene, record)
+    elif _was_aborted(scene, record):
+        record = _amend(record, outcome=Outcome.ABORTED)
     tried = record.latest(record.previous_stable)
     if (
         tried
@@ -89,7 +93,14 @@ def track_versions(
         and tried.outcome in (Outcome.ABORTED, Outcome.REVERTED)
     ):
         record = record.model_copy(update={"previous_stable": None})
-    return _bounded(record)
+    return _bounded(scene, record)
+
+
+def _was_aborted(observed: Observed, record: RolloutPinStatus) -> bool:
+    """An undo may follow an abort so closely that the two are seen together."""
+    status, release = observed.rollout.status, record.open_release
+    same = release is not None and release.pod_template_hash == status.current_pod_hash
+    return same and status.abort and status.in_flight
 
 
 def track_pin(
@@ -265,6 +276,8 @@ def _note_release(observed: Observed, record: RolloutPinStatus, now: str) -> Rol
         seen.revision,
     ):
         record = _begin(observed, record, pod_hash, now)
+        earlier, begun = record.history[:-1], record.history[-1]
+        record = record.with_release(begun, approvals.on_arrival(observed, earlier, begun))
 
     last = record.history[-1] if record.history else None
     if last is None or last.pod_template_hash != pod_hash:
@@ -323,18 +336,20 @@ def _amend(record: RolloutPinStatus, **changes: object) -> RolloutPinStatus:
 
 def _mark_reverted(record: RolloutPinStatus, pod_hash: str | None) -> RolloutPinStatus:
     undone = record.latest(pod_hash)
-    history = tuple(
-        each.model_copy(update={"outcome": Outcome.REVERTED}) if each is undone else each
-        for each in record.history
-    )
-    return record.model_copy(update={"history": history})
+    if undone is None:
+        return record
+    return record.with_release(undone, undone.model_copy(update={"outcome": Outcome.REVERTED}))
 
 
-def _bounded(record: RolloutPinStatus) -> RolloutPinStatus:
+def _bounded(observed: Observed, record: RolloutPinStatus) -> RolloutPinStatus:
     surplus = len(record.history) - MAX_RELEASES
     if surplus <= 0:
         return record
-    needed = (record.latest(record.stable), record.latest(record.previous_stable))
+    needed = (
+        record.latest(record.stable),
+        record.latest(record.previous_stable),
+        approvals.first_user(record, observed.intent.written.approved),
+    )
     spare = [each for each in record.history if not any(each is kept for kept in needed)]
     dropped = {id(each) for each in spare[:surplus]}
     history = tuple(each for each in record.history if id(each) not in dropped)

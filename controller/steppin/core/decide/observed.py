@@ -1,6 +1,6 @@
 """Everything known about one Rollout at one moment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from steppin.core import keys
@@ -8,6 +8,7 @@ from steppin.core.argo.replicaset import ReplicaSet, Workload
 from steppin.core.argo.rollout import Metadata, Rollout
 from steppin.core.argo.template import Template
 from steppin.core.pin.ceiling import ceiling
+from steppin.core.pin.clearance import Clearance
 from steppin.core.pin.intent import Intent, intent_of
 from steppin.core.pin.limit import Limit
 from steppin.core.pin.marker import Marker
@@ -51,13 +52,28 @@ class Observed:
         return Marker.of(self.rollout)
 
     @cached_property
+    def clearance(self) -> Clearance | None:
+        return Clearance.of(self.rollout)
+
+    def with_clearance(self, clearance: Clearance | None) -> "Observed":
+        if clearance == self.clearance:
+            return self
+        metadata = self.rollout.metadata
+        annotations = {k: v for k, v in metadata.annotations.items() if k != keys.CLEARANCE}
+        annotations |= {keys.CLEARANCE: clearance.text} if clearance else {}
+        metadata = metadata.model_copy(update={"annotations": annotations})
+        return replace(self, rollout=self.rollout.model_copy(update={"metadata": metadata}))
+
+    @cached_property
     def intent(self) -> Intent:
-        return intent_of(self.rollout, self.companion, self.template.images)
+        return intent_of(self.rollout, self.companion, self.template.images, self.template.id)
 
     @property
     def limit(self) -> Limit:
         """What is in effect: what Git asks for, as far as the marker has followed it."""
-        return min(self.intent.target, ceiling(self.rollout))
+        return min(
+            self.intent.target, ceiling(self.rollout, self.new.revision if self.new else None)
+        )
 
     @property
     def arrives_apart(self) -> bool:
@@ -71,9 +87,10 @@ class Observed:
         rollout = self.rollout
         return (
             rollout.metadata.uid,
-            self.intent.pin,
+            self.intent.written,
             self.intent.pin.companion and self.companion_generation,
             self.template.digest,
+            self.template.id,
             self.workload and self.workload.generation,
             rollout.status.current_pod_hash,
             rollout.canary and (rollout.canary.max_weight, rollout.steps),
@@ -119,9 +136,7 @@ class Observed:
             != str(self.workload.generation)
         ):
             return False
-        # A sync with Replace=true erases this annotation, and Argo puts it back in its own time.
-        revision = rollout.metadata.annotations.get(keys.REVISION, "")
-        if revision.isdecimal() and int(revision) > new.revision:
+        if (rollout.revision or 0) > new.revision:
             return False
         return self.is_for_template(new, record)
 

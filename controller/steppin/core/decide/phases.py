@@ -5,12 +5,20 @@ from datetime import datetime
 
 from steppin.core import keys
 from steppin.core.decide import history
-from steppin.core.decide.actions import Action, SetMarker, Situation, Verdict, lift_our_pause
+from steppin.core.decide.actions import (
+    Action,
+    SetClearance,
+    SetMarker,
+    Situation,
+    Verdict,
+    lift_our_pause,
+)
+from steppin.core.decide.approvals import due_clearance
 from steppin.core.decide.bluegreen import give_deadline_back, keep_old_pods, withdraw_promotion
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.precedence import as_reported, leave_to_argo
 from steppin.core.decide.progress import judge_progress, wait_for_argo
-from steppin.core.decide.reasons import Reason
+from steppin.core.decide.reasons import Reason, State
 from steppin.core.decide.rollback import is_returning
 from steppin.core.decide.settling import MarkerPlan, plan_marker
 from steppin.core.decide.status import describe
@@ -25,11 +33,16 @@ class Decision:
     """The new status, but for its conditions: see `status.to_store`."""
     needs_record: bool
     """False while the Rollout is Argo's alone, and so gets no RolloutPin made for it."""
+    record_first: bool = False
+    """The action must wait until the record is stored, or a crash could reuse an approval."""
 
 
 def decide(scene: Observed, stored: RolloutPinStatus, now: datetime) -> Decision:
     """Asks for one write at most. Carry it out, and decide again."""
     versions, on_template = _follow_argo(scene, stored, now)
+    written = scene.clearance
+    if on_template:  # The clearance follows from the history, so go by the one that is due.
+        scene = scene.with_clearance(due_clearance(scene, versions))
     if scene.rollout.suspended:
         return _stand_aside(scene, versions, on_template, now)
 
@@ -41,10 +54,20 @@ def decide(scene: Observed, stored: RolloutPinStatus, now: datetime) -> Decision
     pinned = _is_pinned(at)
     verdict = as_reported(progress, at, marker_plan) if pinned else leave_to_argo(progress, at)
 
+    action = _choose_write(at, marker_plan, verdict, on_template)
+    clears = scene.clearance != written and not _cannot_wait(action, progress)
+    record_first = clears and pinned and record.history != stored.history
+    if (
+        record_first and action and verdict.reason.state is State.READY
+    ):  # That write is yet to come.
+        verdict = Verdict(Reason.SETTLING, "Noting the latest commit.")
+    if clears:
+        action = SetClearance(scene.clearance.text if scene.clearance else None)
     return Decision(
-        replace(verdict, action=_choose_write(at, marker_plan, verdict, on_template)),
+        replace(verdict, action=action),
         describe(at, on_template, progress),
         needs_record=pinned or bool(scene.intent.pin.retry),
+        record_first=record_first,
     )
 
 
@@ -100,6 +123,11 @@ def _choose_write(
     if action or not on_template:
         return action
     return keep_old_pods(at) or give_deadline_back(at)
+
+
+def _cannot_wait(action: Action | None, progress: Verdict) -> bool:
+    """Only what tightens, and the way out, come before the clearance."""
+    return action is not None and (not action.loosens or progress.reason is Reason.ROLLING_BACK)
 
 
 def _marker_action(observed: Observed, plan: MarkerPlan) -> Action | None:

@@ -3,11 +3,19 @@
 from dataclasses import replace
 
 from steppin.core.decide.actions import Situation, Verdict, lift_our_pause
+from steppin.core.decide.approvals import awaits_rest_of_commit
 from steppin.core.decide.overrides import story_of
 from steppin.core.decide.reasons import Reason, State
 from steppin.core.decide.settling import MarkerPlan
+from steppin.core.pin.approval import ApprovalState
 
 _PAST_ANALYSES = (Reason.ROLLING_BACK, Reason.WAITING_FOR_ARGO, Reason.ABORTED)
+_LIKE_HALF_A_COMMIT = (
+    Reason.IMAGES_NOT_APPROVED,
+    Reason.TEMPLATE_NOT_APPROVED,
+    Reason.ABORTED_BEFORE,
+    Reason.CANNOT_STEP_BACK,
+)
 
 
 def as_reported(verdict: Verdict, at: Situation, plan: MarkerPlan) -> Verdict:
@@ -33,7 +41,33 @@ def as_reported(verdict: Verdict, at: Situation, plan: MarkerPlan) -> Verdict:
             f"{verdict.message} The pin is for {', '.join(missing)}, and the template has "
             f"{', '.join(observed.template.images)}. Change forImages to approve this release.",
         )
-    return _settling(verdict, at, plan)
+    return _settling(_held_back(verdict, at), at, plan)
+
+
+def _held_back(verdict: Verdict, at: Situation) -> Verdict:
+    """Says why a release does not go as far as Git seems to ask."""
+    observed, intent = at.scene, at.scene.intent
+    if not at.status.in_flight or at.status.promote_full or verdict.reason.state is State.STALLED:
+        return verdict
+    if intent.aborted_before:
+        message = (
+            "This version was aborted before, so it waits at "
+            f"{'preview' if observed.rollout.blue_green else 'step 0'}. Revert it in Git, or "
+            "commit a new retry token (steppin retry) to try it again."
+        )
+        return replace(verdict, reason=Reason.ABORTED_BEFORE, message=message)
+    approval = intent.written.approved
+    if approval and intent.approval is ApprovalState.TEMPLATE_NOT_APPROVED:
+        message = (
+            f"The approval is for the template {approval.template}, which this Rollout has never "
+            f"had. It has {observed.template.id}, so it stops at {intent.pin.label}. Run steppin "
+            "promote again, with --live if the cluster edits templates."
+        )
+        return replace(verdict, reason=Reason.TEMPLATE_NOT_APPROVED, message=message)
+    if verdict.at_pin and intent.approval is ApprovalState.USED:
+        remark = "An earlier release has used the approval; steppin retry renews it."
+        return replace(verdict, message=f"{verdict.message} {remark}")
+    return verdict
 
 
 def _blocked(verdict: Verdict, at: Situation) -> Verdict | None:
@@ -68,9 +102,9 @@ def _problem(verdict: Verdict, at: Situation, returning: bool) -> tuple[Reason, 
 
 def _settling(verdict: Verdict, at: Situation, plan: MarkerPlan) -> Verdict:
     observed = at.scene
-    # Half of a commit can look like either of these. Once reported, a restart must not undo that.
-    half_a_commit = (
-        verdict.reason in (Reason.IMAGES_NOT_APPROVED, Reason.CANNOT_STEP_BACK)
+    # Once one of these has been reported, a restart must not undo that.
+    half_a_commit = awaits_rest_of_commit(observed, at.record) or (
+        verdict.reason in _LIKE_HALF_A_COMMIT
         and observed.arrives_apart
         and not observed.settled
         and not (at.record.ready and at.record.ready.reason == verdict.reason)

@@ -72,7 +72,7 @@ def unmet(scene: Observed, pin: str | None, images: Sequence[str]) -> str | None
 
 
 def _is_current(observed: Observed, companion: RolloutPin) -> bool:
-    record, rollout, pin = companion.status, observed.rollout, observed.intent.pin
+    record, rollout, pin = companion.status, observed.rollout, observed.intent.written
     suspended = record.ready is not None and record.ready.reason == Reason.SUSPENDED
     return (
         record.observed_generation == companion.metadata.generation
@@ -83,6 +83,8 @@ def _is_current(observed: Observed, companion: RolloutPin) -> bool:
         and record.pod_template_hash in (None, rollout.status.current_pod_hash)
         and record.pin == (pin.label if pin.is_set else None)
         and record.for_images == pin.for_images
+        and record.approved == (pin.approved and pin.approved.text)
+        and record.template_id in (None, observed.template.id)
         and suspended == rollout.suspended
     )
 

@@ -49,6 +49,8 @@ class Reason(StrEnum):
     INVALID_PIN = "InvalidPin", State.STALLED
     INVALID_ROLLOUT = "InvalidRollout", State.STALLED
     IMAGES_NOT_APPROVED = "ImagesNotApproved", State.STALLED
+    TEMPLATE_NOT_APPROVED = "TemplateNotApproved", State.STALLED
+    ABORTED_BEFORE = "AbortedBefore", State.STALLED
     ABORTED = "Aborted", State.STALLED
     INCONCLUSIVE = "Inconclusive", State.STALLED
     PAUSED_BY_HAND = "PausedByHand", State.STALLED

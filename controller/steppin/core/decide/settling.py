@@ -79,6 +79,9 @@ def _safe_at_once(observed: Observed, marker: Marker) -> bool:
         and observed.intent.approved
         and not any(pin.approves(each.template.images) for each in others)
     )
+    approval = pin.replaces.approved if pin.replaces else None
     if marker.hash == status.current_pod_hash:
-        return named and marker.steps == steps_digest(observed.rollout)
-    return not status.in_flight or (named and marker.for_images != pin.for_images)
+        by_id = approval is not None and approval.template is not None
+        return (named or by_id) and marker.steps == steps_digest(observed.rollout)
+    rebound = named and approval is None and marker.for_images != pin.for_images
+    return not status.in_flight or rebound

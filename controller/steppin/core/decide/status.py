@@ -23,14 +23,18 @@ _ON_THE_WAY = (Reason.TRAVELLING, Reason.WAITING_FOR_ARGO, Reason.WAITING_FOR_PO
 def describe(at: Situation, on_template: bool, progress: Verdict | None = None) -> RolloutPinStatus:
     """What the status is about, so that a reader can tell a stale one."""
     observed = at.scene
-    rollout, pin = observed.rollout, observed.intent.pin
+    rollout, pin, written = observed.rollout, observed.intent.pin, observed.intent.written
     step = None
     if rollout.canary and pin.is_set and observed.intent.target != FROZEN:
         step = pinned_index(rollout, resolve(rollout, pin))
     share = current_share(rollout)
     seen = {
-        "pin": pin.label if pin.is_set else None,
-        "for_images": pin.for_images,
+        "pin": written.label if pin.is_set else None,
+        "for_images": written.for_images,
+        "approved": written.approved and written.approved.text,
+        "approval": observed.intent.approval and observed.intent.approval.value,
+        "pin_in_force": pin.label if pin.is_set else None,
+        "template_id": observed.template.id or None,
         "source": (KIND if pin.companion else "Annotation") if pin.is_set else None,
         "step": step,
         "current_step": rollout.reached_index if rollout.steps else None,
@@ -51,7 +55,9 @@ def describe(at: Situation, on_template: bool, progress: Verdict | None = None) 
 
 def without_rollout(pin: RolloutPin, now: datetime) -> RolloutPinStatus:
     asked, metadata = pin.spec.as_pin(), pin.metadata
-    record = RolloutPinStatus(pin=asked.label, source=KIND) if asked.is_set else RolloutPinStatus()
+    record = RolloutPinStatus()
+    if asked.is_set:
+        record = RolloutPinStatus(pin=asked.label, pin_in_force=asked.label, source=KIND)
     if pin.status.in_flight:  # The Rollout may be made again, with that release's template.
         record = record.model_copy(update={name: getattr(pin.status, name) for name in _RELEASES})
     message = (
@@ -86,7 +92,7 @@ def _still_arrived(before: RolloutPinStatus, after: RolloutPinStatus, reason: Re
 
 
 def _place(record: RolloutPinStatus) -> tuple[object, ...]:
-    pin = record.pin if record.step is None else record.step
+    pin = record.applied_pin if record.step is None else record.step
     return record.rollout_uid, record.pod_template_hash, pin, record.open_release is None
 
 

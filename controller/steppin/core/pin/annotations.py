@@ -1,11 +1,12 @@
 """A pin as a user wrote it, in annotations or in a RolloutPin."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import lru_cache
 
 from steppin.core import keys
+from steppin.core.pin.approval import Approval
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,13 +20,16 @@ class Pin:
     retry: str | None = None
     expedite_rollback: str | None = None
     companion: bool = False
+    approved: Approval | None = None
+    replaces: "Pin | None" = None
+    """The standing pin, if this one is made from its approval."""
 
     @classmethod
     def from_annotations(cls, annotations: Mapping[str, str]) -> "Pin":
         def read(key: str) -> str | None:
             return annotations[key].strip() if key in annotations else None
 
-        images = read(keys.FOR_IMAGES)
+        images, approved = read(keys.FOR_IMAGES), read(keys.APPROVED)
         names = (entry.partition("=") for entry in _items(read(keys.STEP_NAMES) or ""))
         return cls(
             pause_at_step=read(keys.PAUSE_AT_STEP),
@@ -34,7 +38,26 @@ class Pin:
             for_images=None if images is None else _items(images),
             retry=read(keys.RETRY),
             expedite_rollback=read(keys.EXPEDITE_ROLLBACK),
+            approved=None if approved is None else Approval.parse(approved),
         )
+
+    def as_approved(self, *, blue_green: bool) -> "Pin":
+        """The pin that its approval stands for."""
+        assert self.approved is not None
+        value, images = self.approved.pin, self.approved.images
+        step, point = (None, value) if blue_green else (value, None)
+        return replace(
+            self,
+            pause_at_step=step,
+            pause_at=point,
+            for_images=images,
+            approved=None,
+            replaces=self,
+        )
+
+    def source_of(self, key: str) -> str:
+        """The annotation that a value was written in."""
+        return keys.APPROVED if self.replaces else key
 
     @property
     def value(self) -> str | None:
@@ -42,14 +65,17 @@ class Pin:
 
     @property
     def is_set(self) -> bool:
-        """`forImages` alone is a pin too: `end` for these images, the start for any others."""
-        return self.value is not None or self.for_images is not None
+        """`forImages` alone is a pin too: `end` for these images, the start for any others.
+
+        `approved` alone is an invalid one.
+        """
+        return (self.value, self.for_images, self.approved) != (None, None, None)
 
     @property
     def label(self) -> str:
         """The pin in a word, short enough for a column or a message."""
         if self.value is None:
-            return "end" if self.is_set else "none"
+            return "none" if self.for_images is None else "end"
         return self.value[:80]
 
     @property
@@ -62,7 +88,7 @@ class Pin:
 
 def misspelt_keys(annotations: Collection[str]) -> dict[str, str | None]:
     """Each key that looks like ours and is not, with the key that was probably meant."""
-    ours = (*keys.USER_ANNOTATIONS, keys.MARKER)
+    ours = (*keys.USER_ANNOTATIONS, *keys.OWN_ANNOTATIONS)
     guesses = ((key, *_guess(key)) for key in annotations if key not in ours)
     return {key: meant for key, looks_like_ours, meant in guesses if looks_like_ours}
 

@@ -3,16 +3,20 @@
 from typing import Any
 
 from steppin.core import keys
+from steppin.core.argo.template_id import ID_PATTERN
 from steppin.core.model import Json
 from steppin.core.pin.rolloutpin import KIND, PLURAL, VERSION, PinSpec, RolloutPinStatus
 from steppin.core.pin.syntax import NAME_PATTERN
 
 _STEP = r"[0-9]{1,9}|[0-9]{1,9}(\.[0-9]{1,9})? *%"
+_PIN: Json = {"minimum": 0, "maxLength": 80, "pattern": f"^ *({_STEP}|{NAME_PATTERN}) *$"}
+_IMAGES: Json = {"minItems": 1, "maxItems": 32}
+_IMAGE: Json = {"maxLength": 512, "pattern": r"^ *[^\s,]+ *$"}
 _LIMITS: dict[str, Json] = {
-    "pauseAtStep": {"minimum": 0, "maxLength": 80, "pattern": f"^ *({_STEP}|{NAME_PATTERN}) *$"},
+    "pauseAtStep": _PIN,
     "pauseAt": {"maxLength": 20},
     "stepNames": {"maxProperties": 64},
-    "forImages": {"minItems": 1, "maxItems": 32},
+    "forImages": _IMAGES,
     "retry": {"maxLength": 253},
 }
 _STEP_TEXT = "string(self.pauseAtStep).trim()"
@@ -36,6 +40,12 @@ _RULES = {
     "a name in stepNames starts with a letter, and is not end or now": (
         "!has(self.stepNames) || self.stepNames.all(name, "
         f"name.matches('^{NAME_PATTERN}$') && !name.matches('^(?i)(end|now)$'))"
+    ),
+    "approved needs pauseAtStep or pauseAt beside it, to say where every other version stops": (
+        "!has(self.approved) || has(self.pauseAtStep) || has(self.pauseAt)"
+    ),
+    "approved names its own images: remove forImages": (
+        "!(has(self.approved) && has(self.forImages))"
     ),
 }
 
@@ -72,13 +82,14 @@ def rollout_pin_crd() -> Json:
 def _columns() -> list[Json]:
     ready = '.status.conditions[?(@.type=="Ready")]'
     return [
-        {"name": "Pin", "type": "string", "jsonPath": ".status.pin"},
+        {"name": "Pin", "type": "string", "jsonPath": ".status.pinInForce"},
         {"name": "Step", "type": "integer", "jsonPath": ".status.currentStep"},
         {"name": "Traffic", "type": "string", "jsonPath": ".status.traffic"},
         {"name": "Ready", "type": "string", "jsonPath": f"{ready}.status"},
         {"name": "Reason", "type": "string", "jsonPath": f"{ready}.reason"},
         {"name": "Image", "type": "string", "jsonPath": ".status.images[0]"},
         {"name": "Since", "type": "date", "jsonPath": f"{ready}.lastTransitionTime"},
+        {"name": "Approval", "type": "string", "jsonPath": ".status.approval", "priority": 1},
         {"name": "Source", "type": "string", "jsonPath": ".status.source", "priority": 1},
         {"name": "Message", "type": "string", "jsonPath": f"{ready}.message", "priority": 1},
     ]
@@ -92,7 +103,12 @@ def _schema() -> Json:
     fields = spec["properties"]
     for name, limits in _LIMITS.items():
         fields[name] |= limits
-    fields["forImages"]["items"] |= {"maxLength": 512, "pattern": r"^ *[^\s,]+ *$"}
+    fields["forImages"]["items"] |= _IMAGE
+    approved = fields["approved"]["properties"]
+    approved["pin"] |= _PIN
+    approved["images"] |= _IMAGES
+    approved["images"]["items"] |= _IMAGE
+    approved["template"] |= {"maxLength": 20, "pattern": f"^{ID_PATTERN}$"}
     fields["stepNames"]["additionalProperties"] |= {
         "minimum": 0,
         "maxLength": 80,

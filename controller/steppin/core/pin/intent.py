@@ -1,11 +1,13 @@
-"""What Git asks of one Rollout: its pin, wherever that is written, and the images that it has."""
+"""What Git asks of one Rollout: its pin, wherever that is written, and the version that it has."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from steppin.core.argo.rollout import Rollout
 from steppin.core.pin.annotations import Pin
+from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.ceiling import chosen_pin
+from steppin.core.pin.clearance import RETURNED, Clearance
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.limit import FROZEN, START, Limit
 from steppin.core.pin.resolve import resolve
@@ -17,21 +19,64 @@ class Intent:
     """What Git asks for."""
 
     pin: Pin
+    """The pin in force: the approval while that applies, and otherwise the standing pin."""
     target: Limit
-    """`FROZEN` for an invalid pin, and `START` for images that it does not approve."""
+    """`FROZEN` for an invalid pin. `START` for other images, or a version aborted before."""
     approved: bool = True
+    """False if `forImages` names other images."""
     error: str | None = None
+    approval: ApprovalState | None = field(default=None, kw_only=True)
+    aborted_before: bool = field(default=False, kw_only=True)
+
+    @property
+    def approval_matches(self) -> bool:
+        return self.approval in (ApprovalState.IN_FORCE, ApprovalState.USED)
+
+    @property
+    def written(self) -> Pin:
+        """The standing pin, with its approval."""
+        return self.pin.replaces or self.pin
 
 
 def intent_of(
-    rollout: Rollout, companion: PinSpec | None, images: Collection[str] | None
+    rollout: Rollout,
+    companion: PinSpec | None,
+    images: Collection[str] | None,
+    template_id: str | None = None,
+    *,
+    used: bool | None = None,
 ) -> Intent:
-    """With `images` unknown, nothing says that they are the wrong ones."""
+    """With `images` unknown, nothing says that they are the wrong ones.
+
+    Whether the approval is `used` is the clearance's to say, unless the caller knows the history.
+    """
+    clearance = Clearance.of(rollout) or Clearance()
     pin = companion.as_pin() if companion else Pin()
     try:
         pin = chosen_pin(rollout, companion)
-        limit = resolve(rollout, pin)
+        intent = Intent(pin, resolve(rollout, pin))
+        if images is not None and not pin.approves(images):
+            intent = Intent(pin, START, approved=False)
+        if pin.approved:
+            judged = clearance.state_of(pin.approved)
+            if pin.approved.matches(images, template_id):
+                used = judged is ApprovalState.USED if used is None else used
+                intent = _under_approval(rollout, intent, used)
+            elif judged is ApprovalState.TEMPLATE_NOT_APPROVED:
+                intent = replace(intent, approval=judged)
+            else:
+                intent = replace(intent, approval=ApprovalState.UNMATCHED)
     except PinError as error:
-        return Intent(pin, FROZEN, error=str(error))
-    approved = images is None or pin.approves(images)
-    return Intent(pin, limit if approved else START, approved)
+        state = ApprovalState.INVALID if pin.approved else None
+        return Intent(pin, FROZEN, error=str(error), approval=state)
+    if pin.is_set and (rollout.status.current_pod_hash, RETURNED) in clearance.aborted:
+        return replace(intent, target=START, aborted_before=True)
+    return intent
+
+
+def _under_approval(rollout: Rollout, standing: Intent, used: bool) -> Intent:
+    pin = standing.pin.as_approved(blue_green=rollout.blue_green is not None)
+    limit = resolve(rollout, pin)
+    if used and limit > standing.target:  # One that holds a version back is never used up.
+        return replace(standing, approval=ApprovalState.USED)
+    return Intent(pin, limit, approval=ApprovalState.IN_FORCE)

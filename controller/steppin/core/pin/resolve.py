@@ -11,6 +11,7 @@ from functools import lru_cache
 
 from steppin.core import keys
 from steppin.core.argo.rollout import BlueGreen, Canary, Rollout
+from steppin.core.argo.template import Template
 from steppin.core.argo.traffic import share_of, spell_percent
 from steppin.core.model import quoted
 from steppin.core.pin.annotations import Pin
@@ -37,9 +38,14 @@ def resolve(rollout: Rollout, pin: Pin) -> Limit:
         raise _about(rollout, pin, error) from None
 
 
-def validate(rollout: Rollout, pin: Pin) -> None:
-    """Like `resolve`, and also refuses settings that this pin does not happen to use."""
+def validate(rollout: Rollout, pin: Pin, template: Template | None = None) -> None:
+    """Like `resolve`, and also refuses settings that this pin does not happen to use.
+
+    An approval is resolved only if it is for `template`.
+    """
     resolve(rollout, pin)
+    if template and pin.approved and pin.approved.matches(template.images, template.id):
+        resolve(rollout, pin.as_approved(blue_green=rollout.blue_green is not None))
     try:
         check_expedite_rollback(pin)
         if rollout.canary and rollout.steps:
@@ -116,10 +122,11 @@ def _weights(canary: Canary) -> Mapping[int, Decimal]:
 def _blue_green_limit(strategy: BlueGreen, pin: Pin, has_workload_ref: bool) -> Limit:
     limit = parse_pin(pin, blue_green=True)
     assert isinstance(limit, Limit)
-    written = f"pauseAt {quoted(pin.pause_at or 'end')}"
+    point, images = pin.source_of(keys.PAUSE_AT), pin.source_of(keys.FOR_IMAGES)
+    written = f"{keys.name_of(point)} {quoted(pin.pause_at or 'end')}"
     waits_at_preview = (
-        (limit == PREVIEW, written, keys.PAUSE_AT),
-        (pin.for_images is not None, "forImages", keys.FOR_IMAGES),
+        (limit == PREVIEW, written, point),
+        (pin.for_images is not None, keys.name_of(images), images),
         (pin.companion, "a RolloutPin", None),
         (has_workload_ref, "a pin with workloadRef", None),
     )
@@ -139,6 +146,6 @@ def _blue_green_limit(strategy: BlueGreen, pin: Pin, has_workload_ref: bool) -> 
             raise PinError(
                 f"{written} keeps the old pods, and {field}: 0 removes them at the switch. "
                 f"Raise or remove spec.strategy.blueGreen.{field}.",
-                setting=keys.PAUSE_AT,
+                setting=point,
             )
     return limit

@@ -13,6 +13,7 @@ from steppin.core import keys
 from steppin.core.argo.rollout import Metadata
 from steppin.core.model import Model
 from steppin.core.pin.annotations import Pin
+from steppin.core.pin.approval import Approval
 
 VERSION = "v1alpha1"
 API_VERSION = f"{keys.GROUP}/{VERSION}"
@@ -20,6 +21,18 @@ KIND = "RolloutPin"
 PLURAL = "rolloutpins"
 
 Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+
+
+class ApprovalSpec(Model):
+    pin: int | str = Field(description="Any value of pauseAtStep or pauseAt.")
+    images: list[str] = Field(description="It counts only while the template has all of these.")
+    template: str | None = Field(
+        None, description="The template's id, as in status.templateId. Then no other counts."
+    )
+
+    def as_approval(self) -> Approval:
+        images = tuple(image.strip() for image in self.images)
+        return Approval(str(self.pin).strip(), images, self.template)
 
 
 class PinSpec(Model):
@@ -43,12 +56,20 @@ class PinSpec(Model):
         "release waits at step 0 or preview.",
     )
     retry: str | None = Field(
-        None, description="Any token. Changing it retries an aborted release, once."
+        None,
+        description="Any token. A new one retries an aborted release, once, and renews an "
+        "approval that has been used.",
     )
     expedite_rollback: bool | None = Field(
         None,
         description="Set to false to treat a return to the previous version as an ordinary "
         "release, under the pin.",
+    )
+
+    approved: ApprovalSpec | None = Field(
+        None,
+        description="A pin for one version. It replaces pauseAtStep or pauseAt for one release "
+        "of that version, and is ignored for any other.",
     )
 
     def as_pin(self) -> Pin:
@@ -64,6 +85,7 @@ class PinSpec(Model):
             retry=text(self.retry),
             expedite_rollback=text(self.expedite_rollback),
             companion=True,
+            approved=self.approved.as_approval() if self.approved else None,
         )
 
 
@@ -130,6 +152,16 @@ class Release(Model):
     interruptions: tuple[Interruption, ...] | None = Field(
         None, description="The latest aborts, retries and suspensions, oldest first."
     )
+    template_id: str | None = None
+    approvals: tuple[str, ...] | None = Field(
+        None, description="Digests of the approvals that have matched it."
+    )
+    retries: tuple[str, ...] | None = Field(
+        None, description="Digests of the retry tokens that it has had."
+    )
+    aborted_before: bool | None = Field(
+        None, description="An earlier release of this version was aborted, and no token is new."
+    )
 
 
 class PinCondition(Model):
@@ -155,7 +187,7 @@ class RolloutPinStatus(Model):
         None, description="The forImages that this status is about."
     )
     source: str | None = Field(None, description="Where the pin is: Annotation or RolloutPin.")
-    step: int | None = Field(None, description="The canary step that the pin resolves to.")
+    step: int | None = Field(None, description="The canary step that the pin in force resolves to.")
     current_step: int | None = Field(None, description="The last canary step that has started.")
     traffic: str | None = Field(None, description="The new version's share of the traffic.")
     images: tuple[str, ...] = Field((), description="The images that this status is about.")
@@ -181,6 +213,20 @@ class RolloutPinStatus(Model):
     arrived_at: Time | None = Field(
         None, description="When it was first Ready where it is. Scaling and lost pods leave this."
     )
+    approved: str | None = Field(None, description="The approval that this status is about.")
+    approval: str | None = Field(
+        None,
+        description="What came of it: InForce, Used, Unmatched, TemplateNotApproved or Invalid.",
+    )
+    pin_in_force: str | None = Field(
+        None, description="The approval's pin while that is in force, and otherwise the pin."
+    )
+    template_id: str | None = Field(None, description="The id by which to approve this template.")
+
+    @property
+    def applied_pin(self) -> str | None:
+        """`pinInForce`, also for a status that was stored without it."""
+        return self.pin_in_force or self.pin
 
     @property
     def held_since(self) -> str | None:
@@ -214,6 +260,12 @@ class RolloutPinStatus(Model):
         """The latest release of a version."""
         releases = reversed(self.history)
         return next((each for each in releases if each.pod_template_hash == pod_hash), None)
+
+    def with_release(self, old: Release, new: Release) -> "RolloutPinStatus":
+        if old == new:
+            return self
+        history = tuple(new if each is old else each for each in self.history)
+        return self.model_copy(update={"history": history})
 
 
 class Owner(Model):

@@ -29,11 +29,12 @@ class StepReference:
     """Its name in stepNames, if the pin goes through one."""
     index: int | None = None
     weight: Decimal | None = None
+    setting: str = keys.PAUSE_AT_STEP
 
     def refusal(self, fault: str) -> NoSuchStep:
         if self.name is None:
-            problem = f"pauseAtStep {quoted(self.text)} {fault}."
-            return NoSuchStep(problem, setting=keys.PAUSE_AT_STEP)
+            problem = f"{keys.name_of(self.setting)} {quoted(self.text)} {fault}."
+            return NoSuchStep(problem, setting=self.setting)
         problem = f"gives {quoted(self.name)} the step {quoted(self.text)}, which {fault}."
         return NoSuchStep(f"stepNames {problem}", setting=keys.STEP_NAMES)
 
@@ -45,6 +46,7 @@ def parse_pin(pin: Pin, *, blue_green: bool) -> Limit | StepReference:
             f"it has both pauseAtStep {quoted(pin.pause_at_step)} and pauseAt "
             f"{quoted(pin.pause_at)}. Keep {'pauseAt' if blue_green else 'pauseAtStep'}."
         )
+    _check_approval(pin, "pauseAt" if blue_green else "pauseAtStep")
     if pin.for_images == ():
         problem = "forImages is empty. List the images that the pin is for, or remove it."
         raise PinError(problem, setting=keys.FOR_IMAGES)
@@ -98,6 +100,27 @@ def problem_for_any_rollout(pin: Pin) -> str | None:
     return None
 
 
+def _check_approval(pin: Pin, field: str) -> None:
+    """Only its form: its steps may be another version's."""
+    if pin.approved is None:
+        return
+    if fault := pin.approved.fault:
+        problem = (
+            f"approved {quoted(pin.approved.text)} {fault}. Run steppin promote, or write a pin, "
+            'the images and optionally the id, as in "end web:1.5 template=t1-3f9c1a7b".'
+        )
+    elif pin.for_images is not None:
+        problem = "it has both approved and forImages. Remove forImages: approved names the images."
+    elif pin.value is None:
+        problem = (
+            f"approved needs a pin beside it, in the same object. Add {field} to say where every "
+            "other version stops."
+        )
+    else:
+        return
+    raise PinError(problem, setting=keys.APPROVED)
+
+
 def _canary_step(pin: Pin) -> Limit | StepReference:
     if pin.pause_at is not None:
         raise NoSuchStep(
@@ -110,11 +133,13 @@ def _canary_step(pin: Pin) -> Limit | StepReference:
         return WORDS[value.lower()]
     if value in dict(pin.step_names) and re.fullmatch(NAME_PATTERN, value):
         return parse_named_step(pin, value)
-    return _reference(value)
+    return _reference(value, setting=pin.source_of(keys.PAUSE_AT_STEP))
 
 
-def _reference(text: str, name: str | None = None) -> StepReference:
-    reference = StepReference(text, name)
+def _reference(
+    text: str, name: str | None = None, setting: str = keys.PAUSE_AT_STEP
+) -> StepReference:
+    reference = StepReference(text, name, setting=setting)
     if not text:
         raise reference.refusal("is empty")
     if _INDEX.fullmatch(text):
@@ -136,6 +161,7 @@ def _point(pin: Pin) -> Limit:
     value = "end" if pin.pause_at is None else pin.pause_at
     known = {name.lower(): point for name, point in POINTS.items()} | WORDS
     if value.lower() not in known:
-        problem = f"pauseAt {quoted(value)} is not a blue/green point. {_POINT_CHOICES}"
-        raise PinError(problem, setting=keys.PAUSE_AT)
+        setting = pin.source_of(keys.PAUSE_AT)
+        problem = f"{keys.name_of(setting)} {quoted(value)} is not a blue/green point."
+        raise PinError(f"{problem} {_POINT_CHOICES}", setting=setting)
     return known[value.lower()]

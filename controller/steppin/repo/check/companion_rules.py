@@ -44,6 +44,9 @@ def _violations(value: Any, schema: Json, path: KeyPath) -> Iterator[tuple[KeyPa
             yield from _violations(item, schema["items"], (*path, index))
     elif isinstance(value, dict):
         fields = schema.get("properties", {})
+        for key in schema.get("required", ()):
+            if value.get(key) is None:
+                yield path, f"needs the field {key}"
         for key, item in value.items():
             if known := fields.get(key) or schema.get("additionalProperties"):
                 yield from _violations(item, known, (*path, key))
@@ -54,7 +57,10 @@ def _violations(value: Any, schema: Json, path: KeyPath) -> Iterator[tuple[KeyPa
 def _wrong_type(value: Any, schema: Json) -> str | None:
     if schema.get("x-kubernetes-int-or-string"):
         return None if type(value) in (int, str) else "must be a whole number or a string"
-    return None if type(value) is _TYPES[schema["type"]] else f"must be of type {schema['type']}"
+    if type(value) is _TYPES[schema["type"]]:
+        return None
+    fields = ", ".join(schema.get("properties", ()))
+    return f"must be of type {schema['type']}" + f", with the fields {fields}" * bool(fields)
 
 
 def _out_of_bounds(value: Any, schema: Json) -> str | None:

@@ -77,7 +77,7 @@ class Code(StrEnum):
     UNBOUND_END = (
         "unbound-end",
         _WARNING,
-        "Bind it with `steppin set PATH end --bind`, or lower the pin before the next release.",
+        "Lower the pin before the next release, and finish each with `steppin promote PATH end`.",
     )
     IMAGES_NOT_MATCHED = (
         "images-not-matched",
@@ -105,7 +105,12 @@ class Code(StrEnum):
     OLD_PIN = (
         "old-pin",
         _WARNING,
-        "Lower the pin in the same commit, or bind pins to their images with forImages.",
+        "Lower the pin in the same commit. Then leave it there, and use `steppin promote`.",
+    )
+    APPROVAL_NOT_APPLIED = (
+        "approval-not-applied",
+        _WARNING,
+        "Look at the version that the files now render. To approve it, run `steppin promote`.",
     )
     SLOW_ROLLBACK = (
         "slow-rollback",

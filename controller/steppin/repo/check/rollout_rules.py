@@ -10,7 +10,7 @@ from steppin.core.pin.annotations import misspelt_keys
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.limit import END
 from steppin.core.pin.parking import delays_analysis, is_gated
-from steppin.core.pin.resolve import validate
+from steppin.core.pin.resolve import resolve, validate
 from steppin.core.pin.syntax import problem_for_any_rollout
 from steppin.repo.check.companion_rules import check_companion
 from steppin.repo.check.findings import Code, Finding
@@ -76,12 +76,15 @@ def pin_error(declared: DesiredRollout) -> Finding | None:
     except RepoError as error:
         return Finding(Code.INVALID_ROLLOUT, error.place or declared.place_of(), error.message)
     except PinError as error:
-        return Finding(Code.PIN_IN_BOTH_PLACES, declared.place_of(), str(error))
+        code = Code.INVALID_PIN if error.setting else Code.PIN_IN_BOTH_PLACES
+        return Finding(code, declared.place_of(*filter(None, [error.setting])), str(error))
     try:
-        validate(declared.rollout, pin)
+        validate(declared.rollout, pin, declared.pod_template)
     except PinError as error:
         place = declared.place_of(*filter(None, [error.setting]))
         return Finding(Code.INVALID_PIN, place, str(error))
+    if problem := declared.intent.error:  # The approval is taken to be for this template.
+        return Finding(Code.INVALID_PIN, declared.place_of(keys.APPROVED), problem)
     return None
 
 
@@ -118,9 +121,9 @@ def _annotations(desired: DesiredRollout) -> Iterator[Finding]:
     for key, meant in (misspelt_keys(annotations) | bare).items():
         advice = f"Write {meant}." if meant else f"It knows {', '.join(keys.USER_ANNOTATIONS)}."
         yield finding(Code.MISSPELT_KEY, key, f"steppin ignores the key {quoted(key)}. {advice}")
-    if keys.MARKER in annotations:
-        problem = f"{keys.MARKER} is in Git, so each sync would put back a stale pin."
-        yield finding(Code.MARKER_IN_GIT, keys.MARKER, problem)
+    for key in (key for key in keys.OWN_ANNOTATIONS if key in annotations):
+        problem = f"{key} is in Git, so each sync would put back a stale pin."
+        yield finding(Code.MARKER_IN_GIT, key, problem)
     suspend = annotations.get(keys.SUSPEND)
     if suspend == "true":
         yield finding(Code.SUSPENDED, keys.SUSPEND, "it is suspended, so no pin is enforced.")
@@ -170,7 +173,7 @@ def _dropped_fields(desired: DesiredRollout) -> Iterator[Finding]:
     for parent in (("spec",), _STRATEGY, (*_STRATEGY, "canary"), (*_STRATEGY, "blueGreen")):
         for field, value in mapping(manifest.data, *parent).items():
             if field.removeprefix(keys.PREFIX) in _NOT_IN_ARGO:
-                key = keys.PREFIX + _field(field) if field.endswith("s") else pin_key
+                key = keys.PREFIX + keys.name_of(field) if field.endswith("s") else pin_key
                 yield finding((*parent, field), key, value)
     steps = enumerate(sequence(manifest.data, *STEPS))
     names = {index: step["name"] for index, step in steps if "name" in mapping(step)}
@@ -181,9 +184,11 @@ def _dropped_fields(desired: DesiredRollout) -> Iterator[Finding]:
 
 def _risks(desired: DesiredRollout) -> Iterator[Finding]:
     pin, limit, title = desired.pin, desired.intent.target, f"Rollout {desired.title}"
-    if limit == END and pin.for_images is None:
+    standing = desired.standing_pin
+    if resolve(desired.rollout, standing) == END and standing.for_images is None:
         message = (
-            f"{title} is pinned at {pin.label} for any image, so the next release goes all the way."
+            f"{title} is pinned at {standing.label} for any image, so the next release goes all "
+            "the way."
         )
         yield Finding(Code.UNBOUND_END, desired.place_of(), message)
     if not desired.intent.approved:
@@ -217,7 +222,3 @@ def _risks(desired: DesiredRollout) -> Iterator[Finding]:
             f"{' and '.join(effects)}."
         )
         yield Finding(Code.GATED_HOLD, desired.place_of(), message)
-
-
-def _field(key: str) -> str:
-    return key.removeprefix(keys.PREFIX)

@@ -12,6 +12,7 @@ from steppin.core.pin.resolve import resolve
 from steppin.core.pin.rolloutpin import ReleaseKind, RolloutPinStatus
 from steppin.repo.errors import RepoError
 from steppin.repo.git.repository import Commit
+from steppin.repo.plan.approvals import judged
 from steppin.repo.plan.assumed import AssumedState, says_enough
 from steppin.repo.plan.timeline import CommittedRollout
 from steppin.repo.sources.desired import DesiredRollout
@@ -42,7 +43,7 @@ def by_commits(timeline: Iterable[CommittedRollout]) -> WayBack | None:
         commits.append(each)
         if says_enough([each.declared for each in commits], _VERSIONS_READ):
             break
-    states = [each.declared for each in commits]
+    states = judged(each.declared for each in reversed(commits))[::-1]
     changed = next((i for i, s in enumerate(states) if s.template != states[0].template), None)
     if changed is None:
         return None
@@ -117,17 +118,17 @@ def pin_to_leave(now: DesiredRollout, way: WayBack) -> Pin:
 
     Otherwise the tightest that the release being undone has had.
     """
-    then, present = way.goal.declared, now.pin
-    allowed = _next_release_gets(now, then.pin)
+    then, present = way.goal.declared, now.standing_pin
+    allowed = _next_release_gets(now, then.standing_pin)
     if allowed != END and allowed <= _next_release_gets(now, present):
-        return then.pin
+        return then.standing_pin
     if present.for_images is not None:  # Or it would go on approving the version being undone.
         rebound = replace(present, for_images=then.images)
         if not now.intent.target.hotfix:
             return rebound
         step, point = (None, "end") if now.rollout.blue_green else ("end", None)
         return replace(rebound, pause_at_step=step, pause_at=point)
-    pins = (present, *(each.declared.pin for each in way.undone))
+    pins = (present, *(each.declared.standing_pin for each in way.undone))
     unbound = (each for each in pins if each.is_set and each.for_images is None)
     return min(unbound, key=lambda each: _next_release_gets(now, each), default=present)
 

@@ -1,10 +1,11 @@
 """Where a Rollout's pin is written, or should be, in each kind of file."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from steppin.core import keys
+from steppin.core.pin.approval import Approval
 from steppin.repo.errors import ArgumentError, RepoError
 from steppin.repo.git.tree import Tree
 from steppin.repo.sources.config_file import PinLocation
@@ -33,8 +34,15 @@ class PinField:
     def images(self, images: tuple[str, ...]) -> Any:
         return ",".join(images)
 
+    def approval(self, approval: Approval) -> Any:
+        return approval.text
+
     def put(self, document: Document, key: str, value: Any) -> Document:
         return splice.put(document, self.where(key), value)
+
+    def add(self, document: Document, key: str, value: Any, *, first: bool) -> Document:
+        """`put`, for a key that nobody can be asked to write beforehand."""
+        return splice.put(document, self.where(key), value, first=first)
 
     def remove(self, document: Document, key: str) -> Document:
         return splice.remove(document, self.where(key))
@@ -49,10 +57,13 @@ class Annotations(PinField):
 
 class CompanionSpec(PinField):
     def where(self, key: str) -> KeyPath:
-        return (*self.at, key.removeprefix(keys.PREFIX))
+        return (*self.at, keys.name_of(key))
 
     def images(self, images: tuple[str, ...]) -> Any:
         return list(images)
+
+    def approval(self, approval: Approval) -> Any:
+        return _as_map(approval)
 
 
 @dataclass(frozen=True)
@@ -60,12 +71,19 @@ class Values(PinField):
     """`at` is the pin's own key, whose name is the chart's choice."""
 
     images_at: KeyPath = ()
+    for_companion: bool = False
 
     def where(self, key: str) -> KeyPath:
-        if key != keys.FOR_IMAGES:
+        if key not in (keys.FOR_IMAGES, keys.APPROVED, keys.RETRY):
             return self.at
-        prefix = keys.PREFIX if str(self.at[-1]).startswith(keys.PREFIX) else ""
-        return self.images_at or (*self.at[:-1], f"{prefix}forImages")
+        if key == keys.FOR_IMAGES and self.images_at:
+            return self.images_at
+        prefixed = str(self.at[-1]).startswith(keys.PREFIX)
+        return (*self.at[:-1], key if prefixed else keys.name_of(key))
+
+    def approval(self, approval: Approval) -> Any:
+        as_map = isinstance(dig(self.document.data, *self.where(keys.APPROVED)), dict)
+        return _as_map(approval) if as_map or self.for_companion else approval.text
 
     def images(self, images: tuple[str, ...]) -> Any:
         as_list = isinstance(dig(self.document.data, *self.where(keys.FOR_IMAGES)), list)
@@ -80,6 +98,15 @@ class JsonPatch(PinField):
 
     def images(self, images: tuple[str, ...]) -> Any:
         return ",".join(images) if self.at == ANNOTATIONS else list(images)
+
+    def approval(self, approval: Approval) -> Any:
+        return approval.text if self.at == ANNOTATIONS else _as_map(approval)
+
+    def add(self, document: Document, key: str, value: Any, *, first: bool) -> Document:
+        if self._index(document, key) < len(document.data):
+            return self.put(document, key, value)
+        operation = {"op": "add", "path": self._pointer(key), "value": value}
+        return splice.put(document, (len(document.data),), operation)
 
     def put(self, document: Document, key: str, value: Any) -> Document:
         index = self._index(document, key)
@@ -96,8 +123,13 @@ class JsonPatch(PinField):
         return paths.index(self._pointer(key)) if self._pointer(key) in paths else len(paths)
 
     def _pointer(self, key: str) -> str:
-        name = key.replace("/", "~1") if self.at == ANNOTATIONS else key.removeprefix(keys.PREFIX)
+        name = key.replace("/", "~1") if self.at == ANNOTATIONS else keys.name_of(key)
         return "/".join(("", *map(str, self.at), name))
+
+
+def _as_map(approval: Approval) -> dict[str, object]:
+    bound = {"template": approval.template} if approval.template else {}
+    return {"pin": approval.pin, "images": list(approval.images), **bound}
 
 
 def find_pin_field(
@@ -111,7 +143,8 @@ def find_pin_field(
     if key := key or listed.key:
         default = values_files(source.path, source.values)[0]
         images_key = images_key or listed.images_key
-        return values_field(tree, file or default, key, images_key)
+        values = values_field(tree, file or default, key, images_key)
+        return replace(values, for_companion=declared.pin.companion)
 
     pinned_apart = declared.pin.companion or not (
         declared.pin.is_set or (file is not None and companion and companion.path != file)

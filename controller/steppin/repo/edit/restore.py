@@ -116,7 +116,7 @@ class Restorer:
         """If it can be put back. The template matters more, and a note says what is left."""
         tree, pin = Edited(self._tree, files), self._pin
         so_far = self._result(files) or self._now
-        if _terms(so_far.pin) == _terms(pin):
+        if _terms(so_far.standing_pin) == _terms(pin):
             return files
         try:
             pin_field = find_pin_field(tree, so_far, None, None, None)
@@ -153,7 +153,7 @@ class Restorer:
             chosen = [own, *(counterpart(each, before) for each in along)]
             for old in (each for each in before if each not in chosen and not pin_error(each)):
                 new = counterpart(old, after)
-                if new is None or pin_error(new) or _state(new) != _state(old):
+                if new is None or pin_error(new) or _release(new) != _release(old):
                     disturbed.append(old)
         return disturbed
 
@@ -176,7 +176,11 @@ def _same_source(one: Source, other: Source) -> bool:
 
 
 def _state(desired: DesiredRollout) -> tuple[object, ...]:
-    return desired.template, _terms(desired.pin)
+    return desired.template, _terms(desired.standing_pin)
+
+
+def _release(desired: DesiredRollout) -> tuple[object, ...]:
+    return _state(desired), _terms(desired.pin)
 
 
 def _terms(pin: Pin) -> tuple[object, ...]:
@@ -194,11 +198,12 @@ def shortfalls(
             f"release, not a fast rollback. It differs in {differing}, which other Rollouts share "
             "or these files do not decide."
         )
-    if _terms(result.pin) != _terms(then.pin):
+    if _terms(result.standing_pin) != _terms(then.standing_pin):
         why = "cannot be put back"
-        if _terms(pin) != _terms(then.pin) and not _is_invalid(result, then.pin):
+        if _terms(pin) != _terms(then.standing_pin) and not _is_invalid(result, then.standing_pin):
             why = "would leave the next release less guarded"
-        yield f"The pin is {spell_pin(result.pin)}: the old one, {spell_pin(then.pin)}, {why}."
+        left, was = spell_pin(result.standing_pin), spell_pin(then.standing_pin)
+        yield f"The pin is {left}: the old one, {was}, {why}."
     if also := _side_effects(now, result):
         yield f"The same lines also decide {also}, which changes with them."
 

@@ -1,14 +1,16 @@
 """Works out the edit for `set` and `unset`, and proves it by rendering. Writes nothing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from steppin.core import keys
 from steppin.core.model import quoted
 from steppin.core.pin.annotations import Pin
+from steppin.core.pin.approval import Approval
 from steppin.core.pin.errors import AutoPromotionEnabled, PinError
 from steppin.core.pin.limit import POINTS
 from steppin.core.pin.positions import next_pin
-from steppin.core.pin.resolve import validate
+from steppin.core.pin.resolve import resolve, validate
 from steppin.core.pin.syntax import problem_for_any_rollout
 from steppin.repo.check.findings import Code, Finding
 from steppin.repo.check.rollout_rules import check_rollout, pin_error
@@ -29,7 +31,7 @@ from steppin.repo.sources.manifests import load, objects_in
 from steppin.repo.sources.selection import rollouts_in, the_only
 from steppin.repo.sources.source import Source
 from steppin.repo.yaml import splice
-from steppin.repo.yaml.documents import Document, dig
+from steppin.repo.yaml.documents import Document, dig, mapping
 from steppin.repo.yaml.text import encode_like
 
 _AUTO_PROMOTION = ("spec", "strategy", "blueGreen", "autoPromotionEnabled")
@@ -57,6 +59,7 @@ class PinEdit:
     result: DesiredRollout | None = None
     """None if the Rollout is not in sight."""
     unpins: bool = False
+    what: str = "pin"
 
     def record(self, tree: Tree, path: str, document: Document) -> None:
         original = tree.read(path) or b""
@@ -65,27 +68,54 @@ class PinEdit:
 
 
 def edit_pin(finder: Finder, request: EditRequest) -> PinEdit:
+    found, file = locate(finder, request)
+    if isinstance(found, PinField):
+        return _edit_blind(finder.tree, found, request)
+    wanted, key = _wanted(found, request), _pin_key(found)
+    approved = found.standing_pin.approved is not None
+
+    def write(pin_field: PinField, _: PinEdit) -> Document:
+        return _written(pin_field, key, wanted, request.bind, approved)
+
+    edit = edit_rollout(finder.tree, found, file, request, wanted, write)
+    if edit.result and edit.result.pin.replaces:
+        edit.notes.append(
+            f"This version has an approval up to {edit.result.pin.label}, which replaces the pin. "
+            "To move its release, use `steppin promote PATH PIN`."
+        )
+    return edit
+
+
+def locate(finder: Finder, request: EditRequest) -> tuple[DesiredRollout | PinField, str | None]:
+    """The Rollout, or just its pin's place if it is out of sight, and the file if one is named."""
     tree, argument = finder.tree, request.argument
     sources = finder.named(argument)
     path = None if finder.config.target(argument) else tree.path_of(argument)
     file = path if path is not None and tree.is_file(path) else None
     if file and request.key and sources[0].is_plain:
-        return _edit_blind(tree, values_field(tree, file, request.key, request.images_key), request)
+        return values_field(tree, file, request.key, request.images_key), file
     found = rollouts_in(finder, sources, request.name)
     if (
         file
         and not any(map(_is_whole, found))
         and (pin_field := _lone_field(tree, file, request.name))
     ):
-        return _edit_blind(tree, pin_field, request)
-    return _edit_rollout(tree, the_only(finder, found, argument, request.name), file, request)
+        return pin_field, file
+    return the_only(finder, found, argument, request.name), file
 
 
-def _edit_rollout(
-    tree: Tree, desired: DesiredRollout, file: str | None, request: EditRequest
+def edit_rollout(
+    tree: Tree,
+    desired: DesiredRollout,
+    file: str | None,
+    request: EditRequest,
+    wanted: Pin,
+    write: Callable[[PinField, PinEdit], Document],
 ) -> PinEdit:
-    wanted = _wanted(desired, request)
-    edit = PinEdit(desired.title, desired.pin.label, wanted.label, unpins=not wanted.is_set)
+    """Has `write` edit the pin's place, and proves that the Rollout then has `wanted`."""
+    edit = PinEdit(
+        desired.title, desired.standing_pin.label, wanted.label, unpins=not wanted.is_set
+    )
     source = source_of(desired)
     before = assemble(load(tree, [source]).complete())[0]
     if _needs_to_wait(desired, wanted):
@@ -94,12 +124,12 @@ def _edit_rollout(
     current = Edited(tree, dict(edit.files))
     pin_field = find_pin_field(current, desired, file, request.key, request.images_key)
     try:
-        validate(desired.rollout, wanted)
+        _validate(desired, wanted)
     except PinError as error:
         raise RepoError(str(error)) from None
 
-    key = keys.PAUSE_AT if desired.rollout.blue_green else keys.PAUSE_AT_STEP
-    edit.record(tree, pin_field.path, _written(pin_field, key, wanted, request.bind))
+    key = _pin_key(desired)
+    edit.record(tree, pin_field.path, write(pin_field, edit))
     result, after = _rendered(Edited(tree, edit.files), source, desired)
     if problem := _surprise(result, wanted, before, after):
         raise RepoError(
@@ -110,15 +140,27 @@ def _edit_rollout(
     return edit
 
 
+def _pin_key(desired: DesiredRollout) -> str:
+    return keys.PAUSE_AT if desired.rollout.blue_green else keys.PAUSE_AT_STEP
+
+
+def _validate(desired: DesiredRollout, wanted: Pin) -> None:
+    validate(desired.rollout, wanted)
+    if wanted.approved != desired.standing_pin.approved and wanted.approved:
+        # Its id may be the cluster's.
+        validate(desired.rollout, wanted.as_approved(blue_green=bool(desired.rollout.blue_green)))
+
+
 def _wanted(desired: DesiredRollout, request: EditRequest) -> Pin:
-    pin, value = desired.pin, request.pin and request.pin.strip()
+    pin, value = desired.standing_pin, request.pin and request.pin.strip()
     if value is None:
-        return replace(pin, pause_at_step=None, pause_at=None, for_images=None)
+        return replace(pin, pause_at_step=None, pause_at=None, for_images=None, approved=None)
     if value == "next" and value not in dict(pin.step_names):
         if error := pin_error(desired):
             raise RepoError(f"nothing is next after an invalid pin. {error.message}", error.place)
         try:
-            value = next_pin(desired.rollout, pin, desired.intent.target if pin.is_set else None)
+            present = resolve(desired.rollout, pin) if pin.approved else desired.intent.target
+            value = next_pin(desired.rollout, pin, present if pin.is_set else None)
         except PinError as error:
             raise RepoError(str(error)) from None
     if request.bind and not desired.images:
@@ -133,11 +175,12 @@ def _wanted(desired: DesiredRollout, request: EditRequest) -> Pin:
     )
 
 
-def _written(pin_field: PinField, key: str, wanted: Pin, bind: bool) -> Document:
+def _written(pin_field: PinField, key: str, wanted: Pin, bind: bool, approved: bool) -> Document:
     document = pin_field.document
     if wanted.value is None:
         for each in keys.PIN_ANNOTATIONS:
-            document = pin_field.remove(document, each)
+            if approved or each != keys.APPROVED:  # A chart may have its own use for that name.
+                document = pin_field.remove(document, each)
         return document
     document = pin_field.put(document, key, wanted.value)
     other = keys.PAUSE_AT if key == keys.PAUSE_AT_STEP else keys.PAUSE_AT_STEP
@@ -153,7 +196,7 @@ def _needs_to_wait(desired: DesiredRollout, wanted: Pin) -> bool:
     if not desired.rollout.blue_green or dig(desired.manifest.data, *_AUTO_PROMOTION) is not None:
         return False
     try:
-        validate(desired.rollout, wanted)
+        _validate(desired, wanted)
     except PinError as error:
         return isinstance(error, AutoPromotionEnabled)
     return False
@@ -192,12 +235,14 @@ def _surprise(
     """What the edit would do, other than what was asked."""
     if error := pin_error(result):
         return error.message
-    if (result.pin.value, result.pin.for_images) != (wanted.value, wanted.for_images):
-        got, asked = (spell_pin(each) for each in (result.pin, wanted))
-        return (
-            f"after this edit, Rollout {result.title} would render with the pin {got}, not "
-            f"{asked}. Another file sets it, or nothing reads this key."
-        )
+    for (what, got), asked in zip(
+        _terms(result.standing_pin).items(), _terms(wanted).values(), strict=True
+    ):
+        if got != asked:
+            return (
+                f"after this edit, Rollout {result.title} would render with the {what} {got}, not "
+                f"{asked}. Another file sets it, or nothing reads this key."
+            )
     for finding in check_rollout(result):
         if finding.code is Code.UNQUOTED_VALUE and finding.place == result.place_of():
             return f"{finding.message} {finding.code.remedy}"
@@ -210,8 +255,17 @@ def _surprise(
     return None
 
 
+def _terms(pin: Pin) -> dict[str, str]:
+    approval, token = pin.approved.text if pin.approved else "none", pin.retry or "none"
+    return {
+        "pin": spell_pin(pin),
+        "approval": quoted(approval, len(approval)),
+        "retry token": quoted(token),
+    }
+
+
 def _pin_fields(desired: DesiredRollout) -> tuple[object, ...]:
-    own = [desired.manifest.annotations.get(key) for key in keys.PIN_ANNOTATIONS]
+    own = [desired.manifest.annotations.get(key) for key in (*keys.PIN_ANNOTATIONS, keys.RETRY)]
     return own, desired.companion and desired.companion.data.get("spec")
 
 
@@ -268,7 +322,9 @@ def _edit_blind(tree: Tree, pin_field: PinField, request: EditRequest) -> PinEdi
     name = dig(pin_field.document.data, "metadata", "name") or request.name or request.argument
     old = "none" if written(key) is None else str(written(key))
     edit = PinEdit(str(name), old, wanted.label, unpins=not wanted.is_set)
-    edit.record(tree, pin_field.path, _written(pin_field, key, wanted, bind=False))
+    approval = written(keys.APPROVED)
+    approved = "images" in mapping(approval) or not Approval.parse(str(approval)).fault
+    edit.record(tree, pin_field.path, _written(pin_field, key, wanted, False, approved))
     if value is not None:
         edit.notes.append("No Rollout is in sight, so the pin was not checked against its steps.")
     return edit

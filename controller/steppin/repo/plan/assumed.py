@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from steppin.core.decide.rollback import FastRollback, VersionHistory, fast_rollback
+from steppin.core.pin.approval import Approval
 from steppin.core.pin.limit import PREVIEW, PROMOTE
 from steppin.core.pin.positions import end_index, held_index, stall_on_the_way, unpinned_index
 from steppin.repo.sources.desired import DesiredRollout
@@ -37,6 +38,8 @@ class AssumedState:
     """
     in_window: bool = False
     """The latest release is a rollback that `may_stay_at_preview`."""
+    approvals: set[Approval] = field(default_factory=set)
+    """Every one that a commit has had."""
 
     @classmethod
     def of(cls, commits: Iterable[DesiredRollout]) -> "AssumedState":
@@ -97,6 +100,7 @@ class AssumedState:
     def _follow(self, last: DesiredRollout | None, desired: DesiredRollout) -> None:
         if last is None:
             self.stable.append(desired)
+        self.approvals.update(filter(None, [desired.standing_pin.approved]))
         if desired.pin.is_set or self.recorded:
             self.recorded.append(self.stable[-1])
         if last is not None and desired.template != last.template:

@@ -151,7 +151,8 @@ def _for_pin(before: DesiredRollout, after: DesiredRollout, assumed: AssumedStat
     )
     if rollout.suspended:
         stop = _position(after, unpinned_index(rollout, start.index))
-    if _retries(before, after):
+    renews_approval = after.pin.replaces is not None and stop.index > start.index
+    if _retries(before, after) and not renews_approval:
         return Change(ChangeKind.RETRY, before, after, _position(after, NOT_STARTED), stop)
     restarts = dig(before.manifest.data, *STEPS) != dig(after.manifest.data, *STEPS)
     change = Change(ChangeKind.NO_MOVE, before, after, start, stop, restarts=restarts)

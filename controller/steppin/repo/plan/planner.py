@@ -9,6 +9,7 @@ from steppin.repo.check.rollout_rules import check_all, check_rollout, pin_error
 from steppin.repo.errors import ArgumentError, Place, RepoError
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.tree import Edited, Tree, is_manifest, is_under
+from steppin.repo.plan.approvals import judged
 from steppin.repo.plan.assumed import AssumedState, says_enough
 from steppin.repo.plan.change import Change, differs, work_out
 from steppin.repo.plan.risks import check_change
@@ -87,26 +88,16 @@ class Planner:
     def row(self, before: DesiredRollout | None, after: DesiredRollout | None) -> Row:
         assumed, gaps = AssumedState(), list[str]()
         if before and after and not pin_error(after):
-            states, gaps = self._history(before)
+            states, gaps = recent_states(self.repository, self.config, self.base, before)
             # The cluster has not taken up a commit that is invalid.
-            before = states[0] if states else None
-            assumed = AssumedState.of(reversed(states))
+            *states, after = judged([*states, *[before] * (not pin_error(before)), after])
+            before = states[-1] if states else None
+            assumed = AssumedState.of(states)
         change = work_out(before, after, assumed)
         findings = [*check_change(change, assumed)]
         findings += check_rollout(after, self.policy.require_pin) if after else ()
         where = change.declared.where(self.head)
         return Row(change, where, (*unknowns(change, assumed), *gaps), self.policy.apply(findings))
-
-    def _history(self, before: DesiredRollout) -> tuple[list[DesiredRollout], list[str]]:
-        states = [] if pin_error(before) else [before]
-        timeline = Timeline(self.repository, self.config, self.base, before)
-        for moment in timeline:
-            states.append(moment.declared)
-            if says_enough(states):
-                break
-        gaps = [f"what was committed in {each}" for each in timeline.unreadable[:1]]
-        gaps += [f"anything before its last {MAX_COMMITS} commits"] * timeline.cut_short
-        return states, gaps
 
     def _unrendered(self, sources: Sequence[Source]) -> Iterator[Finding]:
         """A pin in a file that nothing renders would otherwise pass as no change."""
@@ -115,11 +106,28 @@ class Planner:
             if path == self.config.path or any(is_under(path, each) for each in used):
                 continue
             text = self.head.skim(path)
-            pin = re.search(r"""(?m)^[^#\n]*\bpauseAt(Step)?["']?\s*:""", text)
+            pin = re.search(
+                r"""(?m)^[^#\n]*\b(pauseAt(Step)?|steppin\.dev/approved)["']?\s*:""", text
+            )
             if pin and not re.search(r"\bkind\W+(Rollout|CustomResourceDefinition)", text):
                 place = self.head.place(path, text.count("\n", 0, pin.start()) + 1)
                 message = "This changed file has a pin, and no Rollout was rendered from it."
                 yield Finding(Code.UNRENDERED_PIN, place, message)
+
+
+def recent_states(
+    repository: Repository, config: Config, sha: str, desired: DesiredRollout
+) -> tuple[list[DesiredRollout], list[str]]:
+    """The Rollout at each commit that bears on the next, oldest first, and what was not read."""
+    states = []
+    timeline = Timeline(repository, config, sha, desired)
+    for moment in timeline:
+        states.append(moment.declared)
+        if says_enough(states):
+            break
+    gaps = [f"what was committed in {each}" for each in timeline.unreadable[:1]]
+    gaps += [f"anything before its last {MAX_COMMITS} commits"] * timeline.cut_short
+    return states[::-1], gaps
 
 
 def _touched(

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
+from steppin.core import keys
 from steppin.core.argo.steps import parks_after
 from steppin.core.argo.traffic import spell_percent
+from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.positions import Position, pod_share
 from steppin.repo.check.findings import Code, Finding
 from steppin.repo.check.rollout_rules import STEPS
@@ -23,7 +25,7 @@ def check_change(change: Change, past: AssumedState) -> Iterator[Finding]:
         if change.new_template
         else _pin_risks(change, before, after, stop)
     )
-    for code, place, problem in problems:
+    for code, place, problem in (*problems, *_idle_approval(before, after, past)):
         yield Finding(code, place, f"Rollout {after.title}: {problem}")
     share = pod_share(after.rollout, stop)
     if after.binds and change.start != stop and share is not None and _far_above(share, stop.share):
@@ -35,6 +37,25 @@ def check_change(change: Change, past: AssumedState) -> Iterator[Finding]:
     if change.skips_steps and change.kind is not ChangeKind.ROLL_BACK:
         message = f"Rollout {after.title}: the pin `now` skips every pause and analysis."
         yield Finding(Code.HOTFIX, after.place_of(), message)
+
+
+def _idle_approval(
+    before: DesiredRollout, after: DesiredRollout, assumed: AssumedState
+) -> Iterator[tuple[Code, Place, str]]:
+    """An approval that a revert brings back is not meant to do anything."""
+    approval, state = after.standing_pin.approved, after.intent.approval
+    if approval is None or approval == before.standing_pin.approved:
+        return
+    if state is ApprovalState.USED and before.template == after.template:
+        why = "an earlier release has used it"
+    elif state is not ApprovalState.UNMATCHED or approval in assumed.approvals:
+        return
+    elif approval.names(after.images):
+        why = f"it is for other settings, and the template is now {after.template_id}"
+    else:
+        why = f"it is for {', '.join(approval.images)}, not {', '.join(after.images)}"
+    problem = f"the new approval does not apply: {why}. The release stops at {after.pin.label}."
+    yield Code.APPROVAL_NOT_APPLIED, after.place_of(keys.APPROVED), problem
 
 
 def _far_above(share: Decimal, weight: Decimal) -> bool:
@@ -53,7 +74,11 @@ def _template_risks(
         return
     holder, path = after.template_at
     template, images = holder.place(*path), ", ".join(after.images)
-    same_pin = (before.pin.value, before.pin.for_images) == (after.pin.value, after.pin.for_images)
+    was, now = before.standing_pin, after.standing_pin
+    if after.pin.replaces:
+        same_pin = was.approved == now.approved and was.retry == now.retry
+    else:
+        same_pin = (was.value, was.for_images) == (now.value, now.for_images)
     if after.binds and same_pin and after.intent.approved and _beyond_first_weight(after, stop):
         what = "image" if before.images != after.images else "template, with the same images,"
         problem = f"the new {what} runs under the old pin {after.pin.label}, up to {stop.traffic}."

@@ -9,6 +9,7 @@ from steppin.repo.errors import RepoError
 from steppin.repo.git.repository import Commit, Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Tree, is_manifest
+from steppin.repo.plan.approvals import judged
 from steppin.repo.sources.config import Config, read_config
 from steppin.repo.sources.desired import DesiredRollout, assemble, counterpart
 from steppin.repo.sources.discovery import Finder
@@ -124,12 +125,25 @@ class Move:
 
 def moves(timeline: Iterable[CommittedRollout]) -> Iterator[Move]:
     """Newest first."""
-    for newer, older in pairwise(chain(timeline, [None])):
+    for newer, older in pairwise(chain(_judged(timeline), [None])):
         before = older.declared if older else None
         if newer and (before is None or _audited(before) != _audited(newer.declared)):
             yield Move(newer.commit, before, newer.declared)
 
 
+def _judged(timeline: Iterable[CommittedRollout]) -> Iterator[CommittedRollout]:
+    """Whether an approval was used depends on every commit before it."""
+    commits = iter(timeline)
+    for each in commits:
+        if each.declared.standing_pin.approved is None:
+            yield each
+            continue
+        rest = [each, *commits]
+        states = judged(older.declared for older in reversed(rest))
+        yield from map(CommittedRollout, (older.commit for older in rest), reversed(states))
+
+
 def _audited(desired: DesiredRollout) -> tuple[object, ...]:
-    pin = desired.pin
-    return pin.value, pin.for_images, pin.retry, desired.rollout.suspended, desired.template
+    pin = desired.standing_pin
+    terms = pin.value, pin.for_images, pin.approved, pin.retry
+    return terms, desired.rollout.suspended, desired.template

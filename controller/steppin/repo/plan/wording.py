@@ -56,6 +56,8 @@ def summary(change: Change) -> str:
         return f"The release of {name} stays at {there}."
     if change.kind is ChangeKind.NO_MOVE and not change.declared.pin.is_set:
         return f"No traffic of {name} moves."
+    if change.kind is ChangeKind.NO_MOVE and change.declared.pin.replaces:
+        return f"No traffic of {name} moves."
     if change.kind is ChangeKind.NEW_RELEASE and change.declared.rollout.blue_green:
         return f"Release {images} on {name}, up to {there}{hold}."
     return sentences[change.kind]
@@ -71,8 +73,13 @@ def commit_subject(change: Change) -> str:
         ChangeKind.STEP_BACK: f"Step {name} back to {after.pin.label if change.obstacle else to}",
         ChangeKind.FINISH: f"Finish the release of {name}",
         ChangeKind.ROLL_BACK: f"Roll back {name} to {images}",
+        ChangeKind.RETRY: f"Retry the release of {name}",
     }
     otherwise = f"Pin {name} at {after.pin.label}" if after.pin.is_set else f"Unpin {name}"
+    if change.before and change.before.standing_pin.value != after.standing_pin.value:
+        otherwise = f"Pin {name} at {after.standing_pin.label}" if after.pin.is_set else otherwise
+    elif after.pin.replaces:
+        otherwise = f"Approve {images} on {name} up to {after.pin.label}"
     return subjects.get(change.kind, otherwise)
 
 
@@ -118,6 +125,13 @@ def unknowns(change: Change, past: AssumedState) -> Iterator[str]:
         yield "whether the cluster already has this Rollout; if so, this is a release under the pin"
         return
     yield from _unknown_state(change, past)
+    if after.trusts_template_id and after.pin.replaces:
+        yield (
+            f"whether the cluster edits this template; if not, its id is {after.template_id}, and "
+            f"the release stalls at {after.standing_pin.label}"
+        )
+    if after.binds and change.new_template and change.passes and past.was_seen(after):
+        yield "whether this version was aborted before; if so, it waits for `steppin retry`"
     if any(each.has_verdict for each in delays(change)) or (
         change.passes and dig(after.manifest.data, "spec", "strategy", "canary", "analysis")
     ):

@@ -20,6 +20,8 @@ class Config:
     path: str | None = None
     targets: tuple["Target", ...] = ()
     policy: Policy = Policy()  # noqa: RUF009 (it is frozen)
+    binds_id: bool = True
+    """Whether `promote` writes the template's id."""
 
     def target(self, name: str | None) -> "Target | None":
         return next((each for each in self.targets if each.name == name), None)
@@ -36,6 +38,6 @@ def find_config(tree: Tree, start: str) -> Config:
 
 
 def read_config(tree: Tree, path: str) -> Config:
-    from steppin.repo.sources.config_file import read_file
+    from steppin.repo.sources.config_file import read_settings
 
-    return Config(path, *read_file(tree, path))
+    return Config(path, *read_settings(tree, path))

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, ValidationError
 
@@ -41,9 +41,10 @@ class _File(_Strict):
     require_pin: bool = False
     ignore: tuple[str, ...] = ()
     fail_on: tuple[str, ...] = ()
+    bind: Literal["template", "images"] = "template"
 
 
-def read_file(tree: Tree, path: str) -> tuple[tuple[Target, ...], Policy]:
+def read_settings(tree: Tree, path: str) -> tuple[tuple[Target, ...], Policy, bool]:
     document = parse_first(tree.show(path), tree.text(path))
     document.refuse_duplicates()
     try:
@@ -61,7 +62,7 @@ def read_file(tree: Tree, path: str) -> tuple[tuple[Target, ...], Policy]:
     folder = posixpath.dirname(path)
     targets = tuple(_rooted(each, folder) for each in file.targets)
     policy = Policy(file.require_pin, frozenset(file.ignore), frozenset(file.fail_on))
-    return targets, policy
+    return targets, policy, file.bind == "template"
 
 
 def _rooted(target: Target, folder: str) -> Target:

@@ -34,6 +34,9 @@ class DesiredRollout:
     workload: Manifest | None = None
     neighbours: Sequence[Manifest] = ()
     """What syncs with it, as far as that was read."""
+    approval_used: bool = False
+    trusts_template_id: bool = False
+    """Both come from the earlier commits: see `plan.approvals`."""
 
     @property
     def source(self) -> Source:
@@ -65,8 +68,17 @@ class DesiredRollout:
         return identity(mapping(holder.data, *path))
 
     @cached_property
+    def pod_template(self) -> Template:
+        holder, path = self.template_at
+        return Template.of(mapping(holder.data, *path))
+
+    @property
     def images(self) -> tuple[str, ...]:
-        return Template.of(self.template).images
+        return self.pod_template.images
+
+    @property
+    def template_id(self) -> str | None:
+        return self.pod_template.id if self.images else None
 
     @cached_property
     def rollout(self) -> Rollout:
@@ -92,11 +104,20 @@ class DesiredRollout:
     @cached_property
     def intent(self) -> Intent:
         # With no images, the workload that has them is elsewhere.
-        return intent_of(self.rollout, self.companion_spec, self.images or None)
+        images, template_id = self.images or None, self.template_id
+        template_id = None if self.trusts_template_id else template_id
+        return intent_of(
+            self.rollout, self.companion_spec, images, template_id, used=self.approval_used
+        )
 
     @property
     def pin(self) -> Pin:
+        """The pin in force, which may be the approval's."""
         return self.intent.pin
+
+    @property
+    def standing_pin(self) -> Pin:
+        return self.intent.written
 
     @property
     def binds(self) -> bool:
@@ -119,7 +140,7 @@ class DesiredRollout:
     def place_of(self, *annotations: str) -> Place:
         """The line of the first of these settings that is written, or else of the Rollout."""
         for key in annotations or keys.PIN_ANNOTATIONS:
-            field = key.removeprefix(keys.PREFIX)
+            field = keys.name_of(key)
             if key in self.manifest.annotations:
                 return self.manifest.place(*ANNOTATIONS, key)
             if self.companion and field in mapping(self.companion.data, "spec"):

@@ -25,8 +25,11 @@ _PLACEHOLDER = re.compile(r"\{\{|\$\{")
 _ABSENT = object()
 
 
-def put(document: Document, path: KeyPath, value: Any) -> Document:
-    """Sets a value, adding any maps that lead to it. A string is always quoted."""
+def put(document: Document, path: KeyPath, value: Any, *, first: bool = False) -> Document:
+    """Sets a value, adding any maps that lead to it. A string is always quoted.
+
+    A new key goes last in its map, or `first`.
+    """
     trail = _trail(document, path)
     node, missing = trail[-1], path[len(trail) - 1 :]
     if not missing and node.data == value and (node.style or not isinstance(value, str)):
@@ -35,6 +38,9 @@ def put(document: Document, path: KeyPath, value: Any) -> Document:
         splices = _replacements(document, trail, path, value)
     elif isinstance(node.data, dict):
         splices = _insertions(document, node, missing, value)
+        splices = reversed(list(splices)) if first else splices
+    elif isinstance(node.data, list) and node.children and missing == (len(node.data),):
+        splices = _appendings(document, node, value)
     elif node.data is None:
         splices = _fillings(document, trail, path, value)
     else:
@@ -113,6 +119,15 @@ def _insertions(document: Document, parent: Node, keys: KeyPath, value: Any) -> 
     yield first.start, first.start, entry + margin
 
 
+def _appendings(document: Document, parent: Node, value: Any) -> Iterator[Splice]:
+    text, last = document.span.text, list(parent.children.values())[-1]
+    if parent.style == "flow":
+        yield last.end, last.end, f", {_json(value)}"
+        return
+    dash, end = text.index("-", parent.start), _line_end(text, len(text[: last.end].rstrip()))
+    yield end, end, f"{newline_of(text)}{' ' * (dash - _line_start(text, dash))}- {_json(value)}"
+
+
 def _fillings(document: Document, trail: list[Node], path: KeyPath, value: Any) -> Iterator[Splice]:
     """Puts a map where there is a null, or nothing at all."""
     node, text, keys = trail[-1], document.span.text, path[len(trail) - 1 :]
@@ -188,6 +203,8 @@ def _first_exact(
 def _with(data: Any, path: KeyPath, value: Any) -> Any:
     if not path:
         return value
+    if isinstance(data, list) and path == (len(data),):
+        return [*data, value]
     copy: Any = list(data) if isinstance(data, list) else dict(data or {})
     if value is _ABSENT and len(path) == 1:
         del copy[path[0]]

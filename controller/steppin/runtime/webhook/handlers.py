@@ -98,10 +98,10 @@ class Admission:
             if refusal:
                 return Answer("refused", refusal)
         warnings = guards.manifest_warnings(annotations)
-        marker = _annotations(request.old).get(keys.MARKER)
-        if marker is None or keys.MARKER in annotations:
+        ours = {k: v for k, v in _annotations(request.old).items() if k in keys.OWN_ANNOTATIONS}
+        if ours.keys() <= annotations.keys():
             return Answer(warnings=warnings)
-        patch = [_add("/metadata/annotations", annotations | {keys.MARKER: marker})]
+        patch = [_add("/metadata/annotations", ours | annotations)]
         return Answer("restored", patch=patch, warnings=warnings)
 
     async def switch(self, request: AdmissionRequest) -> Answer:

@@ -7,13 +7,20 @@ ship the release unpinned. Here only null and "" mean that.
 {{- define "steppin.annotations" -}}
 {{- $pin := . | default dict }}
 {{- $annotations := dict }}
-{{- $known := list "pauseAtStep" "pauseAt" "stepNames" "forImages" "retry" "expediteRollback" "suspend" }}
+{{- $known := list "pauseAtStep" "pauseAt" "stepNames" "forImages" "approved" "retry" "expediteRollback" "suspend" }}
 {{- range $field, $value := $pin }}
   {{- if not (has $field $known) }}
     {{- fail (printf "%s is not a field of a pin. Use %s." $field (join ", " $known)) }}
   {{- end }}
   {{- $text := "" }}
-  {{- if kindIs "map" $value }}
+  {{- if and (eq $field "approved") (kindIs "map" $value) }}
+    {{- if $value }}
+      {{- $text = printf "%v %s" $value.pin (join " " $value.images) }}
+    {{- end }}
+    {{- with $value.template }}
+      {{- $text = printf "%s template=%s" $text . }}
+    {{- end }}
+  {{- else if kindIs "map" $value }}
     {{- $names := list }}
     {{- range $name, $step := $value }}
       {{- $names = append $names (printf "%s=%v" $name $step) }}

@@ -1,0 +1,59 @@
+"""The id of a pod template: the same from a manifest as from the object that a cluster stores.
+
+Approvals in Git hold these ids. A rule that gives some template another id needs a new prefix.
+"""
+
+from typing import Any
+
+from steppin.core import keys
+from steppin.core.argo.pod_fields import FIELDS, QUANTITIES, QUANTITY, STRINGS, UNLISTED, PodField
+from steppin.core.argo.quantity import amount
+from steppin.core.model import Json, digest
+
+ID_PATTERN = "t1-[0-9a-f]{8}"
+_NOT_FROM_GIT = (keys.POD_HASH_LABEL, "kubectl.kubernetes.io/restartedAt")
+_IMAGE_FIELDS = {"Container": ("image", "imagePullPolicy"), "Image": ("reference", "pullPolicy")}
+_ANY_FIELD = PodField(UNLISTED)
+
+
+def template_id(template: Json) -> str:
+    return f"t1-{digest(_settings(template, 'Template'))[:8]}"
+
+
+def _settings(value: Any, kind: str) -> Any:
+    """Without what the API server prunes, fills in or spells differently."""
+    if isinstance(value, list):
+        return [_settings(item, kind) for item in value]
+    if kind == QUANTITY:
+        return amount(value)
+    if not isinstance(value, dict):
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+    if kind in (STRINGS, QUANTITIES):
+        given = ((k, v) for k, v in value.items() if v is not None and k not in _NOT_FROM_GIT)
+        return {str(k): amount(v) if kind == QUANTITIES else v for k, v in given}
+    fields, kept = FIELDS.get(kind), {}
+    for name, item in value.items():
+        field = _ANY_FIELD if fields is None else fields.get(name)
+        if field is None or item is None:
+            continue
+        setting = _settings(item, field.kind)
+        if (setting or field.empty_counts) and setting != field.default:
+            kept[str(name)] = setting
+    return _without_derived(kept, kind)
+
+
+def _without_derived(settings: Json, kind: str) -> Json:
+    """The defaults that depend on another field."""
+    if kind == "Pod" and "serviceAccount" in settings:
+        settings.setdefault("serviceAccountName", settings.pop("serviceAccount"))
+    if kind in _IMAGE_FIELDS:
+        image, policy = _IMAGE_FIELDS[kind]
+        if settings.get(policy) == _default_pull_policy(str(settings.get(image, ""))):
+            del settings[policy]
+    return settings
+
+
+def _default_pull_policy(image: str) -> str:
+    name, _, pinned = image.partition("@")
+    tag = name.rpartition("/")[2].partition(":")[2]
+    return "Always" if tag == "latest" or (name and not tag and not pinned) else "IfNotPresent"

@@ -1,0 +1,197 @@
+"""Works out the edits for `promote` and `retry`. Writes nothing."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from itertools import takewhile
+
+from steppin.core import keys
+from steppin.core.decide.observed import Observed
+from steppin.core.model import timestamp
+from steppin.core.pin.annotations import Pin
+from steppin.core.pin.approval import Approval, ApprovalState
+from steppin.core.pin.errors import PinError
+from steppin.core.pin.positions import next_pin
+from steppin.repo.check.rollout_rules import pin_error
+from steppin.repo.edit.pin_field import PinField
+from steppin.repo.edit.set_pin import EditRequest, PinEdit, edit_rollout
+from steppin.repo.errors import RepoError
+from steppin.repo.git.tree import Tree
+from steppin.repo.plan.approvals import judged
+from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.yaml.documents import Document
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The Rollout to edit, and what is known of it."""
+
+    tree: Tree
+    desired: DesiredRollout
+    file: str | None
+    """The file that the user named, if they named one."""
+    earlier: Sequence[DesiredRollout] = ()
+    """At each commit, oldest first."""
+    live: Observed | None = None
+
+
+def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: bool) -> PinEdit:
+    _refuse_unless_approvable(subject.desired)
+    desired = _as_it_stands(subject)
+    standing, version = desired.standing_pin, _version(subject, binds_id)
+    approval = replace(version, pin=_chosen_pin(desired, request.pin))
+    wanted = replace(standing, approved=approval)
+    had = (each.standing_pin.approved for each in (*subject.earlier, desired))
+    renews = approval.canonical in {each.canonical for each in had if each}
+    if renews:
+        wanted = replace(wanted, retry=_new_token(subject, now))
+
+    edit = edit_rollout(
+        subject.tree, desired, subject.file, request, wanted, _writer(desired, wanted)
+    )
+    edit.old, edit.new = desired.pin.label, approval.pin
+    edit.notes.insert(0, f"Approved: {approval.text}")
+    edit.notes += _remarks(subject, approval, renews)
+    return edit
+
+
+def retry(subject: Subject, request: EditRequest, now: datetime) -> PinEdit:
+    desired = subject.desired
+    if error := pin_error(desired):
+        raise RepoError(
+            f"nothing can be retried under an invalid pin. {error.message}", error.place
+        )
+    token = _new_token(subject, now)
+    wanted = replace(desired.standing_pin, retry=token)
+    edit = edit_rollout(
+        subject.tree, desired, subject.file, request, wanted, _writer(desired, wanted)
+    )
+    return replace(
+        edit, what="retry token", old=desired.pin.retry or "none", new=token, unpins=False
+    )
+
+
+def _refuse_unless_approvable(desired: DesiredRollout) -> None:
+    pin, title = desired.standing_pin, f"Rollout {desired.title}"
+    if pin.for_images is not None:
+        raise RepoError(
+            f"{title} has forImages, which an approval replaces. Remove forImages and set the pin "
+            "at which every version stops, or go on with `steppin set PATH PIN --bind`.",
+            desired.place_of(keys.FOR_IMAGES),
+        )
+    if pin.value is None:
+        raise RepoError(
+            f"{title} has no pin for an approval to stand beside. First say where every version "
+            "stops, with `steppin set PATH PIN`.",
+            desired.place_of(),
+        )
+    if not desired.images:
+        raise RepoError(f"{title} has no images in these files. Name a path that has its workload.")
+
+
+def _as_it_stands(subject: Subject) -> DesiredRollout:
+    """Git cannot see an undo, or a template that the cluster edits."""
+    desired, live = judged([*subject.earlier, subject.desired])[-1], subject.live
+    if live is None or live.intent.written.approved != desired.standing_pin.approved:
+        return desired
+    applies = live.intent.approval is ApprovalState.IN_FORCE
+    return replace(desired, approval_used=not applies, trusts_template_id=applies)
+
+
+def _version(subject: Subject, binds_id: bool) -> Approval:
+    desired, live = subject.desired, subject.live
+    if live is None:
+        return Approval("", desired.images, desired.template_id if binds_id else None)
+    if missing := [each for each in desired.images if each not in live.template.images]:
+        raise RepoError(
+            f"the cluster runs {', '.join(live.template.images)}, not {', '.join(missing)}, so "
+            "its template is not this version's. Wait for the sync, or leave out --live."
+        )
+    return Approval("", desired.images, live.template.id)
+
+
+def _chosen_pin(desired: DesiredRollout, given: str | None) -> str:
+    # An approval's words are parted by spaces, so `40 %` must lose its own.
+    value = "".join((given or "next").split())
+    if value != "next" or value in dict(desired.pin.step_names):
+        return value
+    if error := pin_error(desired):
+        raise RepoError(f"nothing is next after an invalid pin. {error.message}", error.place)
+    try:
+        return next_pin(desired.rollout, desired.pin, desired.intent.target)
+    except PinError as error:
+        raise RepoError(str(error)) from None
+
+
+def _new_token(subject: Subject, now: datetime) -> str:
+    """The time, since a count could come round again after a revert."""
+    had = {each.pin.retry for each in (*subject.earlier, subject.desired)}
+    while timestamp(now) in had:
+        now += timedelta(seconds=1)
+    return timestamp(now)
+
+
+def _remarks(subject: Subject, approval: Approval, renews: bool) -> list[str]:
+    live, remarks = subject.live, []
+    if renews:
+        remarks.append(
+            "This approval has been given before, so a new retry token renews it. That also "
+            "retries the version if it was aborted."
+        )
+    elif live and (live.intent.aborted_before or live.rollout.status.abort):
+        remarks.append("This version was aborted, and stays down until `steppin retry`.")
+    if live and approval.template != subject.desired.template_id:
+        remarks.append(
+            f"The files render {subject.desired.template_id}. Either the cluster edits templates, "
+            "or it has yet to sync a change of settings."
+        )
+    return remarks
+
+
+def _writer(desired: DesiredRollout, wanted: Pin) -> Callable[[PinField, PinEdit], Document]:
+    def write(pin_field: PinField, edit: PinEdit) -> Document:
+        document, present = pin_field.document, desired.standing_pin
+        values: dict[str, object] = {}
+        if wanted.approved and wanted.approved != present.approved:
+            values[keys.APPROVED] = pin_field.approval(wanted.approved)
+        if wanted.retry != present.retry:
+            values[keys.RETRY] = wanted.retry
+        for key, value in values.items():
+            document = _away_from_images(pin_field, document, key, value, desired.images, edit)
+        return document
+
+    return write
+
+
+def _away_from_images(
+    pin_field: PinField,
+    document: Document,
+    key: str,
+    value: object,
+    images: Sequence[str],
+    edit: PinEdit,
+) -> Document:
+    """Git cannot revert the commit of an image once the line beside it has been edited."""
+    placed = [pin_field.add(document, key, value, first=first) for first in (False, True)]
+    apart = (each for each in placed if not _touches_an_image(document, each, images))
+    if (chosen := next(apart, None)) is None:
+        edit.notes.append(
+            f"{keys.name_of(key)} is on the line next to the image, so `git revert` of the release "
+            "will conflict. Put a line between them."
+        )
+    return chosen or placed[0]
+
+
+def _touches_an_image(before: Document, after: Document, images: Sequence[str]) -> bool:
+    old, new = (each.span.text.splitlines() for each in (before, after))
+    above, below = _same_lines(old, new), _same_lines(old[::-1], new[::-1])
+    versions = "|".join(re.escape(image.rpartition(":")[2]) for image in images)
+    # A whole reference, or a chart's or an overlay's key for its last part.
+    pattern = rf"""(?i)(\w:|(tag|version)\w*["']?: +["']?)({versions})(?![\w.-])"""
+    return any(re.search(pattern, line) for line in (*above[-1:], *below[-1:]))
+
+
+def _same_lines(old: list[str], new: list[str]) -> list[str]:
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))
+    return [line for line, _ in pairs]
