@@ -10,6 +10,21 @@ from pydantic.alias_generators import to_camel
 
 Json = dict[str, Any]
 
+# By pydantic's type of error, or the first word of it.
+_PROBLEMS = {
+    "missing": "is missing",
+    "extra_forbidden": "there is no such field",
+    "value_error": "{error}",
+    "literal_error": "must be {expected}",
+    "greater_than": "must be more than {gt}",
+    "greater_than_equal": "must be at least {ge}",
+    "string_type": "must be text. If it looks like a number, put it in quotes",
+    "int": "must be a whole number, not {given}",
+    "bool": "must be true or false, not {given}",
+    **dict.fromkeys(("tuple", "list"), "must be a list"),
+    **dict.fromkeys(("model", "dict"), "must be a map"),
+}
+
 
 class Model(BaseModel):
     """An immutable view of the few fields that we read, under their camelCase names."""
@@ -34,7 +49,12 @@ class Model(BaseModel):
 def first_problem(error: ValidationError) -> str:
     """The field and the fault, in one line."""
     problem = error.errors()[0]
-    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+    kind, given = problem["type"], problem["input"]
+    # pydantic adds the member of a union that it tried to the path.
+    path = (each for each in problem["loc"] if each not in ("int", "str", "constrained-str"))
+    words = _PROBLEMS.get(kind) or _PROBLEMS.get(kind.partition("_")[0], "cannot be {given}")
+    said = words.format(given=quoted(str(given)), **problem.get("ctx", {}))
+    return ": ".join(filter(None, (".".join(map(str, path)), said)))
 
 
 def digest(value: object) -> str:

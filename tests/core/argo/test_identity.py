@@ -3,6 +3,7 @@
 import pytest
 
 from steppin.core.argo.template import Template, identity
+from tests.support.versions import EDITS
 
 
 def pod(**spec):
@@ -23,8 +24,12 @@ def test_nulls_and_empty_values_make_no_new_version(written):
     [
         (pod(serviceAccountName="a"), pod(serviceAccountName="b")),
         (pod(securityContext={"runAsUser": 0}), pod()),
-        (pod(volumes=[{"name": "a", "emptyDir": {}}]), pod(volumes=[{"name": "a"}])),
     ],
 )
 def test_what_the_digest_leaves_out_still_makes_one(one, other):
     assert identity(one) != identity(other)
+
+
+@pytest.mark.parametrize(("before", "after", "releases"), EDITS.values(), ids=EDITS)
+def test_it_changes_when_the_real_argo_starts_a_release(before, after, releases):
+    assert (identity(before) != identity(after)) is releases

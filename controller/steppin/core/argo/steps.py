@@ -66,6 +66,12 @@ def parks_after(steps: tuple[Step, ...], index: int) -> bool:
     return has_next and not steps[index].is_open_pause and steps[index + 1].waits_while_paused
 
 
+def is_duration(duration: object) -> bool:
+    """Whether Argo takes this for a pause. Go has no unit longer than an hour."""
+    pattern = rf"\+?(?:[0-9]+|(?:{_DURATION_PART.pattern})+)"
+    return len(text := str(duration)) <= 64 and bool(re.fullmatch(pattern, text, re.ASCII))
+
+
 def _whole_number(value: object, field: str) -> int | None:
     if value is None or (isinstance(value, int) and not isinstance(value, bool)):
         return value

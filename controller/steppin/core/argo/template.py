@@ -1,6 +1,6 @@
 """When two pod templates are one version.
 
-`identity` compares two that people wrote, and leaves out only what Argo's hash does. A ReplicaSet's
+`identity` compares two that people wrote, as Argo does once defaults are filled in. A ReplicaSet's
 has also passed through Argo and the API server, so `Template.digest` leaves out what they add too.
 """
 
@@ -10,7 +10,7 @@ from typing import Any
 
 from steppin.core import keys
 from steppin.core.argo.quantity import amount
-from steppin.core.argo.template_id import template_id
+from steppin.core.argo.template_id import as_argo_compares, template_id
 from steppin.core.model import Json, digest
 
 MetadataKey = tuple[str, str]
@@ -99,16 +99,8 @@ def metadata_of(metadata: object) -> dict[MetadataKey, object]:
 
 
 def identity(template: Json) -> Json:
-    """The whole template, without the nulls and the empty maps and lists."""
-    entries = ((key, _without_empties(item)) for key, item in template.items())
-    # `emptyDir: {}` is the one empty map in common use that means something.
-    return {key: item for key, item in entries if item not in (None, {}, []) or key == "emptyDir"}
-
-
-def _without_empties(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_without_empties(item) for item in value]
-    return identity(value) if isinstance(value, dict) else value
+    """Equal for two templates if going from one to the other starts no release."""
+    return as_argo_compares(template)
 
 
 def _images(template: Json) -> tuple[str, ...]:

@@ -14,32 +14,49 @@ ID_PATTERN = "t1-[0-9a-f]{8}"
 _NOT_FROM_GIT = (keys.POD_HASH_LABEL, "kubectl.kubernetes.io/restartedAt")
 _IMAGE_FIELDS = {"Container": ("image", "imagePullPolicy"), "Image": ("reference", "pullPolicy")}
 _ANY_FIELD = PodField(UNLISTED)
+# Maps, structs that are held by value, and those that the API server fills in.
+_NEVER_NIL = (
+    *(STRINGS, QUANTITIES, "Metadata", "Pod", "Resources", "Storage"),
+    *("PodSecurity", "EmptyDir"),
+)
 
 
 def template_id(template: Json) -> str:
-    return f"t1-{digest(_settings(template, 'Template'))[:8]}"
+    return f"t1-{digest(_settings(template, 'Template', False))[:8]}"
 
 
-def _settings(value: Any, kind: str) -> Any:
+def as_argo_compares(template: Json) -> Json:
+    """The settings, and also what sets nothing and yet makes Argo start a release."""
+    return dict(_settings(template, "Template", True))
+
+
+def _settings(value: Any, kind: str, exact: bool) -> Any:
     """Without what the API server prunes, fills in or spells differently."""
     if isinstance(value, list):
-        return [_settings(item, kind) for item in value]
+        return [_settings(item, kind, exact) for item in value]
     if kind == QUANTITY:
         return amount(value)
     if not isinstance(value, dict):
         return int(value) if isinstance(value, float) and value.is_integer() else value
     if kind in (STRINGS, QUANTITIES):
-        given = ((k, v) for k, v in value.items() if v is not None and k not in _NOT_FROM_GIT)
+        left_out = (keys.POD_HASH_LABEL,) if exact else _NOT_FROM_GIT
+        given = ((k, v) for k, v in value.items() if v is not None and k not in left_out)
         return {str(k): amount(v) if kind == QUANTITIES else v for k, v in given}
     fields, kept = FIELDS.get(kind), {}
     for name, item in value.items():
         field = _ANY_FIELD if fields is None else fields.get(name)
         if field is None or item is None:
             continue
-        setting = _settings(item, field.kind)
-        if (setting or field.empty_counts) and setting != field.default:
+        setting = _settings(item, field.kind, exact)
+        counts = field.empty_counts or (exact and _is_pointer(name, field, setting))
+        if (setting or counts) and setting != field.default:
             kept[str(name)] = setting
     return _without_derived(kept, kind)
+
+
+def _is_pointer(name: str, field: PodField, setting: object) -> bool:
+    """Whether Go tells this empty value from an absent one."""
+    return name == "optional" or (setting == {} and field.kind not in _NEVER_NIL)
 
 
 def _without_derived(settings: Json, kind: str) -> Json:

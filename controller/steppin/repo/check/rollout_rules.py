@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from steppin.core import keys
+from steppin.core.argo.steps import is_duration
 from steppin.core.argo.traffic import fall_back, percent, weight_at
 from steppin.core.model import quoted
 from steppin.core.pin.annotations import misspelt_keys
@@ -39,6 +40,7 @@ def check_rollout(declared: DesiredRollout, require_pin: bool = False) -> Iterat
     yield from _annotations(declared)
     yield from _misplaced(declared)
     yield from _dropped_fields(declared)
+    yield from _durations(declared)
     if declared.companion and (refused := list(check_companion(declared.companion))):
         yield from refused
         return
@@ -180,6 +182,18 @@ def _dropped_fields(desired: DesiredRollout) -> Iterator[Finding]:
     for index in names:
         entries = ",".join(f"{name}={step}" for step, name in names.items())
         yield finding((*STEPS, index, "name"), keys.STEP_NAMES, entries)
+
+
+def _durations(desired: DesiredRollout) -> Iterator[Finding]:
+    for index, step in enumerate(sequence(desired.manifest.data, *STEPS)):
+        duration = dig(step, "pause", "duration")
+        if duration is not None and not is_duration(duration):
+            message = (
+                f"Rollout {desired.title}: Argo refuses the duration {quoted(str(duration))}. "
+                "Write seconds, or use the units s, m and h, as in 24h."
+            )
+            place = desired.manifest.place(*STEPS, index, "pause", "duration")
+            yield Finding(Code.INVALID_ROLLOUT, place, message)
 
 
 def _risks(desired: DesiredRollout) -> Iterator[Finding]:

@@ -85,12 +85,13 @@ class DesiredRollout:
         # An unquoted value has a finding of its own, and is otherwise read as if it had quotes.
         annotations = {key: _text(value) for key, value in self.manifest.annotations.items()}
         metadata = {"name": self.name, "namespace": self.manifest.namespace}
-        spec = self.manifest.data.get("spec")
+        holder, path = self.template_at
+        spec, template = self.manifest.data.get("spec"), mapping(holder.data, *path)
         try:
             return Rollout.model_validate(
                 {
                     "metadata": metadata | {"annotations": annotations},
-                    "spec": spec | {"template": self.template} if type(spec) is dict else spec,
+                    "spec": spec | {"template": template} if type(spec) is dict else spec,
                 }
             )
         except ValidationError as error:
