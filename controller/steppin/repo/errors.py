@@ -27,3 +27,7 @@ class RenderError(RepoError):
 
 class ArgumentError(RepoError):
     """The command line names something that is not there, or is not specific enough."""
+
+
+class MissingObject(RepoError):
+    """Git cannot give a file that a commit has. No answer may be built on its absence."""

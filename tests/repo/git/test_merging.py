@@ -7,6 +7,7 @@ import tempfile
 import pytest
 
 from steppin.repo.git.repository import Repository
+from steppin.repo.git.tree import Link
 from tests.support.commands import changes, span, steppin
 from tests.support.files import run
 from tests.support.yaml_text import rollout
@@ -70,7 +71,8 @@ def test_so_do_uncommitted_changes_of_every_kind(repo):
 
     assert merged(repo) == {
         "apps/web.yaml": rollout("40%", "web:2", replicas=10).encode(),
-        **dict.fromkeys(["gone.txt", "file", "folder/a", "linked", "linked/a"]),
+        **dict.fromkeys(["gone.txt", "file", "folder/a", "linked/a"]),
+        "linked": Link(b"file"),
         **written,
     }
 

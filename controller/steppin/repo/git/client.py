@@ -1,11 +1,15 @@
 """Runs the user's git."""
 
 import os
+import subprocess
+import threading
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from steppin.repo.errors import RepoError
+from steppin.repo.errors import MissingObject, RepoError
 
 
 class Git:
@@ -18,9 +22,43 @@ class Git:
         self._git = git.Git(root)
         # Without this, even `git status` rewrites the index.
         self._git.update_environment(GIT_OPTIONAL_LOCKS="0", **(environment or {}))
+        self._reader: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+        self._submodules: dict[str, Git] = {}
+        self.cache: dict[object, Any] = {}
+        """For what follows from objects alone, and so holds for every tree of this repository."""
+        self.base: str | None = None
+        """The branch that is being merged into, if the user named one."""
 
     def close(self) -> None:
-        self._git.clear_cache()
+        for each in self._submodules.values():
+            each.close()
+        if self._reader:
+            self._reader.communicate()
+            self._reader = None
+
+    def submodule(self, path: str) -> "Git | None":
+        """None unless it is checked out."""
+        if path not in self._submodules and (self.root / path / ".git").exists():
+            # A hook is given these, and they are about the outer repository.
+            own = {"GIT_DIR": ".git", "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": ""}
+            self._submodules[path] = Git(self.root / path, own)
+        return self._submodules.get(path)
+
+    @cached_property
+    def remotes(self) -> dict[str, list[str]]:
+        """Each one's URL as it is written, and as `insteadOf` makes it."""
+        listing = self.run("config", "-z", "--get-regexp", r"^remote\..*\.url$", allow=[1])
+        found: dict[str, list[str]] = {}
+        for key, _, url in (entry.partition("\n") for entry in fields(listing)):
+            name = key.removeprefix("remote.").removesuffix(".url")
+            used = self.run("ls-remote", "--get-url", "--", name).strip()
+            found.setdefault(name, []).extend((url, used))
+        return found
+
+    def find(self, ref: str) -> str | None:
+        arguments = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        return self.run(*arguments, allow=[1]).strip() or None
 
     @property
     def version(self) -> tuple[int, ...]:
@@ -42,6 +80,8 @@ class Git:
     ) -> str:
         status, output, errors = self.attempt(*arguments, stdin=stdin)
         if status and status not in allow:
+            if "promisor remote" in errors:
+                raise missing(f"what `git {arguments[0]}` needs")
             raise RepoError(f"git {arguments[0]} failed: {(errors or os.fsdecode(output)).strip()}")
         return os.fsdecode(output)
 
@@ -49,18 +89,47 @@ class Git:
         """The type and content, from one long-lived `git cat-file`."""
         if "\n" in path or path.startswith(("../", "/")) or path == "..":
             return "missing", b""
-        try:
-            _, kind, _, content = self._git.get_object_data(f"{sha}:{path}")
-        except ValueError:
-            return "missing", b""
-        return os.fsdecode(kind), content
+        return self.object(f"{sha}:{path}")[1:]
+
+    def object(self, name: str) -> tuple[str, str, bytes]:
+        """Its id, type and content. GitPython's own reader takes no SHA-256."""
+        with self._lock:
+            self._reader = reader = self._reader or subprocess.Popen(
+                ["git", "cat-file", "--batch"],
+                cwd=self.root,
+                env=os.environ | self._git.environment(),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            )
+            assert reader.stdin is not None
+            assert reader.stdout is not None
+            with suppress(BrokenPipeError):
+                reader.stdin.write(os.fsencode(name) + b"\n")
+                reader.stdin.flush()
+            header = os.fsdecode(reader.stdout.readline()).split()
+            if not header:
+                self._reader = None
+                reader.communicate()
+                raise missing(name)
+            if not header[-1].isdigit():
+                return "", "missing", b""
+            return header[0], header[1], reader.stdout.read(int(header[2]) + 1)[:-1]
 
     def changed(self, old: str, new: str) -> list[str]:
-        return fields(self.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new))
+        options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+        return fields(self.run("diff-tree", *options, old, new))
 
     def uncommitted(self) -> list[str]:
         listing = self.run("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
         return [entry[3:] for entry in fields(listing)]
+
+
+def missing(what: str) -> MissingObject:
+    return MissingObject(
+        f"Git cannot read {what}. In a partial clone, that means that the remote cannot be "
+        "reached: try `git fetch`. Otherwise run `git fsck`."
+    )
 
 
 def exactly(paths: Collection[str]) -> list[str]:

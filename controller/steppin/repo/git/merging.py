@@ -49,23 +49,41 @@ def merge(git: Git, base: str, tip: str, uncommitted: bool) -> Edited:
         # There is nothing to merge, so the question is what going from one to the other does.
         fork = base
     dirty = git.uncommitted() if uncommitted else []
-    theirs = Disk(git.root) if uncommitted else Snapshot(git, tip)
-    edits = {path: theirs.read(path) for path in {*git.changed(fork, tip), *dirty}}
-    ours = Snapshot(git, base)
+    ours, committed, disk = Snapshot.of(git, base), Snapshot.of(git, tip), Disk(git.root)
+    theirs = disk if uncommitted else committed
+    # A repository within this one is listed with a slash, until it is added.
+    paths = {path for path in (*git.changed(fork, tip), *dirty) if not path.endswith("/")}
+    edits = _merged(git, base, fork, tip, dirty, {path: theirs.entry(path) for path in paths}, uncommitted)
+    unread = []
+    for path in [each for each in edits if ours.is_submodule(each) or committed.is_submodule(each)]:
+        new = disk if path in dirty else committed
+        if any(side.is_folder(path) and not side.files(path) for side in (ours, new)):
+            unread.append(path)
+        else:
+            files = {file for side in (ours, new) for file in (*side.files(path), *side.links(path))}
+            edits |= {f: new.entry(f) for f in files if new.entry(f) != ours.entry(f)}
+        if edits[path] is None and not ours.is_file(path):
+            del edits[path]
+    return Edited(ours, edits, unread)
+
+
+def _merged(
+    git: Git, base: str, fork: str, tip: str, dirty: list[str], edits: Edits, uncommitted: bool
+) -> Edits:
     # Only Git knows which of the working tree's line endings a commit would keep.
     has_crlf = uncommitted and any(b"\r\n" in (content or b"") for content in edits.values())
     if not edits or (fork == base and not has_crlf):
-        return Edited(ours, edits)
+        return edits
     if git.version < _HAS_MERGE_TREE or not _has_temporary_folder():
-        return Edited(ours, _file_by_file(git, base, fork, edits))
+        return _file_by_file(git, base, fork, edits)
 
     # Nothing can be read from these, so they are not worth copying.
-    large = {path: edits[path] for path in dirty if len(edits[path] or b"") > MAX_FILE_BYTES}
+    large = {path: edits[path] for path in dirty if len(edits.get(path) or b"") > MAX_FILE_BYTES}
     with tempfile.TemporaryDirectory(prefix="steppin-") as folder:
         scratch = _Scratch(git, Path(folder))
         head = scratch.commit(tip, set(dirty).difference(large)) if dirty else tip
         edits = scratch.changes(base, head) if fork == base else scratch.merge(base, head)
-    return Edited(ours, edits | large)
+    return edits | large
 
 
 def _has_temporary_folder() -> bool:
@@ -144,7 +162,7 @@ class _Scratch:
     def _read(self, tree: str, paths: Collection[str]) -> Edits:
         with closing(self._without_attributes()) as git:
             files = Snapshot(git, tree)
-            return {path: files.read(path) for path in paths}
+            return {path: files.entry(path) for path in paths}
 
     def _update_index(self, git: Git, paths: Collection[str], *options: str) -> None:
         if paths:
@@ -191,7 +209,7 @@ def _file_by_file(git: Git, base: str, fork: str, edits: Edits) -> Edits:
     """For older Git. Follows no rename, and converts no line ending."""
     ours, common = Snapshot(git, base), Snapshot(git, fork)
     both = edits.keys() & git.changed(fork, base)
-    return edits | {p: _merge_file(git, p, ours.read(p), common.read(p), edits[p]) for p in both}
+    return edits | {p: _merge_file(git, p, ours.entry(p), common.entry(p), edits[p]) for p in both}
 
 
 def _merge_file(git: Git, path: str, *versions: bytes | None) -> bytes | None:

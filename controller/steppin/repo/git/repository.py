@@ -44,10 +44,6 @@ class Repository(Git):
     def shallow(self) -> bool:
         return self.run("rev-parse", "--is-shallow-repository").strip() == "true"
 
-    def find(self, ref: str) -> str | None:
-        arguments = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-        return self.run(*arguments, allow=[1]).strip() or None
-
     def resolve(self, ref: str) -> str:
         if sha := self.find(ref):
             return sha
@@ -57,8 +53,10 @@ class Repository(Git):
     def log(self, sha: str, paths: Collection[str], limit: int) -> list[Commit]:
         """The commits that changed the paths, newest first, as the branch itself saw them."""
         options = ("--first-parent", "--no-show-signature", "--no-follow", "-z", f"-n{limit}")
-        listing = self.run("log", *options, "--format=%H%n%an%n%cI%n%s", sha, *exactly(paths))
-        return [Commit(*entry.split("\n", 3)) for entry in fields(listing)]
+        arguments = ("log", *options, "--format=%H%n%an%n%cI%n%s", sha, *exactly(paths))
+        if arguments not in self.cache:
+            self.cache[arguments] = self.run(*arguments)
+        return [Commit(*entry.split("\n", 3)) for entry in fields(self.cache[arguments])]
 
     def merged(self, base: str, head: str | None) -> Edited:
         """The files as they would be after merging `head`, or the working tree, into `base`."""

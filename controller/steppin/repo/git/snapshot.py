@@ -1,16 +1,21 @@
 """The files of a commit, and those of the working tree, with Git to search them."""
 
 import os
-import posixpath
 import re
-from collections.abc import Collection
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from itertools import takewhile
+from typing import NamedTuple
 
-from steppin.repo.git.client import Git, exactly, fields
-from steppin.repo.git.tree import Disk, Tree, join
+from steppin.repo.errors import MissingObject
+from steppin.repo.git.client import Git, fields, missing
+from steppin.repo.git.tree import Disk, Tree, join, moved
 
 # git grep cannot read UTF-16, so any file that starts with its BOM counts as a match.
 _OR_UTF16 = os.fsdecode(b"|^\xff\xfe|^\xfe\xff")
-_LINK_MODE = "120000"
+_MANIFESTS = ("*.y*ml", "*.json")
+_FOLDER, _LINK, _SUBMODULE = "40000", "120000", "160000"
 
 
 class _Searchable(Tree):
@@ -18,7 +23,7 @@ class _Searchable(Tree):
 
     def __init__(self, repository: Git, sha: str | None) -> None:
         super().__init__(repository.root)
-        self._repository = repository
+        self.git = self._repository = repository
         self._sha = sha
         self._found: dict[tuple[str, ...], str] = {}
 
@@ -26,8 +31,13 @@ class _Searchable(Tree):
         # A name's dots match themselves, and nothing else in a valid name is special.
         choices = "|".join(re.sub(r"[^A-Za-z0-9-]", ".", name) or "." for name in sorted(names))
         patterns = ("-e", word + _OR_UTF16, "-e", choices + _OR_UTF16)
-        found = self._grep(("-l", "-E", "--all-match", *patterns), ("*.y*ml", "*.json"))
+        found = self._grep(("-l", "-E", "--all-match", *patterns), _MANIFESTS)
         return self._naming(word, names, map(self._path, fields(found)))
+
+    def matching(self, pattern: str) -> list[str]:
+        found = self._grep(("-l", "-E", "-e", pattern + _OR_UTF16), _MANIFESTS)
+        paths = map(self._path, fields(found))
+        return [path for path in paths if re.search(pattern, self.skim(path))]
 
     def _climbing_lines(self, names: Collection[str]) -> list[tuple[str, str]]:
         found = self._grep(("-a", "-F", "-e", ".."), tuple(f"*{name}" for name in names))
@@ -35,7 +45,7 @@ class _Searchable(Tree):
         return [(self._path(path), line) for path, _, line in rows]
 
     def _grep(self, options: tuple[str, ...], globs: tuple[str, ...]) -> str:
-        plain = ("--no-color", "--no-line-number", "--no-column", "-z")
+        plain = ("--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules", "-z")
         arguments = ("grep", *plain, *options, self._sha or "--untracked", "--", *globs)
         if arguments not in self._found:
             self._found[arguments] = self._repository.run(*arguments, allow=[1])
@@ -46,42 +56,134 @@ class _Searchable(Tree):
 
 
 class Checkout(_Searchable, Disk):
-    """The working tree."""
+    """The working tree. A file that Git ignores is in no listing, since no deployer sees it."""
 
     def __init__(self, repository: Git) -> None:
         super().__init__(repository, None)
 
+    def as_committed(self, path: str, content: bytes) -> bytes:
+        converted = b"\r\n" in content and self.real(path) in self._converted
+        return content.replace(b"\r\n", b"\n") if converted else content
+
+    def _listing(self, folder: str) -> list[str]:
+        if (real := self.real(folder)) is None:
+            return []
+        start = f"{real}/".lstrip("/")
+        after = self._known[bisect_left(self._known, start) :]
+        known = list(takewhile(lambda path: path.startswith(start), after))
+        # Without any, it is in a submodule, or is an ignored folder that was asked for by name.
+        return moved(known or super()._listing(real), real, folder)
+
+    @cached_property
+    def _known(self) -> list[str]:
+        listing = self._repository.run("ls-files", "-z", "-co", "--exclude-standard")
+        paths = {path.removesuffix("/") for path in fields(listing)}
+        for path in filter(self._is_repository, list(paths)):
+            paths.update(super()._listing(path))
+        return sorted(paths)
+
+    def _is_repository(self, path: str) -> bool:
+        return os.path.exists(f"{self.root}/{path}/.git") and not self.link(path)  # noqa: PTH110
+
+    @cached_property
+    def _converted(self) -> set[str]:
+        rows = (each.split("\t", 1) for each in fields(self._repository.run("ls-files", "--eol", "-z")))
+        return {path for about, path in rows if about.split()[:2] == ["i/lf", "w/crlf"]}
+
+
+class _Entry(NamedTuple):
+    git: Git
+    mode: str
+    id: str
+
 
 class Snapshot(_Searchable):
-    """The files of one commit."""
+    """The files of one commit, with those of the submodules that this clone has."""
 
     def __init__(self, repository: Git, sha: str) -> None:
         super().__init__(repository, sha)
         self.sha = sha
-        self._links: set[str] = set()
-        self._listings: dict[str, list[str]] = {}
-        self._objects: dict[str, tuple[str, bytes]] = {}
+
+    @classmethod
+    def of(cls, repository: Git, sha: str) -> "Snapshot":
+        """The same one each time, so that what was worked out from it is kept."""
+        found: Snapshot = repository.cache.setdefault((cls, sha), cls(repository, sha))
+        return found
 
     def read(self, path: str) -> bytes | None:
-        kind, content = self._object(path)
-        if kind == "blob" and b"\n" not in content:
-            self.files(path)  # Only a listing tells a link from a file of one line.
-        if path in self._links:
-            kind, content = self._object(join(posixpath.dirname(path), os.fsdecode(content)))
-        return content if kind == "blob" else None
+        entry = self._entry(self.real(path))
+        is_file = entry and entry.mode not in (_FOLDER, _SUBMODULE)
+        return self._content(entry, path) if entry and is_file else None
+
+    def link(self, path: str) -> str | None:
+        entry = self._entry(path)
+        return os.fsdecode(self._content(entry, path)) if entry and entry.mode == _LINK else None
 
     def is_folder(self, path: str) -> bool:
-        return self._object(path)[0] == "tree"
+        entry = self._entry(self.real(path))
+        return bool(entry and entry.mode in (_FOLDER, _SUBMODULE))
+
+    def is_submodule(self, path: str) -> bool:
+        entry = self._entry(path)
+        return bool(entry and entry.mode == _SUBMODULE)
 
     def files(self, folder: str) -> list[str]:
-        if folder not in self._listings:
-            listing = self._repository.run("ls-tree", "-r", "-z", self.sha, *exactly([folder]))
-            entries = [entry.split("\t", 1) for entry in fields(listing)]
-            self._links.update(path for about, path in entries if about.startswith(_LINK_MODE))
-            self._listings[folder] = sorted(path for about, path in entries if " blob " in about)
-        return self._listings[folder]
+        return [p for p, mode in self._listing(folder) if mode != _LINK or self.is_file(p)]
 
-    def _object(self, path: str) -> tuple[str, bytes]:
-        if path not in self._objects:
-            self._objects[path] = self._repository.object_at(self.sha, path)
-        return self._objects[path]
+    def links(self, folder: str) -> list[str]:
+        return [path for path, mode in self._listing(folder) if mode == _LINK]
+
+    def files_in(self, folder: str) -> list[str]:
+        paths = (join(folder, name) for name in self._children(self.real(folder)))
+        return sorted(path for path in paths if self.real(path) and not self.is_folder(path))
+
+    def _listing(self, folder: str) -> list[tuple[str, str]]:
+        def walk(real: str | None, shown: str) -> Iterator[tuple[str, str]]:
+            for name, entry in self._children(real).items():
+                if entry.mode in (_FOLDER, _SUBMODULE):
+                    yield from walk(join(real or "", name), join(shown, name))
+                else:
+                    yield join(shown, name), entry.mode
+
+        return self.once(("listing", folder), lambda: sorted(walk(self.real(folder), folder)))
+
+    def _entry(self, path: str | None) -> _Entry | None:
+        if path == "":
+            return _Entry(self._repository, _FOLDER, f"{self.sha}^{{tree}}")
+        parent, _, name = (path or "").rpartition("/")
+        return self._children(parent).get(name) if path else None
+
+    def _children(self, folder: str | None) -> dict[str, _Entry]:
+        def read() -> dict[str, _Entry]:
+            entry = self._entry(folder)
+            if entry and entry.mode == _SUBMODULE:
+                git = self._repository.submodule(folder or "")
+                has_it = git and git.find(entry.id)
+                entry = _Entry(git, _FOLDER, f"{entry.id}^{{tree}}") if git and has_it else None
+            if entry is None or entry.mode != _FOLDER:
+                return {}
+            sha, content = self._object(entry, folder or ".")
+            rows = re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (len(sha) // 2), content)
+            return {
+                os.fsdecode(name): _Entry(entry.git, mode.decode(), raw.hex())
+                for mode, name, raw in rows
+                if name not in (b".", b"..") and b"/" not in name
+            }
+
+        return self.once(("children", folder), read)
+
+    def _content(self, entry: _Entry, path: str) -> bytes:
+        return self._object(entry, path)[1]
+
+    def _object(self, entry: _Entry, path: str) -> tuple[str, bytes]:
+        cache = entry.git.cache
+        if entry.id not in cache:
+            try:
+                sha, _, content = entry.git.object(entry.id)
+            except MissingObject:
+                sha, content = "", b""
+            if not sha:
+                raise missing(f"{path} of {self.sha[:7]}")
+            cache[entry.id] = sha, content
+        found: tuple[str, bytes] = cache[entry.id]
+        return found

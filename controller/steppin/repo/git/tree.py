@@ -7,16 +7,28 @@ import os
 import posixpath
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from steppin.repo.errors import ArgumentError, Place, RepoError
 from steppin.repo.yaml.text import MAX_FILE_BYTES, decode, skim
+
+if TYPE_CHECKING:
+    from steppin.repo.git.client import Git
+
+T = TypeVar("T")
 
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 STANDARD_INPUT = "<stdin>"
 # What `climbing_lines` searched when it was released, for callers that name no files.
 _RELEASED_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization", "Chart.yaml")
+_MAX_LINKS = 20
+
+
+class Link(bytes):
+    """Among edits, a symbolic link to this path."""
 
 
 def join(folder: str, relative: str) -> str:
@@ -26,6 +38,27 @@ def join(folder: str, relative: str) -> str:
 
 def is_under(path: str, folder: str) -> bool:
     return not folder or path == folder or path.startswith(f"{folder}/")
+
+
+def leaves(path: str) -> bool:
+    """Whether a path that `join` made is outside the tree."""
+    return f"{path}/".startswith(("/", "../")) and path != ""
+
+
+def with_ancestors(paths: Iterable[str]) -> set[str]:
+    found = {""}
+    for each in paths:
+        path = each
+        while path not in found:
+            found.add(path)
+            path = path.rpartition("/")[0]
+    return found
+
+
+def moved(paths: list[str], source: str, destination: str) -> list[str]:
+    if source == destination:
+        return paths
+    return [join(destination, path.removeprefix(source).lstrip("/")) for path in paths]
 
 
 def is_manifest(path: str) -> bool:
@@ -39,6 +72,21 @@ def repository_root(start: Path) -> Path | None:
 class Tree(ABC):
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.git: Git | None = None
+        self._cache: dict[object, Any] = {}
+        self._real: dict[str, str | None] = {"": ""}
+
+    def once(self, key: object, compute: Callable[[], T]) -> T:
+        """Remembers what follows from this tree's files."""
+        if key not in self._cache:
+            self._cache[key] = compute()
+        found: T = self._cache[key]
+        return found
+
+    @property
+    def shared(self) -> dict[object, Any]:
+        """For what is keyed by content, and so holds for the trees related to this one too."""
+        return self.git.cache if self.git else self._cache
 
     @abstractmethod
     def read(self, path: str) -> bytes | None:
@@ -49,7 +97,44 @@ class Tree(ABC):
 
     @abstractmethod
     def files(self, folder: str) -> list[str]:
-        """Every file at any depth, sorted."""
+        """Every file at any depth, sorted. Links to folders within it are left to `links`."""
+
+    def link(self, path: str) -> str | None:
+        """What a symbolic link says. None for anything else."""
+        return None
+
+    def links(self, folder: str) -> list[str]:
+        return []
+
+    def real(self, path: str, depth: int = 0) -> str | None:
+        """With no links in it. None if one leads out of the tree, into .git or round in a loop."""
+        if path not in self._real:
+            if leaves(path) or depth > _MAX_LINKS:
+                return None
+            parent, _, name = path.rpartition("/")
+            folder = self.real(parent, depth)
+            found = None if folder is None else f"{folder}/{name}".lstrip("/")
+            if folder is not None and found and (target := self.link(found)):
+                inside = join(folder, target).removeprefix(f"{self.root}/")
+                found = self.real(inside, depth + 1)
+            self._real[path] = None if name.lower() == ".git" else found
+        return self._real[path]
+
+    def entry(self, path: str) -> bytes | None:
+        """As Git has it: a link is not followed."""
+        parent = posixpath.dirname(path)
+        if self.real(parent) != parent:
+            return None
+        target = self.link(path)
+        return Link(os.fsencode(target)) if target else self.read(path)
+
+    def as_committed(self, path: str, content: bytes) -> bytes:
+        """With the line endings that a commit would give it, which a checksum depends on."""
+        return content
+
+    def matching(self, pattern: str) -> list[str]:
+        """The manifests that have an extended regular expression. Needs Git."""
+        return []
 
     def files_naming(self, word: str, names: Collection[str], near: str) -> list[str]:
         """Manifests that may have `word` and one of the names. Without Git, only those `near`."""
@@ -87,9 +172,16 @@ class Tree(ABC):
         """The path as the user would type it."""
         if path == STANDARD_INPUT:
             return path
-        full, here = self.root / path, Path.cwd()
-        nearby = full.is_relative_to(repository_root(here) or here)
-        return os.path.relpath(full, here) if nearby else str(full)
+        here, around = self._here
+        full = os.path.normpath(f"{self.root}/{path}".replace("//", "/"))
+        if full.startswith(f"{here}/"):
+            return full.removeprefix(f"{here}/")
+        return os.path.relpath(full, here) if is_under(full, around.rstrip("/")) else full
+
+    @cached_property
+    def _here(self) -> tuple[str, str]:
+        here = Path.cwd()
+        return str(here), str(repository_root(here) or here)
 
     def place(self, path: str, line: int = 1) -> Place:
         return Place(self.show(path), line)
@@ -117,7 +209,18 @@ class Disk(Tree):
         # Also lets a pipe, such as the shell's <(...), be read more than once.
         self._contents: dict[str, bytes | None] = {}
 
+    def link(self, path: str) -> str | None:
+        # With the whole disk for a tree, no link leads out, and the system can follow them.
+        if self.root == self.root.parent:
+            return None
+        try:
+            return os.readlink(f"{self.root}/{path}")  # noqa: PTH115 (it is called for each path)
+        except (OSError, ValueError):
+            return None
+
     def read(self, path: str) -> bytes | None:
+        if self.real(path) is None:
+            return None
         if path not in self._contents:
             try:
                 with (self.root / path).open("rb") as file:
@@ -129,14 +232,23 @@ class Disk(Tree):
         return self._contents[path]
 
     def is_folder(self, path: str) -> bool:
-        return os.path.isdir(self.root / path)  # noqa: PTH112 (Path.is_dir raises on a long name)
+        # Path.is_dir raises on a long name.
+        return self.real(path) is not None and os.path.isdir(f"{self.root}/{path}")  # noqa: PTH112
 
     def files(self, folder: str) -> list[str]:
+        paths = (path for path in self._listing(folder) if self.real(path) is not None)
+        return [path for path in paths if os.path.isfile(f"{self.root}/{path}")]  # noqa: PTH113
+
+    def links(self, folder: str) -> list[str]:
+        return [path for path in self._listing(folder) if (self.root / path).is_symlink()]
+
+    def _listing(self, folder: str) -> list[str]:
         found = []
-        for parent, folders, names in os.walk(self.root / folder):
+        for parent, folders, names in os.walk(self.root / folder) if self.is_folder(folder) else ():
             folders[:] = [name for name in folders if name not in (".git", ".venv", "node_modules")]
             relative = Path(parent).relative_to(self.root).as_posix()
-            found += [join(relative, name) for name in names if Path(parent, name).is_file()]
+            linked = (name for name in folders if Path(parent, name).is_symlink())
+            found += [join(relative, name) for name in (*names, *linked)]
         return sorted(found)
 
     def files_in(self, folder: str) -> list[str]:
@@ -147,28 +259,72 @@ class Disk(Tree):
 class Edited(Tree):
     """Another tree with some files replaced. None stands for a deleted file."""
 
-    def __init__(self, below: Tree, edits: Mapping[str, bytes | None]) -> None:
+    def __init__(
+        self, below: Tree, edits: Mapping[str, bytes | None], unread: Iterable[str] = ()
+    ) -> None:
         super().__init__(below.root)
+        self.git = below.git
         self.below = below
-        self.edits = edits
+        self.edits = dict(edits)
+        self.unread = tuple(unread)
+        """Submodules that have changed too, in ways that this clone cannot see."""
+        self._edited_in: dict[str, list[str]] = {}
+        for path in self.edits:
+            for folder in with_ancestors([posixpath.dirname(path)]):
+                self._edited_in.setdefault(folder, []).append(path)
+
+    @property
+    def shared(self) -> dict[object, Any]:
+        return self.below.shared
+
+    def link(self, path: str) -> str | None:
+        if path not in self.edits:
+            return self.below.link(path) if self._shows_through(posixpath.dirname(path)) else None
+        content = self.edits[path]
+        return os.fsdecode(content) if isinstance(content, Link) else None
 
     def read(self, path: str) -> bytes | None:
-        return self.edits[path] if path in self.edits else self.below.read(path)
+        real = self.real(path)
+        if real in self.edits:
+            return self.edits[real]
+        return self.below.read(real) if real is not None and self._shows_through(real) else None
+
+    def as_committed(self, path: str, content: bytes) -> bytes:
+        return self.below.as_committed(path, content)
 
     def is_folder(self, path: str) -> bool:
-        added = (each for each, content in self.edits.items() if content is not None)
-        return any(is_under(each, path) and each != path for each in added) or self.below.is_folder(
-            path
-        )
+        if (real := self.real(path)) is None:
+            return False
+        if real and real in self._edited_in:
+            added = any(self.edits[each] is not None for each in self._edited_in[real])
+            return added or bool(self.files(real) or self.links(real))
+        return self._shows_through(real) and self.below.is_folder(real)
 
     def files(self, folder: str) -> list[str]:
-        return self._merged(
-            self.below.files(folder), (p for p in self.edits if is_under(p, folder))
-        )
+        return self._listed(folder, self.below.files, self.is_file)
+
+    def links(self, folder: str) -> list[str]:
+        return self._listed(folder, self.below.links, lambda path: bool(self.link(path)))
 
     def files_in(self, folder: str) -> list[str]:
-        edited = (path for path in self.edits if posixpath.dirname(path) == folder)
-        return self._merged(self.below.files_in(folder), edited)
+        found = self._listed(folder, self.below.files_in, self.is_file)
+        return [path for path in found if posixpath.dirname(path) == folder]
+
+    def matching(self, pattern: str) -> list[str]:
+        edited = (p for p in self.edits if is_manifest(p) and re.search(pattern, self.skim(p)))
+        return self._merged(self.below.matching(pattern), edited)
+
+    def _listed(
+        self, folder: str, listing: Callable[[str], list[str]], fits: Callable[[str], bool]
+    ) -> list[str]:
+        if (real := self.real(folder)) is None:
+            return []
+        below = listing(real) if self._shows_through(real) else []
+        return moved(self._merged(below, filter(fits, self._edited_in.get(real, ()))), real, folder)
+
+    def _shows_through(self, path: str) -> bool:
+        """Not if the tree below reaches it by a link that is gone."""
+        return self.below.real(path) == path
 
     def files_naming(self, word: str, names: Collection[str], near: str) -> list[str]:
         below = self.below.files_naming(word, names, near)

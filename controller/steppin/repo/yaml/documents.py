@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from types import ModuleType
 from typing import Any
 
 from ruamel.yaml import YAML, events
@@ -16,6 +18,7 @@ from steppin.repo.yaml.scalars import plain_value
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 100_000
+_MAX_REMEMBERED = 50_000
 
 KeyPath = tuple[str | int, ...]
 
@@ -112,10 +115,50 @@ def parse_first(file: str, text: str) -> Document:
 
 
 def parse(span: Span) -> Document:
+    """A file's documents are read again at each commit and after each edit, most unchanged."""
+    if span.end - span.start > _MAX_REMEMBERED or len(span.text) == span.end - span.start:
+        return _parse(span)
+    try:
+        alone = _parse_alone(span.content)
+    except RepoError:
+        return _parse(span)  # To name the line.
+    return Document(span, _moved(alone.root, span), alone.duplicate and _moved(alone.duplicate, span))
+
+
+def parse_quickly(span: Span) -> Document:
+    """Ten times as fast, by libyaml, for what will not be edited: only its lines are exact."""
+    import yaml
+
+    try:
+        stream = yaml.parse(span.content, yaml.CBaseLoader)
+        return _Builder(span, stream, yaml.events).document()
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = f"this is not valid YAML: {getattr(error, 'problem', 'it has a control character')}"
+        raise RepoError(problem, Place(span.file, span.line + (mark.line if mark else 0))) from None
+
+
+@lru_cache(maxsize=1024)
+def _parse_alone(content: str) -> Document:
+    return _parse(Span("", content, 0, len(content)))
+
+
+def _moved(node: Node, span: Span) -> Node:
+    return replace(
+        node,
+        start=node.start + span.start,
+        end=node.end + span.start,
+        line=node.line + span.line - 1,
+        children={key: _moved(each, span) for key, each in node.children.items()},
+        keys={key: _moved(each, span) for key, each in node.keys.items()},
+    )
+
+
+def _parse(span: Span) -> Document:
     yaml = YAML(typ="safe", pure=True)
     yaml.Scanner = _TabTolerantScanner
     try:
-        return _Builder(span, yaml.parse(span.content)).document()
+        return _Builder(span, yaml.parse(span.content), events).document()
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = f"this is not valid YAML: {error.problem}"
@@ -188,15 +231,16 @@ class _TabTolerantScanner(Scanner):
 class _Builder:
     """Builds from parser events: a composer forgets where an alias stood, and has no limits."""
 
-    def __init__(self, span: Span, stream: Iterator[Any]) -> None:
+    def __init__(self, span: Span, stream: Iterator[Any], kinds: ModuleType) -> None:
         self._span = span
+        self._kinds = kinds
         self._events = stream
         self._anchors: dict[str, Node] = {}
         self._aliased = 0
         self._duplicate: Node | None = None
 
     def document(self) -> Document:
-        roots = [self._node(each, 1) for each in self._events if isinstance(each, events.NodeEvent)]
+        roots = [self._node(each, 1) for each in self._events if isinstance(each, self._kinds.NodeEvent)]
         if len(roots) > 1:
             raise self._error(roots[1], "a new document must start with ---")
         empty = Node(None, self._span.end, self._span.end, self._span.line, 0)
@@ -206,17 +250,17 @@ class _Builder:
         span, mark = self._span, event.start_mark
         start, end = span.start + mark.index, span.start + event.end_mark.index
         node = Node(None, start, end, span.line + mark.line, mark.column)
-        if isinstance(event, events.AliasEvent):
+        if isinstance(event, self._kinds.AliasEvent):
             self._resolve(node, event.anchor)
         if depth + node.height - 1 > MAX_DEPTH:
             raise self._error(node, _TOO_DEEP)
-        if isinstance(event, events.ScalarEvent):
+        if isinstance(event, self._kinds.ScalarEvent):
             node.style = event.style or ""
             is_text = node.style or str(event.tag).endswith((":str", "!"))
             node.data = _joined_surrogates(event.value) if is_text else plain_value(event.value)
-        elif isinstance(event, events.CollectionStartEvent):
+        elif isinstance(event, self._kinds.CollectionStartEvent):
             node.style = "flow" if event.flow_style else ""
-            node.data = {} if isinstance(event, events.MappingStartEvent) else []
+            node.data = {} if isinstance(event, self._kinds.MappingStartEvent) else []
             self._fill(node, depth)
         if event.anchor and not node.shared:
             node.anchored = True
@@ -234,7 +278,7 @@ class _Builder:
             raise self._error(node, f"aliases expand past the limit of {MAX_ALIASED_VALUES} values")
 
     def _fill(self, node: Node, depth: int) -> None:
-        while not isinstance(event := next(self._events), events.CollectionEndEvent):
+        while not isinstance(event := next(self._events), self._kinds.CollectionEndEvent):
             child = self._node(event, depth + 1)
             if isinstance(node.data, list):
                 node.children[len(node.data)] = child
