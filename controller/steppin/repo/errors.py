@@ -19,6 +19,7 @@ class RepoError(Exception):
         super().__init__(f"{place}: {message}" if place else message)
         self.message = message
         self.place = place
+        self.advice: str | None = None
 
 
 class RenderError(RepoError):

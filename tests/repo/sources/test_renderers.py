@@ -20,7 +20,7 @@ from tests.support.yaml_text import rollout
         (["web.yaml"], "plain"),
         (["Kustomization"], "kustomize"),
         (["Chart.yaml"], "helm"),
-        (["kustomization.yaml", "Chart.yaml"], "helm"),
+        (["kustomization.yaml", "Chart.yaml"], "kustomize"),
     ],
 )
 def test_a_folder_goes_to_the_first_renderer_whose_file_it_has(repo, files, renderer):

@@ -13,7 +13,7 @@ _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow"}
 def as_text(finding: Finding, indent: str = "") -> Iterator[str]:
     label = click.style(f"{finding.severity}", fg=_COLOURS[finding.severity], bold=True)
     yield f"{indent}{plain(str(finding.place))}: {label}: {plain(finding.message)} [{finding.code}]"
-    yield f"{indent}  {finding.code.remedy}"
+    yield f"{indent}  {finding.remedy}"
 
 
 def as_json(finding: Finding) -> dict[str, object]:
@@ -23,14 +23,14 @@ def as_json(finding: Finding) -> dict[str, object]:
         "file": finding.place.file,
         "line": finding.place.line,
         "message": finding.message,
-        "remedy": finding.code.remedy,
+        "remedy": finding.remedy,
     }
 
 
 def as_annotation(finding: Finding) -> str:
     return workflow_command(
         finding.severity,
-        f"{finding.message} {finding.code.remedy}",
+        f"{finding.message} {finding.remedy}",
         file=finding.place.file,
         line=finding.place.line,
         title=f"steppin {finding.code}",
@@ -41,7 +41,7 @@ def as_markdown(finding: Finding) -> str:
     place = markdown(str(finding.place))
     return (
         f"- **{finding.severity.capitalize()}** `{finding.code}` at {place}: "
-        f"{markdown(finding.message)} {finding.code.remedy}"
+        f"{markdown(finding.message)} {finding.remedy}"
     )
 
 

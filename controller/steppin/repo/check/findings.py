@@ -32,8 +32,7 @@ class Code(StrEnum):
     RENDER_FAILED = (
         "render-failed",
         _ERROR,
-        "Make it render with your own kustomize or helm. Give values files with --values or in "
-        "steppin.yaml.",
+        "Make it render with your own kustomize or helm.",
     )
     INVALID_ROLLOUT = "invalid-rollout", _ERROR, "Give the field a value that Argo accepts."
     INVALID_PIN = "invalid-pin", _ERROR, "Change the pin, or the strategy that it refers to."
@@ -68,6 +67,36 @@ class Code(StrEnum):
     MISPLACED_PIN = "misplaced-pin", _ERROR, "Move it to the Rollout's own metadata.annotations."
     DROPPED_FIELD = "dropped-field", _ERROR, "Write the annotation instead, and remove the field."
 
+    INVALID_DEPLOYER = "invalid-deployer", _ERROR, "Correct it at that line, or list its file under `exclude` in steppin.yaml."
+    EMPTY_TARGET = "empty-target", _ERROR, "Correct the target's path, values or rollout in steppin.yaml."
+    STALE_PROMOTION = (
+        "stale-promotion",
+        _ERROR,
+        "Look at the new version. To promote it, start a new branch from the base.",
+    )
+
+    NOT_READ = (
+        "not-read",
+        _WARNING,
+        "Review any Rollout there by hand. If it has none, list it under `exclude` in steppin.yaml.",
+    )
+    NO_ROLLOUT = "no-rollout", _WARNING, "Name the chart, overlay or target that renders the Rollout. `steppin list` shows them."
+    DEPLOYER_CYCLE = "deployer-cycle", _WARNING, "Leave the outermost one out of what the others deploy."
+    UNSTABLE_RENDER = (
+        "unstable-render",
+        _WARNING,
+        "Take the random value or the time out of the template. Use a checksum of what should restart the pods.",
+    )
+    AMBIGUOUS_COMPANION = (
+        "ambiguous-companion",
+        _WARNING,
+        "Give each RolloutPin its Rollout's namespace, or list the two as a target with `pin.file`.",
+    )
+    FIRST_PIN = (
+        "first-pin",
+        _WARNING,
+        "Adopt it with `steppin init --live`, which approves a release in flight where it stands.",
+    )
     BLOCKS_SYNC = (
         "blocks-sync",
         _WARNING,
@@ -158,11 +187,17 @@ class Finding:
     place: Place
     message: str
     escalated: bool = False
+    advice: str | None = None
+    """A remedy that fits better than the code's."""
 
     @classmethod
     def of(cls, error: RepoError, fallback: Place) -> "Finding":
         code = Code.RENDER_FAILED if isinstance(error, RenderError) else Code.UNREADABLE
-        return cls(code, error.place or fallback, error.message)
+        return cls(code, error.place or fallback, error.message, advice=error.advice)
+
+    @property
+    def remedy(self) -> str:
+        return self.advice or self.code.remedy
 
     @property
     def severity(self) -> Severity:

@@ -20,7 +20,7 @@ from steppin.repo.sources.manifests import load
 from steppin.repo.sources.selection import rollouts_in
 from steppin.repo.sources.source import Source
 from steppin.repo.yaml import splice
-from steppin.repo.yaml.documents import KeyPath, dig, mapping
+from steppin.repo.yaml.documents import differing, mapping, spell_differences
 from steppin.repo.yaml.text import encode_like
 
 Files = dict[str, bytes | None]
@@ -105,7 +105,7 @@ class Restorer:
         old_holder, old_at = self._then.template_at
         document, path = holder.document, str(holder.path)
         present, old = mapping(holder.data, *at), mapping(old_holder.data, *old_at)
-        for where, value in _leaves(present, old, (*holder.prefix, *at)):
+        for where, value in differing(present, old, (*holder.prefix, *at)):
             gone = value is None
             document = (
                 splice.remove(document, where) if gone else splice.put(document, where, value)
@@ -192,10 +192,10 @@ def shortfalls(
 ) -> Iterator[str]:
     """How the result differs from the old commit, given the pin that was meant for it."""
     then, old = goal.declared, goal.commit
-    if differing := _fields(result.template, then.template, ()):
+    if fields := spell_differences(result.template, then.template):
         yield (
             f"The result is not exactly the template of {old.short}, so Argo takes it for a new "
-            f"release, not a fast rollback. It differs in {differing}, which other Rollouts share "
+            f"release, not a fast rollback. It differs in {fields}, which other Rollouts share "
             "or these files do not decide."
         )
     if _terms(result.standing_pin) != _terms(then.standing_pin):
@@ -228,23 +228,4 @@ def _side_effects(now: DesiredRollout, result: DesiredRollout) -> str:
             parts[part.kind] = {"metadata": metadata, "spec": spec}
         return parts
 
-    return _fields(rest(now), rest(result), ())
-
-
-def _fields(one: Any, other: Any, path: KeyPath) -> str:
-    paths = [".".join(map(str, each)) for each, _ in _leaves(one, other, path)]
-    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if paths[5:] else "")
-
-
-def _leaves(now: Any, then: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
-    """The smallest values that differ, as they were. None for one that was not there."""
-    steps: Sequence[str | int]
-    if isinstance(now, dict) and isinstance(then, dict):
-        steps = list(then | now)
-    elif isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
-        steps = range(len(now))
-    else:
-        yield from [(path, then)] if now != then else []
-        return
-    for step in steps:
-        yield from _leaves(dig(now, step), dig(then, step), (*path, step))
+    return spell_differences(rest(now), rest(result))

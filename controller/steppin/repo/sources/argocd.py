@@ -7,7 +7,8 @@ from typing import Any
 from steppin.repo.errors import RenderError
 from steppin.repo.git.tree import Tree, join
 from steppin.repo.sources.source import Source
-from steppin.repo.yaml.documents import mapping, parse_first
+from steppin.repo.sources.variables import in_build_environment
+from steppin.repo.yaml.documents import mapping, merged_maps, parse_first
 
 _PREFIX = ".argocd-source"
 
@@ -45,5 +46,26 @@ def read_overrides(tree: Tree, source: Source) -> dict[str, Any]:
                     f"CD does. It applies {', '.join(applied)}.",
                     document.place((source.renderer.value, key)),
                 )
-        overrides |= section
+        overrides = merged_maps(overrides, section)
     return overrides
+
+
+def settings_of(tree: Tree, source: Source) -> dict[str, Any]:
+    """The section of its tool: the deployer's, with those files laid over it."""
+    entry = source.settings
+    by_flux = source.deployer and source.application is None
+    overrides = {} if by_flux else read_overrides(tree, source)
+    settings = merged_maps(mapping(entry, source.renderer.value), overrides)
+    if not (environment := mapping(entry, "environment")):
+        return settings
+
+    def filled(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: filled(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(filled, value))
+        return in_build_environment(value, environment) if isinstance(value, str) else value
+
+    fields = ["parameters", "images", "commonLabels"]
+    fields += ["commonAnnotations"] if settings.get("commonAnnotationsEnvsubst") else []
+    return settings | {key: filled(settings[key]) for key in fields if key in settings}

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from steppin.repo.check.findings import Policy
 from steppin.repo.git.tree import Tree, join
+from steppin.repo.sources import globs
 
 if TYPE_CHECKING:
-    from steppin.repo.sources.config_file import Target
+    from steppin.repo.sources.config_file import Cluster, Target
 
 FILE_NAME = "steppin.yaml"
 
@@ -22,6 +23,15 @@ class Config:
     policy: Policy = Policy()  # noqa: RUF009 (it is frozen)
     binds_id: bool = True
     """Whether `promote` writes the template's id."""
+    exclude: tuple[str, ...] = ()
+    repositories: tuple[str, ...] = ()
+    clusters: tuple["Cluster", ...] = ()
+
+    def excludes(self, path: str) -> bool:
+        return any(globs.fits(path, f"{each}/**") for each in self.exclude)
+
+    def cluster(self, name: str) -> "Cluster | None":
+        return next((each for each in self.clusters if each.name == name), None)
 
     def target(self, name: str | None) -> "Target | None":
         return next((each for each in self.targets if each.name == name), None)
@@ -40,4 +50,4 @@ def find_config(tree: Tree, start: str) -> Config:
 def read_config(tree: Tree, path: str) -> Config:
     from steppin.repo.sources.config_file import read_settings
 
-    return Config(path, *read_settings(tree, path))
+    return tree.once((Config, path), lambda: Config(path, *read_settings(tree, path)))

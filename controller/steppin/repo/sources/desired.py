@@ -1,6 +1,5 @@
 """A Rollout as Git declares it: with its companion, and the workload that has its template."""
 
-import posixpath
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from steppin.core.pin.rolloutpin import PinSpec
 from steppin.repo.errors import Place, RepoError
 from steppin.repo.git.tree import Tree
 from steppin.repo.sources.manifests import WORKLOAD_KINDS, Manifest
+from steppin.repo.sources.nearness import closeness
 from steppin.repo.sources.source import Source
 from steppin.repo.yaml.documents import KeyPath, dig, mapping
 
@@ -37,6 +37,8 @@ class DesiredRollout:
     approval_used: bool = False
     trusts_template_id: bool = False
     """Both come from the earlier commits: see `plan.approvals`."""
+    rivals: Sequence[Manifest] = ()
+    """Other RolloutPins that are as likely to be its companion."""
 
     @property
     def source(self) -> Source:
@@ -133,7 +135,7 @@ class DesiredRollout:
 
     def where(self, tree: Tree) -> str:
         path = self.manifest.path
-        return self.source.label(tree) if path is None or self.source.target else tree.show(path)
+        return tree.show(path) if path and self.source.is_loose else self.source.label(tree)
 
     def chosen_pin(self) -> Pin:
         return chosen_pin(self.rollout, self.companion_spec)
@@ -177,8 +179,10 @@ def assemble(manifests: Sequence[Manifest]) -> tuple[list[DesiredRollout], list[
         desired = DesiredRollout(each, neighbours=by_source[id(each.source)])
         reference = mapping(each.data, "spec", "workloadRef")
         holders = _nearest(each, workloads[str(reference.get("kind")), str(reference.get("name"))])
-        own = next(iter(_nearest(each, claims[each])), None)
-        found.append(replace(desired, companion=own, workload=next(iter(holders), None)))
+        own, *rivals = [*_nearest(each, claims[each]), None]
+        others = [r for r in rivals if r and own and (r.path is None or r.path != own.path)]
+        workload = next(iter(holders), None)
+        found.append(replace(desired, companion=own, workload=workload, rivals=others))
     return found, alone
 
 
@@ -186,28 +190,49 @@ def counterpart(
     declared: DesiredRollout, others: Sequence[DesiredRollout]
 ) -> DesiredRollout | None:
     """The same Rollout in another version of the files, even if its file has moved."""
-    same = [each.manifest for each in others if each.title == declared.title]
-    nearest = _nearest(declared.manifest, same)
-    return next((each for each in others if each.manifest in nearest), None)
+    same = {each.manifest: each for each in others if each.title == declared.title}
+    own = [each for each in same if each.source.key == declared.source.key]
+    nearest = own if len(own) == 1 else _nearest(declared.manifest, own or list(same))
+    return same[nearest[0]] if nearest else None
+
+
+def location(manifest: Manifest) -> str:
+    """A path with the words that say which environment it is in."""
+    source = manifest.source
+    words = (*source.values, source.deployer.name if source.deployer else "", source.cluster)
+    return "/".join(filter(None, (manifest.path or source.path, *words)))
 
 
 def _nearest(one: Manifest, candidates: Sequence[Manifest]) -> list[Manifest]:
-    """A repository has one name in many environments, and each keeps its files together."""
-
-    def closeness(other: Manifest) -> tuple[bool, int, bool]:
-        paths = [(each.path or each.source.path).lstrip("/") for each in (one, other)]
-        shared = posixpath.commonpath(paths)
-        return one.source == other.source, len(shared), one.namespace == other.namespace
-
-    possible = [
+    """A repository has one name in many environments."""
+    fitting = [
         each
         for each in candidates
         if each.namespace == one.namespace or not (each.namespace and one.namespace)
-        # What one overlay or chart renders is never for another.
-        if each.source == one.source or each.path is not None or one.path is not None
     ]
-    best = max(map(closeness, possible), default=None)
-    return [each for each in possible if closeness(each) == best]
+    together = [each for each in fitting if each.source == one.source]
+    if len(together) == 1:
+        return together
+    scores = {each: score for each in together or fitting if (score := _score(one, each))}
+    best = max(scores.values(), default=None)
+    return [each for each, score in scores.items() if score == best]
+
+
+def _score(one: Manifest, other: Manifest) -> tuple[object, ...] | None:
+    """None if the two cannot meet in a cluster."""
+    ours, theirs = one.source.deployer, other.source.deployer
+    near = closeness(location(one), location(other))
+    same_namespace = one.namespace == other.namespace
+    if one.source == other.source:
+        return 3, near or (0, 0), same_namespace
+    if ours and theirs:
+        if ours == theirs:
+            return 2, near or (0, 0), same_namespace
+        if ours.cluster != theirs.cluster:
+            return None
+    elif one.path is None and other.path is None:
+        return None  # What one overlay or chart renders is never for another.
+    return near and (int(bool(ours and theirs)), near, same_namespace)
 
 
 def _text(value: object) -> str:

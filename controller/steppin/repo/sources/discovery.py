@@ -1,24 +1,28 @@
-"""Turns paths, target names and changed files into things to render."""
+"""Turns paths, target names and changed files into things to render.
 
-import posixpath
-import re
+What a deployer claims is read as it deploys it. The rest is read by its `layout`.
+"""
+
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from steppin.core.model import quoted
-from steppin.repo.errors import ArgumentError, RepoError
-from steppin.repo.git.tree import STANDARD_INPUT, Tree, is_manifest, is_under, join
-from steppin.repo.sources import argocd, renderers
+from steppin.repo.errors import ArgumentError
+from steppin.repo.git.tree import Tree, is_under, with_ancestors
+from steppin.repo.sources import globs
 from steppin.repo.sources.config import Config
-from steppin.repo.sources.renderers import BUILD_FILES, Renderer, build_file_in, tool_in
-from steppin.repo.sources.source import Source
+from steppin.repo.sources.layout import Layout
+from steppin.repo.sources.renderers import build_file_in
+from steppin.repo.sources.source import Deployer, Source
 
 if TYPE_CHECKING:
+    from steppin.repo.check.findings import Finding
     from steppin.repo.sources.config_file import Target
 
-_PATH_LIKE = r"""[^\s"',=\[\]{}:]*\.\.[^\s"',\[\]{}]*"""
+_NAMES_SHOWN = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,204 +35,225 @@ class Finder:
     def named(self, argument: str) -> list[Source]:
         if target := self.config.target(argument):
             return self.of_target(target)
-        if argument == "-":
-            return [Source(Renderer.PLAIN, STANDARD_INPUT, (STANDARD_INPUT,), named=True)]
-        path = self.tree.path_of(argument)
-        if self.tree.is_folder(path):
-            if build_file_in(self.tree, path):
-                return [replace(each, named=True) for each in self._of_folder(path)]
-            return self._in_folder(path)
-        if self.tree.is_file(path):
-            return [replace(each, named=True) for each in self._of_file(path)]
-        names = ", ".join(each.name for each in self.config.targets)
+        if self.is_path(argument):
+            return self._of_path(argument)
+        if found := self._by_name(argument):
+            return [replace(each, named=not globs.is_pattern(argument)) for each in found]
+        names = self.names()
+        more = f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else ""
         raise ArgumentError(
             f"there is no file, folder or target {quoted(argument, 300)}"
-            + (f". The targets are {names}." if names else "")
+            + (f". The targets are {', '.join(names[:_NAMES_SHOWN])}{more}." if names else "")
         )
 
+    def is_path(self, argument: str) -> bool:
+        if self.config.target(argument):
+            return False
+        return argument == "-" or self.tree.exists(self.tree.path_of(argument))
+
+    def names(self) -> list[str]:
+        titles = (each.label(self.tree) for each in self.deployed() if not each.unread)
+        return list(dict.fromkeys((*(each.name for each in self.config.targets), *titles)))
+
+    def everything(self) -> list[Source]:
+        return self._of_path(str(self.tree.root))
+
     def of_target(self, target: "Target") -> list[Source]:
-        tree, path, pin = self.tree, target.path, target.pin
-        companion = (pin.file,) if pin.file and not pin.key and pin.file != path else ()
-        if not tree.exists(path):
-            problem = f"the path of the target {quoted(target.name)} does not exist"
-            raise RepoError(problem, tree.place(self.config.path or path))
-        if not build_file_in(tree, path):
-            inside = tree.files(path) if tree.is_folder(path) else [path]
-            files = tuple(dict.fromkeys(filter(is_manifest, (*inside, *companion))))
-            return [Source(Renderer.PLAIN, path, files, target=target)]
-        source = self._rendered(path)
-        own = [path] if source.tool(tree).OWNS_FOLDER else renderers.closure(tree, path)
-        beside = tuple(each for each in companion if not any(is_under(each, p) for p in own))
-        values = (*target.values, *source.values)
-        application = self._application_of(target)
-        return [Source(source.renderer, path, beside, values, application, target, named=True)]
+        found = [replace(each, named=True) for each in self.deployed() if each.target is target]
+        return found or self._layout.of_target(target)
+
+    def deployed(self) -> list[Source]:
+        """Each with the target of steppin.yaml that says more about it, if there is one."""
+        return [each for group in self._listed().values() for each in group]
+
+    def problems(self, paths: Collection[str]) -> list["Finding"]:
+        """Why deployers may be missing that have to do with these files or folders."""
+        if self.tree.git is None:
+            return []
+        from steppin.repo.sources.deployers.catalog import catalog_of
+
+        problems = catalog_of(self.tree, self.config).problems
+        return [finding for finding, about in problems if overlap(about, paths)]
 
     def touched_by(self, changed: Collection[str], scope: str = "") -> list[Source]:
         """The sources under `scope` that use a changed file, found without reading the others."""
-        found = []
-        for target in self.config.targets:
-            if is_under(target.path, scope) and self.tree.exists(target.path):
-                found += self._touched_target(target, changed)
-        listed = {target.path for target in self.config.targets}
-        plain, folders = [], set()
-        for path in changed:
-            owners = self._owners(path)
-            if any(path in source.values + source.files for source in found):
-                continue
-            if owners and self._is_extra_values(owners[0], path) and is_under(path, scope):
-                if self.tree.is_file(path) and owners[0] not in listed:
-                    found += self._of_folder(owners[0], (path,))
-            elif owners:
-                folders.update(owners)
-            elif is_manifest(path) and is_under(path, scope) and path != self.config.path:
-                plain.append(path)
-        for folder in self._outermost_users(folders, scope):
-            if folder not in listed:
-                found += self._of_folder(folder)
-        return [*dict.fromkeys(found), *_by_folder(plain)]
+        changed = [path for path in changed if not self.config.excludes(path)]
+        users = [each for each in self._users(changed) if _is_within(each, scope)]
+        return [*users, *self._unclaimed(self._layout.touched_by(changed, scope))]
 
     def is_plain(self, path: str) -> bool:
-        return not self._owners(path)
+        return self._layout.is_plain(path)
 
-    def _touched_target(self, target: "Target", changed: Collection[str]) -> list[Source]:
-        sources = self.of_target(target)
-        inputs = [target.path, *sources[0].inputs(self.tree), self.config.path]
-        touched = any(
-            is_under(path, each) for path in changed for each in inputs if each is not None
-        )
-        return sources if touched else []
+    def is_claimed(self, path: str) -> bool:
+        if self.tree.git is None:
+            return False
+        from steppin.repo.sources.deployers.catalog import catalog_of
 
-    def _of_file(self, path: str) -> list[Source]:
-        targets = [
-            each for each in self.config.targets if path in (each.pin.file, each.path, *each.values)
+        return path in catalog_of(self.tree, self.config).claimed
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(self.tree, self.config, self.values)
+
+    def _by_name(self, pattern: str) -> list[Source]:
+        listed = (each for each in self.config.targets if fnmatchcase(each.name, pattern))
+        found = [source for target in listed for source in self.of_target(target)]
+        deployed = [(each, each.deployer) for each in self.deployed() if each.deployer]
+        titled = [each for each, d in deployed if d.title == pattern or fnmatchcase(d.title, pattern)]
+        return list(dict.fromkeys(found + (titled or [e for e, d in deployed if d.name == pattern])))
+
+    def _of_path(self, argument: str) -> list[Source]:
+        tree, found = self.tree, self._layout.named(argument)
+        if argument == "-" or self.values or not self.deployed():
+            return found
+        path = tree.path_of(argument)
+        if build_file_in(tree, path) and path:
+            own = {each.deployer for each in self.deployed() if each.path == path and not each.unread}
+            return [replace(e, named=e.path == path) for e in self.deployed() if e.deployer in own] or found
+        if tree.is_folder(path):
+            inside = [each for each in self.deployed() if _is_within(each, path)]
+            plain = (each for each in self.deployed() if each.is_plain and each not in inside)
+            inside += [replace(e, focus=path) for e in plain if any(is_under(p, path) for p in e.files)]
+            return [*inside, *self._unclaimed(found)]
+        folders = {each.path for each in found if not each.is_plain and not each.values}
+        users = [
+            replace(each, focus=path if path in each.files else None, named=not each.is_plain)
+            for each in self._users([path])
+            if path in (*each.files, *each.values) or each.path in folders or _is_written_in(each, path)
         ]
-        if targets:
-            return [source for target in targets for source in self.of_target(target)]
-        for folder in self._owners(path):
-            tool = tool_in(self.tree, folder)
-            if tool.OWNS_FOLDER:
-                return self._of_folder(
-                    folder, (path,) if self._is_extra_values(folder, path) else ()
-                )
-            # A resource is a whole manifest, and can be read as it is. A patch is not.
-            if _configures_tool(path) or path in tool.patch_files():
-                users = self._outermost_users({folder}, "")
-                alone = tool.stands_alone()
-                return [s for each in ([folder] if alone else users) for s in self._of_folder(each)]
-        return _by_folder([path])
+        return [*users, *self._unclaimed(found)] if users else found
 
-    def _in_folder(self, folder: str) -> list[Source]:
-        tree = self.tree
-        files = tree.files(folder)
-        inside = [each for each in self.config.targets if is_under(each.path, folder)]
-        found = [source for target in inside for source in self.of_target(target)]
-        build_files = (path for path in files if posixpath.basename(path) in BUILD_FILES)
-        folders = sorted(set(map(posixpath.dirname, build_files)))
-        owned = [each for each in folders if tool_in(tree, each).OWNS_FOLDER]
-        used = {path for each in folders for path in renderers.references(tree, each)}
-        vendored = used.difference(folders)
-        for each in folders:
-            nested = any(each != p and is_under(each, p) for p in (*owned, *vendored))
-            listed = any(each == target.path for target in inside)
-            if not (nested or listed or each in used) and renderers.stands_alone(tree, each):
-                found += self._of_folder(each)
-        taken = used | {self.config.path, *(p for each in found for p in each.files + each.values)}
-        plain = (
-            path
-            for path in files
-            if is_manifest(path) and path not in taken and not _configures_tool(path)
-            if not any(is_under(path, each) for each in owned)
-        )
-        return [*found, *_by_folder(plain)]
-
-    def _of_folder(self, folder: str, values: tuple[str, ...] = ()) -> list[Source]:
-        targets = [each for each in self.config.targets if each.path == folder]
-        if targets and not values and not self.values:
-            return [source for target in targets for source in self.of_target(target)]
-        source = self._rendered(folder)
-        source = replace(source, values=tuple(dict.fromkeys((*source.values, *values))))
-        applications = argocd.applications_in(self.tree, folder)
-        return [replace(source, application=each) for each in applications] or [source]
-
-    def _rendered(self, folder: str) -> Source:
-        renderer = renderers.renderer_in(self.tree, folder)
-        return Source(renderer, folder, values=self.values if renderer.tool.TAKES_VALUES else ())
-
-    def _application_of(self, target: "Target") -> str:
-        written = argocd.applications_in(self.tree, target.path)
-        siblings = [each for each in self.config.targets if each.path == target.path]
-        unclaimed = set(written) - {each.application or each.name for each in siblings}
-        if target.application or target.name in written or not unclaimed:
-            return target.application or target.name
-        if len(siblings) == len(written) == 1:
-            return written[0]
-        raise RepoError(
-            f"cannot tell whether {argocd.overrides_file(min(unclaimed))} is for the target "
-            f"{quoted(target.name)}. Give the target an `application`.",
-            self.tree.place(self.config.path or target.path),
-        )
-
-    def _owners(self, path: str) -> list[str]:
-        """The folders whose tools use a file directly."""
-        if (folder := renderers.enclosing(self.tree, path)) is not None:
-            return [folder]
-        if _configures_tool(path):
-            folder = posixpath.dirname(path)
-            return [folder] if build_file_in(self.tree, folder) else []
-        return self._users_above(path)
-
-    def _users_above(self, path: str) -> list[str]:
-        return [
-            folder
-            for folder in self.tree.ancestors(path)
-            if build_file_in(self.tree, folder)
-            if any(self._provides(each, path) for each in renderers.references(self.tree, folder))
-        ]
-
-    def _provides(self, reference: str, path: str) -> bool:
-        return reference == path or (
-            is_under(path, reference) and not build_file_in(self.tree, reference)
-        )
-
-    def _outermost_users(self, folders: set[str], scope: str) -> list[str]:
-        """Follows bases up to the overlays that nothing else includes, or that are targets."""
-        if not folders:
+    def _users(self, paths: Collection[str]) -> list[Source]:
+        if self.tree.git is None:
             return []
-        from_outside = defaultdict(set)
-        for path, line in self.tree.climbing_lines(BUILD_FILES):
-            folder = posixpath.dirname(path)
-            for text in re.findall(_PATH_LIKE, line.partition("#")[0].replace("file://", "")):
-                from_outside[join(folder, text)].add(folder)
-        queue, outermost = sorted(folders), []
-        for folder in queue:
-            users = {*from_outside[folder], *self._users_above(folder)} - {folder}
-            queue += sorted(users.difference(queue))
-            if is_under(folder, scope) and not any(is_under(each, scope) for each in users):
-                outermost.append(folder)
-        return [folder for folder in outermost if renderers.stands_alone(self.tree, folder)]
+        from steppin.repo.sources.deployers.catalog import catalog_of
 
-    def _is_extra_values(self, folder: str, path: str) -> bool:
-        return tool_in(self.tree, folder).is_extra_values(path) and not _configures_tool(path)
+        listed = self._listed()
+        found = [each for s in catalog_of(self.tree, self.config).users(paths) for each in listed[s]]
+        beside = (e for e in self.deployed() if e.target and not set(e.files).isdisjoint(paths))
+        return list(dict.fromkeys((*found, *beside)))
+
+    def _unclaimed(self, sources: Iterable[Source]) -> Iterator[Source]:
+        merged_targets = {id(each.target) for each in self.deployed()}
+        for source in sources:
+            if source.target:
+                yield from [] if id(source.target) in merged_targets else [source]
+            elif source.is_plain:
+                files = tuple(path for path in source.files if not self.is_claimed(path))
+                yield from [replace(source, files=files)] if files else []
+            elif self.values or not all(map(self.is_claimed, (source.path, *source.values))):
+                yield source
+
+    def _listed(self) -> dict[Source, list[Source]]:
+        if self.tree.git is None:
+            return {}
+        from steppin.repo.sources.deployers.catalog import catalog_of
+
+        def find() -> tuple[Config, dict[Source, list[Source]]]:
+            # The config is kept too, so that its id is not given to another.
+            return self.config, _with_targets(catalog_of(self.tree, self.config).sources, self)
+
+        return self.tree.once((Finder, id(self.config)), find)[1]
+
+
+def _with_targets(deployed: list[Source], finder: Finder) -> dict[Source, list[Source]]:
+    by_path, found = defaultdict(list), defaultdict(list)
+    for source in deployed:
+        by_path[source.path] += [] if source.unread else [source]
+    for target in finder.config.targets:
+        fitting = [each for each in by_path[target.path] if _describes(target, each)]
+        fitting = [each for each in fitting if each.application == target.name] or fitting
+        for source in fitting:
+            assert source.deployer is not None
+            title = target.name if len(fitting) == 1 else source.deployer.title
+            pin = target.pin
+            beside = [pin.file] if pin.file and not pin.key and not finder.is_claimed(pin.file) else []
+            deployer, files = replace(source.deployer, title=title), (*source.files, *beside)
+            found[source].append(replace(source, target=target, deployer=deployer, files=files))
+    return {each: found[each] or [each] for each in deployed}
+
+
+def _describes(target: "Target", source: Source) -> bool:
+    deployer = source.deployer
+    return (
+        deployer is not None
+        and target.application in (None, deployer.name)
+        and target.cluster in (None, deployer.cluster)
+        and (not deployer.namespace or target.namespace in (None, deployer.namespace))
+        and set(target.values) <= set(source.values)
+    )
+
+
+def _is_written_in(source: Source, path: str) -> bool:
+    deployer = source.deployer
+    return bool(deployer and (path in deployer.origins[:1] or deployer.place.file == deployer.tree.show(path)))
+
+
+def _is_within(source: Source, folder: str) -> bool:
+    origins = source.deployer.origins[:1] if source.deployer else ()
+    return any(is_under(path, folder) for path in (source.path, *source.values, *origins))
+
+
+def overlap(one: Collection[str], other: Collection[str]) -> bool:
+    """Whether a file or folder of either is within one of the other."""
+    if not (one and other):
+        return False
+    return not (with_ancestors(one).isdisjoint(other) and with_ancestors(other).isdisjoint(one))
+
+
+def again(tree: Tree, source: Source) -> Source | None:
+    """A source as its deployer has it in another tree. None if the deployer is not there."""
+    others = tuple(filter(None, (again(tree, each) for each in source.others)))
+    deployer = source.deployer
+    if deployer is None:
+        return replace(source, others=others)
+    from steppin.repo.sources.deployers.catalog import catalog_of
+    from steppin.repo.sources.deployers.entries import sources_of
+
+    if _is_unchanged(tree, deployer):
+        own = sources_of(tree, deployer)
+    else:
+        own = counterparts(deployer, catalog_of(tree, deployer.config).sources)
+    same = [each for each in own if each.path == source.path]
+    found = next((each for each in same or own if each.position == source.position), None)
+    if (found := found or next(iter(same or own), None)) is None or found.deployer is None:
+        return None
+    beside = (p for p in source.files if not (source.is_plain and is_under(p, source.path)))
+    return replace(
+        found,
+        files=tuple(dict.fromkeys((*found.files, *beside))),
+        target=source.target,
+        named=source.named and not found.is_plain,
+        deployer=replace(found.deployer, title=deployer.title),
+        others=others,
+    )
+
+
+def counterparts(deployer: Deployer, sources: Iterable[Source]) -> list[Source]:
+    """Those of the same deployer, even if its file has moved."""
+    alike = [s for s in sources if s.deployer and replace(s.deployer, home=deployer.home) == deployer]
+    exact = [each for each in alike if each.deployer == deployer]
+    return exact or (alike if len({each.deployer for each in alike}) == 1 else [])
+
+
+def _is_unchanged(tree: Tree, deployer: Deployer) -> bool:
+    def contents(of: Tree) -> list[tuple[str, bytes | None]]:
+        def read() -> list[tuple[str, bytes | None]]:
+            files = (file for path in deployer.origins for file in of.files(path) or [path])
+            return [(file, of.read(file)) for file in files]
+
+        return of.once(("contents", deployer.origins), read)
+
+    return contents(tree) == contents(deployer.tree)
 
 
 def merged(sources: Iterable[Source]) -> list[Source]:
     """Each once. Files of one folder sync together, even if they were named one by one."""
     found: dict[object, Source] = {}
     for source in sources:
-        loose = source.is_plain and not source.target
-        key = source.path if loose else source
+        key = source.path if source.is_loose else source
         first = found.setdefault(key, source)
         files = tuple(dict.fromkeys((*first.files, *source.files)))
-        found[key] = replace(first, files=files, named=first.named and source.named)
+        focus = first.focus if first.focus == source.focus else None
+        found[key] = replace(first, files=files, named=first.named and source.named, focus=focus)
     return list(found.values())
-
-
-def _configures_tool(path: str) -> bool:
-    return posixpath.basename(path) in BUILD_FILES or argocd.is_overrides_file(path)
-
-
-def _by_folder(files: Iterable[str]) -> list[Source]:
-    folders = defaultdict(list)
-    for path in sorted(files):
-        folders[posixpath.dirname(path)].append(path)
-    return [Source(Renderer.PLAIN, folder, tuple(paths)) for folder, paths in folders.items()]

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from steppin.core.model import Json
-from steppin.repo.errors import ArgumentError, Place, RepoError
-from steppin.repo.git.tree import Tree, is_under, join
+from steppin.core.pin.rolloutpin import API_VERSION, KIND
+from steppin.repo.errors import ArgumentError, Place, RenderError, RepoError
+from steppin.repo.git.tree import Tree, is_under, join, leaves
+from steppin.repo.sources.kustomize import Kustomize
 from steppin.repo.sources.tool import (
     PIN_FIELDS,
     Patch,
@@ -18,7 +20,7 @@ from steppin.repo.sources.tool import (
     last_word,
     lines_matching,
 )
-from steppin.repo.yaml.documents import Document, KeyPath, dig, mapping, parse, sequence, spans
+from steppin.repo.yaml.documents import Document, KeyPath, data_of, dig, mapping, parse, sequence, spans
 
 if TYPE_CHECKING:
     from steppin.repo.sources.private_copy import PrivateCopy
@@ -27,13 +29,25 @@ CHART = "Chart.yaml"
 
 _VALUES = "values.yaml"
 _LOCAL = "file://"
+# A cluster that runs a Rollout has these, and a chart may ask.
+_API_VERSIONS = (
+    "argoproj.io/v1alpha1",
+    *(f"argoproj.io/v1alpha1/{kind}" for kind in ("Rollout", "AnalysisTemplate", "Experiment")),
+    API_VERSION,
+    f"{API_VERSION}/{KIND}",
+)
 
 
 class Helm(Tool):
     BUILD_FILES = (CHART,)
-    OVERRIDES = ("parameters", "releaseName", "valueFiles")
+    OVERRIDES = (
+        *("parameters", "releaseName", "valueFiles", "values", "valuesObject", "namespace"),
+        *("kubeVersion", "apiVersions", "ignoreMissingValueFiles", "skipCrds", "skipTests"),
+        *("skipSchemaValidation", "passCredentials", "version"),
+    )
     OWNS_FOLDER = True
     TAKES_VALUES = True
+    ADVICE = "Make it render with `helm template`. Give values files with --values or in steppin.yaml."
 
     def render(self, copy: "PrivateCopy", options: RenderOptions, overrides: Json) -> str:
         values = [join(self.folder, str(each)) for each in sequence(overrides, "valueFiles")]
@@ -44,12 +58,30 @@ class Helm(Tool):
         # Argo CD names the release after the Application.
         default = options.application or posixpath.basename(self.folder) or self.tree.root.name
         release = overrides.get("releaseName") or options.release or _release_name(default)
+        if overrides.get("withoutDefaults") and join(self.folder, _VALUES) not in options.values:
+            copy.write(join(self.folder, _VALUES), b"")
+        files = [copy.root / path for path in values or options.values]
+        if inline := overrides.get("valuesObject") or overrides.get("values"):
+            text = inline if isinstance(inline, str) else json.dumps(inline, ensure_ascii=False)
+            files.append(copy.write("../inline-values.yaml", text.encode()))
+        versions = sequence(overrides, "apiVersions") or _API_VERSIONS
         arguments = [
-            f"--namespace={options.namespace or 'default'}",
-            *(f"--values={copy.root / path}" for path in values or options.values),
+            f"--namespace={overrides.get('namespace') or options.namespace or 'default'}",
+            *(f"--values={_as_field(str(file))}" for file in files),
             *helm_parameters(overrides),
+            *(f"--set-file={name}={copy.root / path}" for name, path in sequence(overrides, "files")),
+            *(f"--api-versions={each}" for each in versions),
+            *(f"--kube-version={each}" for each in filter(None, [overrides.get("kubeVersion")])),
+            *["--skip-schema-validation"] * bool(overrides.get("skipSchemaValidation")),
         ]
-        return copy.run("helm", ["template", *arguments, "--", str(release), "."], self.folder)
+        output = copy.run("helm", ["template", *arguments, "--", str(release), "."], self.folder)
+        for each in sequence(overrides, "postRenderers"):
+            copy.write("../post/all.yaml", output.encode())
+            settings = {key: dig(each, key) for key in ("patches", "images")}
+            kustomization = json.dumps(settings | {"resources": ["all.yaml"]})
+            copy.write("../post/kustomization.yaml", kustomization.encode())
+            output = copy.run("kustomize", ["build"], "../post")
+        return output
 
     def named_paths(self) -> list[str]:
         urls = (str(dig(each, "repository")) for each in sequence(self.data, "dependencies"))
@@ -65,6 +97,8 @@ class Helm(Tool):
     def enclosing(cls, tree: Tree, path: str) -> str | None:
         """The outermost, since a chart under `charts/` is rendered through its parent."""
         charts = [folder for folder in tree.ancestors(path) if is_chart(tree, folder)]
+        # Where a kustomization stands beside Chart.yaml, Argo CD takes it.
+        charts = [each for each in charts if not Kustomize(tree, each).build_file]
         if not charts:
             return None
         chart = charts[0]
@@ -151,7 +185,10 @@ def _build_dependencies(copy: "PrivateCopy", chart: Tool) -> None:
     from steppin.repo.sources.private_copy import ProgramFailed
 
     folder, dependencies = chart.folder, sequence(chart.data, "dependencies")
-    if all(_is_vendored(copy.root / folder / "charts", each) for each in dependencies):
+    if not isinstance(chart, Helm):
+        return
+    missing = [e for e in dependencies if not _is_vendored(copy.root / folder / "charts", e)]
+    if all([_fetch(copy, chart, each) for each in missing]):  # noqa: C419 (each is checked too)
         return
     try:
         copy.run("helm", ["dependency", "build"], folder)
@@ -164,6 +201,33 @@ def _build_dependencies(copy: "PrivateCopy", chart: Tool) -> None:
         for number, url in enumerate(sorted(url for url in urls if url.startswith("http"))):
             copy.run("helm", ["repo", "add", "--force-update", *own, f"r{number}", url], folder)
         copy.run("helm", ["dependency", "build", *own], folder)
+
+
+def _fetch(copy: "PrivateCopy", chart: Tool, dependency: object) -> bool:
+    """Puts it under charts/, if that takes no `helm dependency build`, which caches nothing."""
+    from steppin.repo.sources import remote_charts
+
+    tree, url, name = copy.tree, str(dig(dependency, "repository")), str(dig(dependency, "name"))
+    if url.startswith(_LOCAL):
+        if leaves(join(chart.folder, url.removeprefix(_LOCAL))):
+            raise RenderError(f"the dependency {url} is outside the repository", chart.place)
+        return False
+    remote_charts.refuse_plugins(url, chart.place)
+    lock = join(chart.folder, "Chart.lock")
+    locked = sequence(data_of(tree.show(lock), tree.skim(lock)), "dependencies")
+    versions = (str(dig(each, "version")) for each in (dependency, *locked) if dig(each, "name") == name)
+    version = next(filter(remote_charts.is_exact, versions), None)
+    if version is None or "://" not in url or "/" in name:
+        return False
+    path = join(chart.folder, f"charts/{name}-{version}.tgz")
+    # Git usually ignores the archive that the user's own helm left here.
+    copy.write(path, tree.read(path) or remote_charts.archive(tree, url, name, version))
+    return True
+
+
+def _as_field(path: str) -> str:
+    """helm reads --values as CSV, so a comma in a name would start another path."""
+    return '"' + path.replace('"', '""') + '"' if "," in path or '"' in path else path
 
 
 def _is_vendored(charts: Path, dependency: object) -> bool:

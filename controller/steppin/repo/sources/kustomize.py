@@ -1,12 +1,14 @@
 """Kustomize: what a kustomization is made from, how it is built, and where it sets a field."""
 
+import json
 import posixpath
+import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from steppin.core.model import Json
 from steppin.repo.errors import Place, RepoError
-from steppin.repo.git.tree import Tree, is_manifest, is_under, join
+from steppin.repo.git.tree import Tree, is_manifest, is_under, join, with_ancestors
 from steppin.repo.sources.tool import (
     PIN_FIELDS,
     Patch,
@@ -18,7 +20,6 @@ from steppin.repo.sources.tool import (
 from steppin.repo.yaml.documents import (
     Document,
     KeyPath,
-    Span,
     dig,
     mapping,
     parse,
@@ -34,7 +35,7 @@ KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _INCLUDES = ("resources", "bases", "components")
 _PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902")
 _SETTINGS = ("namespace", "namePrefix", "nameSuffix")
-_NO_PATHS = frozenset(
+NO_PATHS = frozenset(
     {"apiVersion", "kind", "metadata", "namespace", "namePrefix", "nameSuffix", "images"}
     | {"labels", "commonLabels", "commonAnnotations", "replicas"}
 )
@@ -42,7 +43,12 @@ _NO_PATHS = frozenset(
 
 class Kustomize(Tool):
     BUILD_FILES = KUSTOMIZATIONS
-    OVERRIDES = ("images", "replicas", *_SETTINGS)
+    ADVICE = "Make it build with `kustomize build`."
+    OVERRIDES = (
+        *("images", "replicas", *_SETTINGS, "patches", "commonLabels", "commonAnnotations"),
+        *("labelWithoutSelector", "labelIncludeTemplates", "commonAnnotationsEnvsubst"),
+        *("forceCommonLabels", "forceCommonAnnotations", "version"),
+    )
 
     def __init__(self, tree: Tree, folder: str) -> None:
         super().__init__(tree, folder)
@@ -54,14 +60,19 @@ class Kustomize(Tool):
     )
 
     def render(self, copy: "PrivateCopy", options: RenderOptions, overrides: Json) -> str:
+        from steppin.repo.sources.kustomize_copy import helm_guard, prepare
+
+        for each in (each for each in options.closure if isinstance(each, Kustomize)):
+            prepare(copy, each, overrides if each is options.closure[0] else {})
         for edit in kustomize_edits(overrides):
             copy.run("kustomize", edit, self.folder)
         inflates = any(dig(each.data, "helmCharts") for each in options.closure)
-        return copy.run("kustomize", ["build", *["--enable-helm"] * inflates], self.folder)
+        with_helm = ["--enable-helm", f"--helm-command={helm_guard(copy)}"] if inflates else []
+        return copy.run("kustomize", ["build", *with_helm], self.folder)
 
     def named_paths(self) -> list[str]:
         # A dozen fields hold paths, and generators write theirs as KEY=PATH.
-        fields = {key: value for key, value in mapping(self.data).items() if key not in _NO_PATHS}
+        fields = {key: value for key, value in mapping(self.data).items() if key not in NO_PATHS}
         names = [text.rpartition("=")[2] for text in _strings(fields) if _could_be_path(text)]
         return names + (["charts"] if "helmCharts" in fields else [])
 
@@ -145,11 +156,28 @@ def kustomize_edits(overrides: dict[str, Any]) -> list[list[str]]:
     """The arguments of each `kustomize edit set` that Argo CD would run."""
     replicas = sequence(overrides, "replicas")
     settings = {
-        "image": [str(image) for image in sequence(overrides, "images")],
+        "image": [each for each in sequence(overrides, "images") if isinstance(each, str)],
         "replicas": [f"{dig(each, 'name')}={dig(each, 'count')}" for each in replicas],
         **{key.lower(): [str(overrides[key])] for key in _SETTINGS if overrides.get(key)},
     }
     return [["edit", "set", name, "--", *values] for name, values in settings.items() if values]
+
+
+def generated_kustomization(tree: Tree, folder: str) -> dict[str, bytes]:
+    """The file that Flux writes in a folder that has none: every manifest, at any depth."""
+    if Kustomize(tree, folder).build_file:
+        return {}
+    files = tree.files(folder)
+    nested = {posixpath.dirname(p) for p in files if posixpath.basename(p) in KUSTOMIZATIONS}
+    paths = (
+        min(with_ancestors([path]) & nested, key=len, default=path)
+        for path in files
+        if path.endswith((".yaml", ".yml", *KUSTOMIZATIONS))
+        # Flux leaves its own settings, and those of CI, out of what it fetches.
+        if not re.search(r"(^|/)(\.github/|\.[^/]*$)", path)
+    )
+    resources = [posixpath.relpath(path, folder or ".") for path in dict.fromkeys(paths)]
+    return {join(folder, KUSTOMIZATIONS[0]): json.dumps({"resources": resources}).encode()}
 
 
 def documents_in(tree: Tree, path: str) -> Iterator[Document]:
@@ -158,18 +186,15 @@ def documents_in(tree: Tree, path: str) -> Iterator[Document]:
         document = parse(span)
         yield document
         if path.endswith(KUSTOMIZATIONS):
-            yield from _inline_patches(document)
+            yield from inline_patches(document)
 
 
-def _inline_patches(document: Document) -> Iterator[Document]:
-    text = document.span.text
-    for field in ("patches", "patchesJson6902", "patchesStrategicMerge"):
-        for index in range(len(sequence(document.data, field))):
-            node = document.node((field, index, "patch")) or document.node((field, index))
-            # The lines of a literal block are YAML as they stand, only indented.
-            if node and node.style == "|" and (start := text.find("\n", node.start) + 1):
-                end = start + len(text[start : node.end].rstrip())
-                yield parse(Span(document.span.file, text, start, end, node.line + 1))
+def inline_patches(document: Document, at: KeyPath = ()) -> Iterator[Document]:
+    for field in _PATCHES:
+        for index in range(len(sequence(document.data, *at, field))):
+            entry = (*at, field, index)
+            if inner := document.within((*entry, "patch")) or document.within(entry):
+                yield inner
 
 
 def _strings(value: Any) -> Iterator[str]:

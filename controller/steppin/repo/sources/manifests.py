@@ -2,28 +2,37 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from steppin.core.model import Json
 from steppin.core.pin.rolloutpin import KIND as ROLLOUT_PIN
-from steppin.repo.errors import Place, RepoError
+from steppin.repo.check.findings import Code, Finding
+from steppin.repo.errors import MissingObject, Place, RepoError
 from steppin.repo.git.tree import Tree
-from steppin.repo.sources.argocd import read_overrides
-from steppin.repo.sources.renderers import closure, tool_in
+from steppin.repo.sources.mounts import is_mounted, revision_and_path
+from steppin.repo.sources.renderers import tool_in
+from steppin.repo.sources.rendering import render, renders
 from steppin.repo.sources.source import Source
 from steppin.repo.sources.tool import RenderOptions, Tool
+from steppin.repo.sources.variables import substitute, with_defaults
+from steppin.repo.work import side_by_side
 from steppin.repo.yaml.documents import (
     Document,
     KeyPath,
     Span,
+    differing,
     dig,
     mapping,
     parse,
+    parse_quickly,
     sequence,
     spans,
+    spell_differences,
 )
+
+__all__ = ["render"]
 
 ROLLOUT = "Rollout"
 SYNC_WAVE = "argocd.argoproj.io/sync-wave"
@@ -32,6 +41,8 @@ WORKLOAD_KINDS = ("Deployment", "ReplicaSet", "PodTemplate")
 _RELEVANT = re.compile(r"Rollout|steppin|argocd\.argoproj\.io/|helm\.sh/hook")
 _OURS = r"""\bkind["']?\s*:\s*["']?Rollout"""
 _CRD = re.compile(r"(?m)^kind: CustomResourceDefinition\s*$")
+_EVIDENCE = re.compile(rf"{_OURS}|steppin\.dev|pauseAt|setWeight|blueGreen")
+_ASKS_CLUSTER = re.compile(r"\.Capabilities\b(?![^}]*argoproj)|\blookup\b")
 ANYTHING = re.compile("")
 
 
@@ -56,7 +67,9 @@ class Manifest:
 
     @property
     def namespace(self) -> str:
-        return str(dig(self.data, "metadata", "namespace") or "")
+        deployer = self.source.deployer
+        given = dig(self.data, "metadata", "namespace")
+        return str(given or (deployer.namespace if deployer else ""))
 
     @property
     def annotations(self) -> dict[str, Any]:
@@ -107,32 +120,108 @@ class Origins:
 class Loaded:
     manifests: list[Manifest] = field(default_factory=list)
     errors: list[RepoError] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
+    """What was not read, or not read for certain."""
+    failures: list[RepoError] = field(default_factory=list)
+    """Of renders with no sign of a Rollout, so that they need not block anything."""
 
     def complete(self) -> list[Manifest]:
         if self.errors:
             raise self.errors[0]
         return self.manifests
 
+    def add(self, other: "Loaded") -> None:
+        self.manifests += other.manifests
+        self.errors += other.errors
+        self.notes += other.notes
+        self.failures += other.failures
+
+    def findings(self) -> list[Finding]:
+        passed_over = (
+            Finding(Code.NOT_READ, each.place or Place("."), f"It shows no sign of a Rollout, and cannot be rendered: {each.message}")
+            for each in self.failures
+        )
+        return [*(Finding.of(each, Place(".")) for each in self.errors), *self.notes, *passed_over]
+
 
 def load(tree: Tree, sources: Iterable[Source], wanted: re.Pattern[str] = _RELEVANT) -> Loaded:
+    def one(source: Source) -> Loaded:
+        key = (Loaded, source, source.named, source.focus, source.label(tree), wanted)
+        return tree.once(key, lambda: _load(tree, source, wanted))
+
+    every = [each for source in sources for each in (source, *source.others)]
+    side_by_side(one, [each for each in every if not each.is_plain], "Rendering")
     loaded = Loaded()
-    for source in sources:
-        pieces = list(_pieces(tree, source, loaded.errors))
-        found = _parse_all(tree, source, pieces, wanted)
-        if any(each.is_rollout and _needs_neighbours(each) for each in found.manifests):
-            found = _parse_all(tree, source, pieces, ANYTHING)
-        loaded.manifests += found.manifests
-        loaded.errors += found.errors
+    for source in every:
+        loaded.add(one(source))
     return loaded
 
 
-def render(tree: Tree, source: Source) -> str:
-    # Plain files are checked without loading what runs a program.
-    from steppin.repo.sources.private_copy import private_copy
+def skim_objects(tree: Tree, source: Source, *, strict: bool = False) -> list[Manifest]:
+    """Every object, quickly, and not to be edited. With `strict`, a failed render is an error."""
+    loaded = Loaded()
+    pieces = _pieces(tree, replace(source, named=not source.is_plain), loaded)
+    if strict and loaded.errors and not source.is_plain:
+        raise loaded.errors[0]
+    found, trace = [], Origins(tree, source).place
+    for path, span in pieces:
+        try:
+            document = None if _CRD.search(span.content) else _parsed_once(tree, span)
+        except RepoError:
+            if strict and re.search(r"(?m)^kind: (Application|HelmRelease|Kustomization)", span.content):
+                raise
+            continue
+        for data, prefix in objects_in(document) if document else ():
+            assert document is not None
+            found.append(Manifest(data, source, path, document, prefix, None if path else trace))
+    return found
 
-    tool = source.tool(tree)
-    with private_copy(tree, source.inputs(tree), tool.place) as copy:
-        return tool.render(copy, source.options(tree), read_overrides(tree, source))
+
+def _parsed_once(tree: Tree, span: Span) -> Document:
+    key = (Document, span.file, span.line, span.content)
+    if key not in tree.shared:
+        tree.shared[key] = parse_quickly(span)
+    found: Document = tree.shared[key]
+    return found
+
+
+def _load(tree: Tree, source: Source, wanted: re.Pattern[str]) -> Loaded:
+    loaded = Loaded(notes=list(filter(None, [source.unread])))
+    pieces = _pieces(tree, source, loaded)
+    found = _parse_all(tree, source, pieces, wanted)
+    if any(each.is_rollout and _needs_neighbours(each) for each in found.manifests):
+        found = _parse_all(tree, source, pieces, ANYTHING)
+    loaded.add(found)
+    if not loaded.errors and not loaded.failures:
+        loaded.notes += _doubts(tree, source, loaded.manifests)
+    return loaded
+
+
+def _doubts(tree: Tree, source: Source, manifests: list[Manifest]) -> Iterator[Finding]:
+    rollouts, label = [each for each in manifests if each.is_rollout], source.label(tree)
+    for gap in source.gaps if rollouts and source.deployer else ():
+        assert source.deployer is not None
+        yield Finding(Code.NOT_READ, source.deployer.place, f"{label} is rendered without {gap}.")
+    if source.is_plain or not (source.named or _may_have_rollouts(tree, source)):
+        return
+    view = source.view(tree)
+    for path in () if rollouts else view.files(f"{source.path}/templates".lstrip("/")):
+        text = view.skim(path)
+        if (kind := re.search(_OURS, text)) and _ASKS_CLUSTER.search(text, 0, kind.start()):
+            message = f"{label} has no Rollout here, but its template asks the cluster whether to."
+            yield Finding(Code.NOT_READ, view.place(path), message)
+    first, *others = renders(tree, source)
+    for output in (each for each in others if each != first):
+        pieces = [(None, span) for span in spans(label, output)]
+        again = _parse_all(tree, source, list(pieces), ANYTHING).manifests
+        for one in manifests:
+            twins = (each for each in again if (each.kind, each.name) == (one.kind, one.name))
+            twin = next(twins, None) if one.is_rollout or one.kind in WORKLOAD_KINDS else None
+            if twin and (fields := spell_differences(one.data, twin.data)):
+                message = f"{one.kind} {one.name} renders differently each time, in {fields}."
+                message += " Any commit can start a release." * ("spec.template" in fields)
+                field_path = next(differing(one.data, twin.data))[0]
+                yield Finding(Code.UNSTABLE_RENDER, one.place(*field_path), message)
 
 
 def objects_in(document: Document, prefix: KeyPath = ()) -> Iterator[tuple[Json, KeyPath]]:
@@ -152,22 +241,40 @@ def _needs_neighbours(rollout: Manifest) -> bool:
     return bool(dig(rollout.data, "spec", "workloadRef")) or rollout.wave < 0
 
 
-def _pieces(
-    tree: Tree, source: Source, errors: list[RepoError]
-) -> Iterator[tuple[str | None, Span]]:
-    if not source.is_plain and (source.named or _may_have_rollouts(tree, source)):
-        try:
-            output = render(tree, source)
-            yield from ((None, span) for span in spans(f"{source.label(tree)} (rendered)", output))
-        except RepoError as error:
-            errors.append(error)
+def _pieces(tree: Tree, source: Source, loaded: Loaded) -> list[tuple[str | None, Span]]:
+    found: list[tuple[str | None, Span]] = []
+    try:
+        if not source.is_plain and (source.named or _may_have_rollouts(tree, source)):
+            output = spans(f"{source.label(tree)} (rendered)", render(tree, source))
+            found += [(None, _substituted(source, span, loaded)) for span in output]
+    except MissingObject:
+        raise
+    except RepoError as error:
+        blocks = source.named or _shows_a_rollout(tree, source)
+        (loaded.errors if blocks else loaded.failures).append(error)
+    view = source.view(tree) if source.files else tree
     for path in source.files:
         try:
-            if tree.is_file(path):
-                yield from ((path, span) for span in spans(tree.show(path), tree.text(path)))
+            if view.is_file(path):
+                found += [(path, span) for span in spans(view.show(path), view.text(path))]
+        except MissingObject:
+            raise
         except RepoError as error:
-            if source.named or not _surely_other(tree, path):
-                errors.append(error)
+            if source.named or not _surely_other(view, path):
+                loaded.errors.append(error)
+    return found
+
+
+def _substituted(source: Source, span: Span, loaded: Loaded) -> Span:
+    flux = mapping(source.settings, "flux") if "$" in span.content else {}
+    if not flux or source.deployer is None:
+        return span
+    text, unknown = substitute(span.content, flux["variables"], complete=not flux["missing"])
+    if unknown and re.search(_OURS, text):
+        where = f" They may be in {', '.join(flux['missing'])}." * bool(flux["missing"])
+        message = f"{source.deployer.title} is rendered without the variables {', '.join(sorted(unknown))}.{where}"
+        loaded.notes.append(Finding(Code.NOT_READ, source.deployer.place, message))
+    return Span(span.file, text, 0, len(text), span.line)
 
 
 def _surely_other(tree: Tree, path: str) -> bool:
@@ -187,12 +294,23 @@ def _is_bystander(span: Span) -> bool:
 
 def _may_have_rollouts(tree: Tree, source: Source) -> bool:
     """A chart or overlay that only shares a folder with Rollouts need not render."""
-    paths = [*closure(tree, source.path), *source.values]
-    folders = list(filter(tree.is_folder, paths))
-    files = (*paths, *(path for folder in folders for path in tree.files(folder)))
-    return any(path.endswith(".tgz") or ROLLOUT in tree.skim(path) for path in files) or any(
-        tool_in(tree, folder).fetches() for folder in folders
-    )
+    if is_mounted(source.path) or ROLLOUT in source.entry:
+        return True
+    view, paths = source.view(tree), source.own_inputs(tree)
+    files = (file for path in paths for file in view.files(path) or [path])
+    if any(path.endswith(".tgz") or ROLLOUT in view.skim(path) for path in files):
+        return True
+    folders = filter(view.is_folder, source.closure(tree))
+    hidden = (link for path in paths for link in tree.links(path) if tree.real(link) is None)
+    return any(tool_in(view, each).fetches() or not view.files(each) for each in folders) or any(hidden)
+
+
+def _shows_a_rollout(tree: Tree, source: Source) -> bool:
+    pinned = revision_and_path(source.path)
+    paths = [*source.own_inputs(tree), *([pinned[1]] if pinned else [])]
+    files = (file for path in paths for file in tree.files(path) or [path])
+    texts = (tree.skim(file) for file in files if not file.endswith(".md"))
+    return any(_EVIDENCE.search(text) and not _CRD.search(text) for text in (source.entry, *texts))
 
 
 def _parse_all(
@@ -204,9 +322,10 @@ def _parse_all(
         if _CRD.search(content) or not (by_name or wanted.search(content)):
             continue
         try:
-            document = parse(span)
+            document = parse(span) if path else _parsed_once(tree, span)
+            has_variables = "${" in content and re.search(_OURS, content)
             found = [
-                Manifest(data, source, path, document, prefix, None if path else trace)
+                Manifest(with_defaults(data) if has_variables else data, source, path, document, prefix, None if path else trace)
                 for data, prefix in objects_in(document)
             ]
             if any(each.is_rollout or each.is_companion for each in found):

@@ -1,17 +1,19 @@
 """Runs the user's renderer on a copy of the files, since it may write beside its input."""
 
+import posixpath
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from steppin.repo.errors import Place, RenderError
-from steppin.repo.git.tree import Tree
+from steppin.repo.git.tree import Tree, is_manifest, is_under
 from steppin.repo.yaml.text import MAX_FILE_BYTES
 
 RENDER_SECONDS = 300
+_MAX_LINK_DEPTH, _MAX_LINKS = 8, 10_000
 
 
 class ProgramFailed(RenderError):
@@ -31,24 +33,27 @@ class PrivateCopy:
         self.place = place
 
     def add(self, path: str) -> None:
-        if path.startswith(("../", "/")):
-            raise RenderError(f"{path} is outside the repository", self.place)
-        if not self.tree.exists(path):
-            raise RenderError(f"{self.tree.show(path)} does not exist", self.place)
-        for file in self.tree.files(path) if self.tree.is_folder(path) else [path]:
-            content = self.tree.read(file)
-            # A renderer that needs a file past the limit says that it is missing.
-            if content is not None and len(content) <= MAX_FILE_BYTES:
-                (self.root / file).parent.mkdir(parents=True, exist_ok=True)
-                (self.root / file).write_bytes(content)
+        for file, content in contents(self.tree, [path], self.place).items():
+            self.write(file, content)
+
+    def write(self, path: str, content: bytes) -> Path:
+        file = self.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+        return file
+
+    def find(self, program: str) -> Path:
+        shared = self.tree.shared
+        if (found := shared.get(("program", program)) or shutil.which(program)) is None:
+            raise RenderError(f"{program} is not on the PATH, so this cannot be read.", self.place)
+        shared["program", program] = found
+        return Path(found).absolute()
 
     def run(self, program: str, arguments: Sequence[str], folder: str) -> str:
-        found = shutil.which(program)
-        if found is None:
-            raise RenderError(f"{program} is not on the PATH, so this cannot be read.", self.place)
+        found = self.find(program)
         try:
             done = subprocess.run(
-                [Path(found).absolute(), *arguments],
+                [found, *arguments],
                 cwd=self.root / folder,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -63,6 +68,30 @@ class PrivateCopy:
             said = done.stderr.replace(str(self.root), str(self.tree.root).rstrip("/"))
             raise ProgramFailed(program, said, self.place)
         return done.stdout
+
+
+def contents(tree: Tree, paths: Iterable[str], place: Place) -> dict[str, bytes]:
+    """The files of these paths. Each link is replaced by what it leads to."""
+    found, queue = {}, [(path, 0) for path in paths]
+    for path, depth in queue:
+        if tree.real(path) is None:
+            raise RenderError(f"{tree.show(path)} is outside the repository", place)
+        if not tree.exists(path):
+            raise RenderError(f"{tree.show(path)} does not exist", place)
+        for file in tree.files(path) if tree.is_folder(path) else [path]:
+            content = tree.read(file)
+            # A renderer that needs a file past the limit says that it is missing.
+            if content is not None and len(content) <= MAX_FILE_BYTES:
+                found[file] = tree.as_committed(file, content)
+        for link in tree.links(path):
+            real = tree.real(link)
+            if real is None and (is_manifest(link) or "." not in posixpath.basename(link)):
+                raise RenderError(f"the link {tree.show(link)} leads out of the repository", place)
+            if real and tree.is_folder(link) and not is_under(tree.real(path) or "", real):
+                queue.append((link, depth + 1))
+        if depth > _MAX_LINK_DEPTH or len(queue) > _MAX_LINKS:
+            raise RenderError(f"the links at {tree.show(path)} lead round in a loop", place)
+    return found
 
 
 @contextmanager

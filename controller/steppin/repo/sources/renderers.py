@@ -16,8 +16,8 @@ class Renderer(StrEnum):
     tool: type[Tool]
 
     PLAIN = "plain", Plain
-    HELM = "helm", Helm
     KUSTOMIZE = "kustomize", Kustomize
+    HELM = "helm", Helm
 
     def __new__(cls, name: str, tool: type[Tool]) -> Self:
         member = str.__new__(cls, name)
@@ -29,11 +29,12 @@ BUILD_FILES = tuple(name for each in Renderer for name in each.tool.BUILD_FILES)
 
 
 def renderer_in(tree: Tree, folder: str) -> Renderer:
-    return next((each for each in Renderer if each.tool(tree, folder).build_file), Renderer.PLAIN)
+    fitting = (each for each in Renderer if each.tool(tree, folder).build_file)
+    return tree.once((Renderer, folder), lambda: next(fitting, Renderer.PLAIN))
 
 
 def tool_in(tree: Tree, folder: str) -> Tool:
-    return renderer_in(tree, folder).tool(tree, folder)
+    return tree.once((Tool, folder), lambda: renderer_in(tree, folder).tool(tree, folder))
 
 
 def build_file_in(tree: Tree, folder: str) -> str | None:
@@ -47,7 +48,7 @@ def enclosing(tree: Tree, path: str) -> str | None:
 
 
 def references(tree: Tree, folder: str) -> list[str]:
-    return tool_in(tree, folder).references()
+    return tree.once((references, folder), tool_in(tree, folder).references)
 
 
 def stands_alone(tree: Tree, folder: str) -> bool:

@@ -1,14 +1,44 @@
 """What one Application syncs, and how it is rendered."""
 
+import json
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from steppin.repo.git.tree import Tree, is_under
+from steppin.core.model import Json
+from steppin.repo.errors import Place
+from steppin.repo.git.tree import Edited, Tree, with_ancestors
+from steppin.repo.sources.kustomize import generated_kustomization
+from steppin.repo.sources.mounts import is_mounted, with_mounts
 from steppin.repo.sources.renderers import Renderer, closure, tool_in
 from steppin.repo.sources.tool import RenderOptions, Tool
 
 if TYPE_CHECKING:
+    from steppin.repo.check.findings import Finding
+    from steppin.repo.sources.config import Config
     from steppin.repo.sources.config_file import Target
+
+
+@dataclass(frozen=True, slots=True)
+class Deployer:
+    """An Application, a Flux Kustomization or a HelmRelease. Equal to itself at another commit."""
+
+    kind: str
+    name: str
+    cluster: str
+    namespace: str
+    """Of the objects that it deploys, unless they have their own."""
+    home: str
+    """The outermost file or folder that leads to it. It tells apart those that look alike."""
+    title: str = field(compare=False)
+    labels: dict[str, str] = field(compare=False)
+    entries: tuple[Json, ...] = field(compare=False)
+    """One for each source, as `deployers.entries` describes."""
+    origins: tuple[str, ...] = field(compare=False)
+    """The files and folders that decide it, nearest first."""
+    place: Place = field(compare=False)
+    tree: Tree = field(compare=False, repr=False)
+    config: "Config" = field(compare=False, repr=False)
+    """What it was read from."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,39 +54,115 @@ class Source:
     target: "Target | None" = None
     named: bool = field(default=False, compare=False)
     """The user asked for this very file or folder, so nothing in it is passed over."""
+    deployer: Deployer | None = None
+    entry: str = "{}"
+    """What the deployer lays over the files, as JSON."""
+    position: int = 0
+    """Among the deployer's sources."""
+    watches: tuple[str, ...] = ()
+    """Further files and folders that decide it."""
+    unread: "Finding | None" = field(default=None, compare=False)
+    """Why some or all of it is not read."""
+    gaps: tuple[str, ...] = field(default=(), compare=False)
+    """What it is rendered without. That matters only if it has a Rollout."""
+    others: tuple["Source", ...] = ()
+    """Those that have the other parts of its Rollout."""
+    focus: str | None = field(default=None, compare=False)
+    """The file that the user asked for, where a deployer has many."""
 
     @property
     def is_plain(self) -> bool:
         """Whether its `files` are all of it, so that there is nothing to render."""
         return self.renderer is Renderer.PLAIN
 
+    @property
+    def is_loose(self) -> bool:
+        """Plain files that nothing lists, which are taken to sync with the rest of their folder."""
+        return self.is_plain and not (self.target or self.deployer)
+
+    @property
+    def settings(self) -> Json:
+        found: Json = json.loads(self.entry)
+        return found
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """The same at another commit."""
+        listed = self.target and self.target.name
+        if self.deployer:
+            return self.deployer, self.position, self.target and self.target.rollout
+        return (listed,) if listed else (self.path, self.values, self.application)
+
+    @property
+    def cluster(self) -> str:
+        listed = self.target and (self.target.cluster or dict(self.target.labels).get("cluster"))
+        return listed or (self.deployer.cluster if self.deployer else "")
+
+    def view(self, tree: Tree) -> Tree:
+        """The tree as its tool sees it."""
+        if not self.deployer:
+            return tree
+        mounted = with_mounts(tree)
+        if self.renderer is not Renderer.KUSTOMIZE or "flux" not in self.settings:
+            return mounted
+        return tree.once(
+            ("flux", self.path),
+            lambda: Edited(mounted, made) if (made := generated_kustomization(mounted, self.path)) else mounted,
+        )
+
     def tool(self, tree: Tree) -> Tool:
-        return self.renderer.tool(tree, self.path)
+        return self.renderer.tool(self.view(tree), self.path)
 
     def options(self, tree: Tree) -> RenderOptions:
-        target = self.target
+        target, view = self.target, self.view(tree)
+        namespace = self.deployer.namespace if self.deployer else ""
         return RenderOptions(
-            closure=[tool_in(tree, path) for path in closure(tree, self.path)],
+            closure=[self.tool(tree), *(tool_in(view, path) for path in self.closure(tree)[1:])],
             values=self.values,
             application=self.application,
             release=target.release if target else None,
-            namespace=target.namespace if target else None,
+            namespace=namespace or (target.namespace if target else None),
             pin_key=target.pin.key if target else None,
         )
 
     def label(self, tree: Tree) -> str:
+        if self.deployer:
+            return self.deployer.title
         if self.target:
             return self.target.name
         extras = [*map(tree.show, self.values), *filter(None, [self.application])]
         return tree.show(self.path) + (f" ({', '.join(extras)})" if extras else "")
 
+    def closure(self, tree: Tree) -> list[str]:
+        """Its folder and all that it refers to at any remove, outermost first."""
+        view = self.view(tree)
+
+        def follow() -> list[str]:
+            components = self.settings.get("components", ())
+            starts = (self.path, *self.tool(tree).references(), *filter(view.exists, components))
+            rest = (path for each in starts[1:] for path in closure(view, each))
+            return list(dict.fromkeys((*starts, *rest)))
+
+        return view.once(("closure", self.renderer, self.path, self.entry), follow)
+
     def inputs(self, tree: Tree) -> list[str]:
         """The files and folders that decide what it renders."""
-        if self.is_plain:
-            return list(self.files)
-        return outermost([*closure(tree, self.path), *self.values, *self.files])
+        own = [*self.own_inputs(tree), *(self.deployer.origins if self.deployer else ())]
+        return outermost([*own, *(path for each in self.others for path in each.inputs(tree))])
+
+    def own_inputs(self, tree: Tree) -> list[str]:
+        """Those that are its own, and not its deployer's."""
+
+        def find() -> list[str]:
+            rendered = [] if self.is_plain or is_mounted(self.path) else self.closure(tree)
+            paths = (*rendered, *self.values, *self.files, *self.watches)
+            found = outermost([path for path in paths if not is_mounted(path)])
+            linked = (link for path in found for link in (path, *tree.links(path)))
+            return outermost([*found, *(p for p in map(tree.real, linked) if p is not None)])
+
+        return tree.once(("inputs", self), find)
 
 
 def outermost(paths: list[str]) -> list[str]:
-    unique = list(dict.fromkeys(paths))
-    return [p for p in unique if not any(p != other and is_under(p, other) for other in unique)]
+    unique = dict.fromkeys(paths)
+    return [p for p in unique if not any(up in unique for up in with_ancestors([p]) - {p})]

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from steppin.core import keys
 from steppin.core.model import Json
-from steppin.repo.errors import Place, RepoError
-from steppin.repo.git.tree import Tree, join
-from steppin.repo.yaml.documents import Document, KeyPath, parse_first
+from steppin.repo.errors import MissingObject, Place, RepoError
+from steppin.repo.git.tree import Tree, join, leaves
+from steppin.repo.yaml.documents import Document, KeyPath, data_of
 
 if TYPE_CHECKING:
     from steppin.repo.sources.private_copy import PrivateCopy
@@ -51,6 +51,8 @@ class Tool(ABC):
     OWNS_FOLDER: ClassVar[bool] = False
     """Whether every file in the folder is a part of it, and not only those that it names."""
     TAKES_VALUES: ClassVar[bool] = False
+    ADVICE: ClassVar[str | None] = None
+    """The remedy for when it fails."""
     NO_PATCH: ClassVar[str] = (
         "steppin cannot tell where this sets the {kind}'s pin. Edit it by hand."
     )
@@ -70,7 +72,9 @@ class Tool(ABC):
         """That of the build file. None if it does not parse: rendering says what is wrong."""
         path = self.build_file
         try:
-            return parse_first(path, self.tree.text(path)).data if path else None
+            return data_of(path, self.tree.text(path)) if path else None
+        except MissingObject:
+            raise
         except RepoError:
             return None
 
@@ -81,7 +85,7 @@ class Tool(ABC):
     def references(self) -> list[str]:
         """Those of `named_paths` that are in the tree, from its root."""
         paths = dict.fromkeys(join(self.folder, name) for name in self.named_paths())
-        inside = (path for path in paths if not f"{path}/".startswith(("/", "../")))
+        inside = (path for path in paths if not leaves(path))
         return [path for path in inside if path != self.folder and self.tree.exists(path)]
 
     @abstractmethod

@@ -1,7 +1,7 @@
 """YAML and JSON documents, with the position of every value in the text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from types import ModuleType
@@ -91,6 +91,14 @@ class Document:
             node = node.children[key]
         return Place(self.span.file, line)
 
+    def within(self, path: KeyPath) -> "Document | None":
+        """The document in a literal block. Its lines are YAML as they stand, only indented."""
+        node, text = self.node(path), self.span.text
+        if not (node and node.style == "|" and (start := text.find("\n", node.start) + 1)):
+            return None
+        end = start + len(text[start : node.end].rstrip())
+        return parse(Span(self.span.file, text, start, end, node.line + 1))
+
     def refuse_duplicates(self) -> None:
         if self.duplicate:
             problem = f"the key {quoted(str(self.duplicate.data))} is a duplicate. Keep one."
@@ -136,6 +144,38 @@ def parse_quickly(span: Span) -> Document:
         mark = getattr(error, "problem_mark", None)
         problem = f"this is not valid YAML: {getattr(error, 'problem', 'it has a control character')}"
         raise RepoError(problem, Place(span.file, span.line + (mark.line if mark else 0))) from None
+
+
+@lru_cache(maxsize=4096)
+def data_of(file: str, text: str) -> Any:
+    """That of the first document that is not empty. The result is shared, so do not change it."""
+    found = (parse_quickly(span).data for span in spans(file, text))
+    return next((each for each in found if each is not None), None)
+
+
+def merged_maps(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    """Maps merge at any depth. Any other value from `above` replaces."""
+    both = (key for key, each in above.items() if mapping(below, key) and isinstance(each, dict))
+    return below | above | {key: merged_maps(below[key], above[key]) for key in both}
+
+
+def differing(one: Any, other: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    """The smallest values that differ, as `other` has them. None for one that it lacks."""
+    steps: Sequence[str | int]
+    if isinstance(one, dict) and isinstance(other, dict):
+        steps = list(other | one)
+    elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        steps = range(len(one))
+    else:
+        yield from [(path, other)] if one != other else []
+        return
+    for step in steps:
+        yield from differing(dig(one, step), dig(other, step), (*path, step))
+
+
+def spell_differences(one: Any, other: Any) -> str:
+    paths = [".".join(map(str, each)) for each, _ in differing(one, other)]
+    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if paths[5:] else "")
 
 
 @lru_cache(maxsize=1024)

@@ -1,0 +1,94 @@
+"""Readies a kustomization in the private copy: with its deployer's settings, and confined."""
+
+import json
+import posixpath
+import shlex
+from pathlib import Path
+from typing import Any
+
+from steppin.core.model import Json, quoted
+from steppin.repo.errors import RenderError
+from steppin.repo.git.tree import is_under, join, leaves
+from steppin.repo.sources.kustomize import NO_PATHS, Kustomize
+from steppin.repo.sources.private_copy import PrivateCopy, contents
+from steppin.repo.sources.tool import Tool
+from steppin.repo.yaml.documents import dig, mapping, sequence
+
+# Kustomize hands a kustomization's own words to helm, which has flags and plugins that run programs.
+_GUARD = """#!/bin/sh
+for word; do
+  case $word in
+    -c|--short|--untar|--untardir|--repo|--version|--devel|--generate-name|--name-template) ;;
+    -f|--namespace|--api-versions|--kube-version|--include-crds|--skip-tests|--no-hooks|--debug) ;;
+    -*) echo "steppin does not pass $word to helm" >&2; exit 1 ;;
+  esac
+done
+export HELM_PLUGINS={home}/plugins HELM_DATA_HOME={home} HELM_CACHE_HOME={home} HELM_CONFIG_HOME={home}
+exec {helm} "$@"
+"""
+
+
+def helm_guard(copy: PrivateCopy) -> Path:
+    home, helm = (shlex.quote(str(each)) for each in (copy.root.parent / "home", copy.find("helm")))
+    script = copy.write("../helm", _GUARD.format(home=home, helm=helm).encode())
+    script.chmod(0o700)
+    return script
+
+
+def prepare(copy: PrivateCopy, tool: Tool, settings: Json) -> None:
+    written = mapping(tool.data)
+    data = _with_settings(written, settings, tool.folder)
+    data |= {key: _confined(copy, tool, each) for key, each in data.items() if key not in NO_PATHS}
+    for key, folder in mapping(data, "helmGlobals").items():
+        if str(folder).startswith("/"):
+            raise RenderError(f"helmGlobals.{key} is outside the repository", tool.place)
+    if tool.build_file and tool.data is not None and data != written:
+        copy.write(tool.build_file, json.dumps(data, ensure_ascii=False).encode())
+
+
+def _with_settings(data: Json, settings: Json, folder: str) -> Json:
+    """Those that `kustomize edit set` does not take."""
+    images = {dig(each, "name"): each for each in sequence(settings, "images") if mapping(each)}
+    labels = [
+        {
+            "pairs": pairs,
+            "includeSelectors": not settings.get("labelWithoutSelector"),
+            "includeTemplates": bool(settings.get("labelIncludeTemplates")),
+        }
+        for pairs in filter(None, [mapping(settings, "commonLabels")])
+    ]
+    # Flux's commonMetadata is for each object itself, and not for its pod template.
+    stub = {"kind": "Any", "metadata": {"name": "any", "annotations": settings.get("annotate")}}
+    annotating = [{"patch": json.dumps(stub), "target": {"name": ".*"}}] * ("annotate" in settings)
+    components = sequence(settings, "components")
+    added = {
+        "patches": [*sequence(settings, "patches"), *annotating],
+        "components": [posixpath.relpath(each, folder or ".") for each in components],
+        "labels": labels,
+    }
+    data = data | {key: [*sequence(data, key), *each] for key, each in added.items() if each}
+    if images:
+        kept = (each for each in sequence(data, "images") if dig(each, "name") not in images)
+        data["images"] = [*kept, *images.values()]
+    if annotations := mapping(settings, "commonAnnotations"):
+        data["commonAnnotations"] = mapping(data, "commonAnnotations") | annotations
+    return data
+
+
+def _confined(copy: PrivateCopy, tool: Tool, value: Any) -> Any:
+    """Brings a file from above the folder into it, so that the load restrictor can stay on."""
+    if isinstance(value, dict):
+        return {k: v if k in ("name", "target", "literals", "valuesInline") else _confined(copy, tool, v) for k, v in value.items()}
+    if isinstance(value, list):
+        return [_confined(copy, tool, each) for each in value]
+    if not isinstance(value, str) or "\n" in value or not (".." in value or "file:" in value):
+        return value
+    key, equals, name = value.rpartition("=")
+    path, tree = join(tool.folder, name), tool.tree
+    if "file://" in value.lower() or (leaves(path) and not name.startswith("/")):
+        raise RenderError(f"the path {quoted(value, 200)} leaves the repository.", tool.place)
+    if is_under(path, tool.folder) or not tree.exists(path) or Kustomize(tree, path).build_file:
+        return value
+    for file, content in contents(tree, [path], tool.place).items():
+        copy.write(join(tool.folder, f".above/{file}"), content)
+    return f"{key}{equals}.above/{path}"

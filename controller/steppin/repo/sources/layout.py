@@ -1,0 +1,233 @@
+"""What there is to render, going by steppin.yaml and by which folders have a build file."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from steppin.core.model import quoted
+from steppin.repo.errors import RepoError
+from steppin.repo.git.tree import STANDARD_INPUT, Tree, is_manifest, is_under, join, moved, with_ancestors
+from steppin.repo.sources import argocd, renderers
+from steppin.repo.sources.config import Config
+from steppin.repo.sources.renderers import BUILD_FILES, Renderer, build_file_in, tool_in
+from steppin.repo.sources.source import Source
+
+if TYPE_CHECKING:
+    from steppin.repo.sources.config_file import Target
+
+_PATH_LIKE = r"""[^\s"',=\[\]{}:]*\.\.[^\s"',\[\]{}]*"""
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    tree: Tree
+    config: Config
+    values: tuple[str, ...] = ()
+    """Values files from the command line, for every chart."""
+
+    def named(self, argument: str) -> list[Source]:
+        """For a path that exists, or for standard input."""
+        if argument == "-":
+            return [Source(Renderer.PLAIN, STANDARD_INPUT, (STANDARD_INPUT,), named=True)]
+        path = self.tree.path_of(argument)
+        if self.tree.is_folder(path):
+            if build_file_in(self.tree, path):
+                return [replace(each, named=True) for each in self._of_folder(path)]
+            return self._in_folder(path)
+        return [replace(each, named=True) for each in self._of_file(path)]
+
+    def of_target(self, target: "Target") -> list[Source]:
+        return self.tree.once((Layout, target, self.values), lambda: self._of_target(target))
+
+    def _of_target(self, target: "Target") -> list[Source]:
+        tree, path, pin = self.tree, target.path, target.pin
+        companion = (pin.file,) if pin.file and not pin.key and pin.file != path else ()
+        if not tree.exists(path):
+            problem = f"the path of the target {quoted(target.name)} does not exist"
+            raise RepoError(problem, tree.place(self.config.path or path))
+        if not build_file_in(tree, path):
+            inside = tree.files(path) if tree.is_folder(path) else [path]
+            files = tuple(dict.fromkeys(filter(is_manifest, (*inside, *companion))))
+            return [Source(Renderer.PLAIN, path, files, target=target)]
+        source = self._rendered(path)
+        own = [path] if source.tool(tree).OWNS_FOLDER else renderers.closure(tree, path)
+        beside = tuple(each for each in companion if not any(is_under(each, p) for p in own))
+        values = (*target.values, *source.values)
+        application = self._application_of(target)
+        return [Source(source.renderer, path, beside, values, application, target, named=True)]
+
+    def touched_by(self, changed: Collection[str], scope: str = "") -> list[Source]:
+        """The sources under `scope` that use a changed file, found without reading the others."""
+        found, changed = [], [*changed, *self._through_links(changed)]
+        above = with_ancestors(changed) if changed else set()
+        for target in self.config.targets:
+            if is_under(target.path, scope) and self.tree.exists(target.path):
+                found += self._touched_target(target, above)
+        taken = {path for source in found for path in source.values + source.files}
+        listed = {target.path for target in self.config.targets}
+        plain, folders = [], set()
+        for path in changed:
+            owners = self._owners(path)
+            if path in taken:
+                continue
+            if owners and self._is_extra_values(owners[0], path) and is_under(path, scope):
+                if self.tree.is_file(path) and owners[0] not in listed:
+                    found += self._of_folder(owners[0], (path,))
+            elif owners:
+                folders.update(owners)
+            elif is_manifest(path) and is_under(path, scope) and path != self.config.path:
+                plain.append(path)
+        for folder in self._outermost_users(folders, scope):
+            if folder not in listed:
+                found += self._of_folder(folder)
+        return [*dict.fromkeys(found), *_by_folder(plain)]
+
+    def is_plain(self, path: str) -> bool:
+        return not self._owners(path)
+
+    def _through_links(self, paths: Collection[str]) -> Iterator[str]:
+        """The other names that these files go by."""
+        tree = self.tree
+        for link in tree.once("links", lambda: tree.links("")) if tree.git else ():
+            if real := tree.real(link):
+                yield from moved([each for each in paths if is_under(each, real)], real, link)
+
+    def _touched_target(self, target: "Target", changed: set[str]) -> list[Source]:
+        sources = self.of_target(target)
+        inputs = [target.path, *sources[0].own_inputs(self.tree), self.config.path]
+        return [] if changed.isdisjoint(inputs) else sources
+
+    def _of_file(self, path: str) -> list[Source]:
+        targets = [
+            each for each in self.config.targets if path in (each.pin.file, each.path, *each.values)
+        ]
+        if targets:
+            return [source for target in targets for source in self.of_target(target)]
+        for folder in self._owners(path):
+            tool = tool_in(self.tree, folder)
+            if tool.OWNS_FOLDER:
+                return self._of_folder(
+                    folder, (path,) if self._is_extra_values(folder, path) else ()
+                )
+            # A resource is a whole manifest, and can be read as it is. A patch is not.
+            if _configures_tool(path) or path in tool.patch_files():
+                users = self._outermost_users({folder}, "")
+                alone = tool.stands_alone()
+                return [s for each in ([folder] if alone else users) for s in self._of_folder(each)]
+        return _by_folder([path])
+
+    def _in_folder(self, folder: str) -> list[Source]:
+        tree = self.tree
+        files = [p for p in tree.files(folder) if not self.config.excludes(p) or self.config.excludes(folder)]
+        inside = [each for each in self.config.targets if is_under(each.path, folder)]
+        found = [source for target in inside for source in self.of_target(target)]
+        build_files = (path for path in files if posixpath.basename(path) in BUILD_FILES)
+        folders = sorted(set(map(posixpath.dirname, build_files)))
+        owned = [each for each in folders if tool_in(tree, each).OWNS_FOLDER]
+        used = {path for each in folders for path in renderers.references(tree, each)}
+        vendored = used.difference(folders)
+        for each in folders:
+            nested = any(each != p and is_under(each, p) for p in (*owned, *vendored))
+            listed = any(each == target.path for target in inside)
+            if not (nested or listed or each in used) and renderers.stands_alone(tree, each):
+                found += self._of_folder(each)
+        links = (link for each in owned for link in tree.links(each))
+        owned += filter(None, map(tree.real, list(links)))
+        taken = used | {self.config.path, *(p for each in found for p in each.files + each.values)}
+        plain = (
+            path
+            for path in files
+            if is_manifest(path) and path not in taken and not _configures_tool(path)
+            if not any(is_under(path, each) for each in owned)
+        )
+        return [*found, *_by_folder(plain)]
+
+    def _of_folder(self, folder: str, values: tuple[str, ...] = ()) -> list[Source]:
+        targets = [each for each in self.config.targets if each.path == folder]
+        if targets and not values and not self.values:
+            return [source for target in targets for source in self.of_target(target)]
+        source = self._rendered(folder)
+        source = replace(source, values=tuple(dict.fromkeys((*source.values, *values))))
+        applications = argocd.applications_in(self.tree, folder)
+        return [replace(source, application=each) for each in applications] or [source]
+
+    def _rendered(self, folder: str) -> Source:
+        renderer = renderers.renderer_in(self.tree, folder)
+        return Source(renderer, folder, values=self.values if renderer.tool.TAKES_VALUES else ())
+
+    def _application_of(self, target: "Target") -> str:
+        written = argocd.applications_in(self.tree, target.path)
+        siblings = [each for each in self.config.targets if each.path == target.path]
+        unclaimed = set(written) - {each.application or each.name for each in siblings}
+        if target.application or target.name in written or not unclaimed:
+            return target.application or target.name
+        if len(siblings) == len(written) == 1:
+            return written[0]
+        raise RepoError(
+            f"cannot tell whether {argocd.overrides_file(min(unclaimed))} is for the target "
+            f"{quoted(target.name)}. Give the target an `application`.",
+            self.tree.place(self.config.path or target.path),
+        )
+
+    def _owners(self, path: str) -> list[str]:
+        """The folders whose tools use a file directly."""
+        if (folder := renderers.enclosing(self.tree, path)) is not None:
+            return [folder]
+        if _configures_tool(path):
+            folder = posixpath.dirname(path)
+            return [folder] if build_file_in(self.tree, folder) else []
+        # A kustomization may name a file outside its folder too.
+        outside = {user for each in with_ancestors([path]) for user in self._climbers().get(each, ())}
+        users = (each for each in sorted(outside) if self._uses(each, path))
+        return list(dict.fromkeys((*self._users_above(path), *users)))
+
+    def _users_above(self, path: str) -> list[str]:
+        return [folder for folder in self.tree.ancestors(path) if self._uses(folder, path)]
+
+    def _uses(self, folder: str, path: str) -> bool:
+        return any(self._provides(each, path) for each in renderers.references(self.tree, folder))
+
+    def _climbers(self) -> dict[str, set[str]]:
+        """For each path, the folders that name it with `..`."""
+
+        def find() -> dict[str, set[str]]:
+            found = defaultdict(set)
+            for path, line in self.tree.climbing_lines(BUILD_FILES):
+                folder = posixpath.dirname(path)
+                for text in re.findall(_PATH_LIKE, line.partition("#")[0].replace("file://", "")):
+                    found[join(folder, text)].add(folder)
+            return found
+
+        return self.tree.once("climbers", find)
+
+    def _provides(self, reference: str, path: str) -> bool:
+        return reference == path or (
+            is_under(path, reference) and not build_file_in(self.tree, reference)
+        )
+
+    def _outermost_users(self, folders: set[str], scope: str) -> list[str]:
+        """Follows bases up to the overlays that nothing else includes, or that are targets."""
+        queue, outermost = sorted(folders), []
+        for folder in queue:
+            users = {*self._climbers().get(folder, ()), *self._users_above(folder)} - {folder}
+            queue += sorted(users.difference(queue))
+            if is_under(folder, scope) and not any(is_under(each, scope) for each in users):
+                outermost.append(folder)
+        return [folder for folder in outermost if renderers.stands_alone(self.tree, folder)]
+
+    def _is_extra_values(self, folder: str, path: str) -> bool:
+        return tool_in(self.tree, folder).is_extra_values(path) and not _configures_tool(path)
+
+
+def _configures_tool(path: str) -> bool:
+    return posixpath.basename(path) in BUILD_FILES or argocd.is_overrides_file(path)
+
+
+def _by_folder(files: Iterable[str]) -> list[Source]:
+    folders = defaultdict(list)
+    for path in sorted(files):
+        folders[posixpath.dirname(path)].append(path)
+    return [Source(Renderer.PLAIN, folder, tuple(paths)) for folder, paths in folders.items()]

@@ -1,0 +1,47 @@
+"""Which of several files goes with another, where one name is used in many environments."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+_ENVIRONMENTS = {
+    word: words[0]
+    for words in map(
+        str.split,
+        (
+            "prod production prd",
+            "staging stage stg",
+            "dev development develop",
+            "test testing",
+            "preprod",
+            "qa",
+            "uat",
+            "sandbox",
+        ),
+    )
+    for word in words
+}
+
+
+def words_of(path: str) -> set[str]:
+    stem = re.sub(r"\.(ya?ml|json)\b", "", path.lower())
+    return {_ENVIRONMENTS.get(each, each) for each in re.findall(r"[a-z0-9]+", stem)}
+
+
+def environments_in(path: str) -> set[str]:
+    return words_of(path).intersection(_ENVIRONMENTS.values())
+
+
+def closeness(one: str, other: str) -> tuple[int, int] | None:
+    """Greater for paths that belong together. None if they name different environments."""
+    shared = posixpath.commonpath([one.lstrip("/"), other.lstrip("/")])
+    rest = [each.lstrip("/").removeprefix(shared) for each in (one, other)]
+    ours, theirs = map(environments_in, rest)
+    if ours and theirs and ours.isdisjoint(theirs):
+        return None
+    return len(words_of(one) & words_of(other)), len(shared)
+
+
+def nearest_paths(path: str, others: Sequence[str]) -> list[str]:
+    scores = {each: score for each in others if (score := closeness(path, each)) is not None}
+    return [each for each, score in scores.items() if score == max(scores.values())]

@@ -1,0 +1,78 @@
+"""Variables in manifests and in a deployer's settings."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from steppin.core.model import Json
+from steppin.repo.yaml.documents import mapping
+from steppin.repo.yaml.scalars import plain_value
+
+_FLUX = re.compile(r"\$\$(?=\{)|\$\{(#?)([A-Za-z_]\w*)((?:[^{}]|\$\{[^{}]*\})*)\}")
+_DEFAULT = re.compile(r"\$\{\w+:?[=-]([^{}]*)\}")
+_OPTED_OUT = re.compile(r"""kustomize\.toolkit\.fluxcd\.io/substitute["']?:\s*["']?disabled""")
+
+
+def substitute(text: str, variables: Mapping[str, str], *, complete: bool) -> tuple[str, set[str]]:
+    """As Flux does to one object. Also gives the names that were not known.
+
+    Unless the variables are `complete`, one that is missing and has no default is left as it is.
+    """
+    unknown: set[str] = set()
+
+    def value_of(match: re.Match[str]) -> str:
+        length, name, rest = match.groups()
+        if name is None:
+            return "$"
+        if name not in variables and not complete:
+            unknown.add(name)
+        value = variables.get(name, "")
+        if default := re.fullmatch(r"(?s):?[=-](.*)", rest):
+            return value or _FLUX.sub(value_of, default[1])
+        result = None if name in unknown else _applied(value, rest)
+        if result is None:
+            unknown.add(name)
+            return match[0]
+        return str(len(value)) if length else result
+
+    return (text if _OPTED_OUT.search(text) else _FLUX.sub(value_of, text)), unknown
+
+
+def _applied(value: str, operation: str) -> str | None:
+    cases = {"": value, "^^": value.upper(), ",,": value.lower()}
+    if part := re.fullmatch(r":(\d{1,6})(?::(\d{1,6}))?", operation):
+        return value[int(part[1]) :][: int(part[2]) if part[2] else None]
+    if swap := re.fullmatch(r"/(/?)([^/#%*?]+)/([^/]*)", operation):
+        return value.replace(swap[2], swap[3], -1 if swap[1] else 1)
+    return cases.get(operation)
+
+
+def with_defaults(data: Json) -> Json:
+    """For a Rollout whose variables nothing in sight sets. Its template stays as it is written."""
+
+    def filled(value: Any, *, typed: bool) -> Any:
+        if isinstance(value, dict):
+            return {k: v if k == "template" else filled(v, typed=typed) for k, v in value.items()}
+        if isinstance(value, list):
+            return [filled(each, typed=typed) for each in value]
+        if isinstance(value, str) and (default := _DEFAULT.fullmatch(value)):
+            return plain_value(default[1]) if typed else default[1].strip("\"'")
+        return value
+
+    spec = filled(mapping(data, "spec"), typed=True)
+    if "${" in str(spec.get("replicas")):
+        del spec["replicas"]
+    found = {"metadata": filled(mapping(data, "metadata"), typed=False), "spec": spec}
+    return data | {key: value for key, value in found.items() if value}
+
+
+def in_build_environment(text: str, environment: Mapping[str, str]) -> str:
+    """As Argo CD does to a parameter. The commit's own id is left as its variable."""
+
+    def value_of(match: re.Match[str]) -> str:
+        name = match[1] or match[2]
+        if name is None:
+            return "$"
+        return match[0] if name.startswith("ARGOCD_APP_REVISION") else environment.get(name, "")
+
+    return re.sub(r"\$\$|\$\{(\w+)\}|\$(\w+)", value_of, text)
