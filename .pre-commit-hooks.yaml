@@ -2,8 +2,7 @@
   name: steppin check
   description: Refuses a pin that the controller would refuse.
   language: python
-  entry: steppin check
-  # A pin and its steps may be in different files, so the changed ones alone are not enough.
-  args: ["."]
-  pass_filenames: false
+  # A pin and its steps may be in different files, so it checks whatever is made from these.
+  entry: steppin check --changed
+  require_serial: true
   files: (\.(ya?ml|json|tpl)|Kustomization)$

@@ -55,7 +55,7 @@ async def stored(app):
         "marker": rollout["metadata"]["annotations"].get(MARKER),
         "hold": [status.get(each) for each in ("currentStepIndex", "pauseConditions", "abort")],
         "pods": {
-            colour: (each["spec"]["replicas"], each["metadata"]["annotations"])
+            colour: [each["spec"]["replicas"], each["metadata"]["annotations"]]
             for colour, each in replica_sets.items()
         },
     }

@@ -1,6 +1,11 @@
 """`steppin check`: refuses a wrong pin before it merges."""
 
+import os
+import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,36 +14,53 @@ from steppin.cli.options import repo as options
 from steppin.cli.report.output import Failure, count, show, show_json
 
 if TYPE_CHECKING:
+    from steppin.repo.git.repository import Repository
+    from steppin.repo.git.tree import Tree
     from steppin.repo.sources.discovery import Finder
-    from steppin.repo.sources.manifests import Loaded
 
 
 @click.command("check")
-@click.argument("paths", nargs=-1, metavar="PATH...", shell_complete=options.complete_path)
+@click.argument("paths", nargs=-1, metavar="[PATH...]", shell_complete=options.complete_path)
+@options.selector_option
+@click.option("--changed", is_flag=True, help="Check whatever is made from these files.")
 @options.values_option
 @options.format_option("text", "json", "github")
 @options.policy_options
-def command(paths: tuple[str, ...], values: tuple[str, ...], output: str, **flags: Any) -> None:
+def command(
+    paths: tuple[str, ...],
+    selector: str | None,
+    changed: bool,
+    values: tuple[str, ...],
+    output: str,
+    **flags: Any,
+) -> None:
     """Check the pins in manifests, overlays and charts.
 
-    PATH is a file, a folder, a target of steppin.yaml, or - for standard input. With none, every
-    target is checked. Exits 1 on an error, and 0 on warnings alone.
+    PATH is a file, a folder, a target, or - for standard input. With none, every target is
+    checked. Exits 1 on an error, and 0 on warnings alone.
     """
     options.import_quickly("steppin.repo.check.rollout_rules")
     from steppin.cli.report import findings as finding_report
-    from steppin.repo.check.findings import Finding, has_errors
+    from steppin.repo.check.findings import has_errors
     from steppin.repo.check.rollout_rules import check_all, check_strays
-    from steppin.repo.errors import Place
+    from steppin.repo.check.survey import survey
     from steppin.repo.sources.desired import assemble
 
-    with options.reported():
-        finder = options.finder_in(options.whole_disk(), paths, values)
-        policy = options.policy_of(finder, flags)
-        loaded = _load(finder, paths or tuple(each.name for each in finder.config.targets))
-        rollouts, alone = assemble(loaded.manifests)
-        unreadable = (Finding.of(error, Place(".")) for error in loaded.errors)
-        found = check_all(rollouts, alone, policy.require_pin)
-        findings = policy.apply((*unreadable, *found, *check_strays(loaded.manifests, rollouts)))
+    with _opened(paths, values, changed) as (finder, repository):
+        policy, files = options.policy_of(finder, flags), []
+        if changed and repository:
+            named = [each for each in paths if not Path(each).is_dir()]
+            files = [*map(finder.tree.path_of, named), *repository.staged_removals()]
+            paths = tuple(each for each in paths if each not in named)
+        elif not (paths or selector or finder.deployed()):
+            paths = tuple(each.name for each in finder.config.targets)
+        if not (paths or changed or selector or finder.deployed()):
+            raise click.UsageError("Give a PATH, or list targets in steppin.yaml.")
+        found = survey(finder, paths, selector, files)
+        rollouts = found.rollouts
+        wrong = check_all(rollouts, found.alone, policy.require_pin)
+        every = assemble(found.manifests)[0]
+        findings = policy.apply((*found.findings, *wrong, *check_strays(found.manifests, every)))
 
     if output == "json":
         listed = [finding_report.as_json(each) for each in findings]
@@ -55,19 +77,36 @@ def command(paths: tuple[str, ...], values: tuple[str, ...], output: str, **flag
     sys.exit(1 if has_errors(findings) else 0)
 
 
-def _load(finder: "Finder", paths: tuple[str, ...]) -> "Loaded":
+@contextmanager
+def _opened(
+    paths: tuple[str, ...], values: tuple[str, ...], changed: bool
+) -> Iterator[tuple["Finder", "Repository | None"]]:
+    """Git is started only if a deployer may have a say."""
     from steppin.repo.git.tree import STANDARD_INPUT, Edited
-    from steppin.repo.sources.discovery import merged
-    from steppin.repo.sources.manifests import load
     from steppin.repo.yaml.text import MAX_FILE_BYTES
 
-    if not paths:
-        raise click.UsageError("Give a PATH, or list targets in steppin.yaml.")
-    sources = merged(source for path in paths for source in finder.named(path))
-    if "-" not in paths:
-        return load(finder.tree, sources)
-    piped = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
-    if not piped.strip():
-        # In `helm template | steppin check -`, this is all that shows of a failed helm.
-        raise Failure("standard input is empty. Did the command before it fail?")
-    return load(Edited(finder.tree, {STANDARD_INPUT: piped}), sources)
+    tree = options.whole_disk()
+    if "-" in paths:
+        piped = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+        if not piped.strip():
+            # In `helm template | steppin check -`, this is all that shows of a failed helm.
+            raise Failure("standard input is empty. Did the command before it fail?")
+        tree = Edited(tree, {STANDARD_INPUT: piped})
+    with options.reported():
+        if "-" in paths or (
+            paths and not changed and all(_stands_alone(tree, each) for each in paths)
+        ):
+            yield options.finder_in(tree, paths, values), None
+        else:
+            with options.checkout(paths, values, needs_git=changed) as opened:
+                yield opened
+
+
+def _stands_alone(tree: "Tree", argument: str) -> bool:
+    """Whether it is a file with a whole Rollout, and nothing in it to fill in."""
+    text = tree.skim(tree.path_of(argument)) if os.path.lexists(argument) else ""
+    return (
+        bool(re.search(r"\bkind\W+Rollout\b", text))
+        and "selector" in text
+        and not re.search(r"[${]\{", text)
+    )

@@ -6,6 +6,8 @@ import click
 
 # Each is a module of this package that defines `command`.
 COMMANDS = (
+    "init",
+    "list",
     "plan",
     "check",
     "set",

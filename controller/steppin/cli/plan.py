@@ -1,12 +1,17 @@
 """`steppin plan`: what merging does to each release."""
 
 import sys
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from steppin.cli.options import repo as options
 from steppin.cli.report.output import show, show_json
+
+if TYPE_CHECKING:
+    from steppin.repo.git.repository import Repository
+    from steppin.repo.sources.discovery import Finder
 
 
 @click.command("plan")
@@ -15,6 +20,7 @@ from steppin.cli.report.output import show, show_json
     "--base", metavar="REF", default="HEAD", show_default=True, help="What is merged into."
 )
 @click.option("--head", metavar="REF", help="What is merged. [default: the working tree]")
+@options.selector_option
 @options.values_option
 @options.format_option("text", "json", "markdown")
 @options.policy_options
@@ -22,6 +28,7 @@ def command(
     paths: tuple[str, ...],
     base: str,
     head: str | None,
+    selector: str | None,
     values: tuple[str, ...],
     output: str,
     **flags: Any,
@@ -35,13 +42,18 @@ def command(
     from steppin.repo.check.findings import has_errors
     from steppin.repo.git.repository import Repository
     from steppin.repo.plan.planner import Planner
+    from steppin.repo.sources.labels import Selector
 
     with options.reported(), Repository.around(options.starting_point(paths)) as repository:
-        base = repository.resolve(base)
-        merged = repository.merged(base, None if head is None else repository.resolve(head))
+        repository.base, base = base, repository.resolve(base)
+        tip = repository.resolve(head or "HEAD")
+        merged = repository.merged(base, head and tip)
         finder = options.finder_in(merged, paths, values)
+        if head:
+            finder = _with_uncommitted_config(repository, finder, paths)
         policy = options.policy_of(finder, flags)
-        plan = Planner(repository, base, merged, finder.config, policy, finder.values).plan(paths)
+        planner = Planner(repository, base, merged, finder.config, policy, finder.values, tip)
+        plan = planner.plan(paths, None if selector is None else Selector.parse(selector))
         if output == "json":
             show_json(plan_report.as_json(plan))
         else:
@@ -49,3 +61,20 @@ def command(
                 plan_report.as_markdown(plan) if output == "markdown" else plan_report.as_text(plan)
             )
     sys.exit(1 if has_errors(plan.all_findings) else 0)
+
+
+def _with_uncommitted_config(
+    repository: "Repository", finder: "Finder", paths: tuple[str, ...]
+) -> "Finder":
+    """So that a steppin.yaml can be tried on past commits before it is committed."""
+    from steppin.repo.git.snapshot import Checkout, Snapshot
+    from steppin.repo.git.tree import Edited
+    from steppin.repo.sources.config import config_path, read_config
+
+    disk = Checkout(repository)
+    path = config_path(disk, disk.path_of(options.starting_point(paths)))
+    content = disk.as_committed(path, disk.read(path) or b"") if path else None
+    if path is None or content == Snapshot.of(repository, repository.resolve("HEAD")).read(path):
+        return finder
+    config = read_config(Edited(finder.tree, {path: content}), path)
+    return replace(finder, config=replace(config, committed=False))

@@ -1,24 +1,31 @@
 """`steppin promote`: approves the rendered version, and no other, for a later step."""
 
+import re
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from steppin.cli.options import cluster as cluster_options
 from steppin.cli.options import editing
+from steppin.cli.options import repo as options
+
+if TYPE_CHECKING:
+    from steppin.repo.sources.discovery import Finder
 
 
 @click.command("promote")
-@editing.path_argument
-@click.argument("pin", required=False, shell_complete=editing.complete_pin)
+@click.argument(
+    "path", nargs=-1, metavar="[PATH...] [PIN]", shell_complete=editing.complete_path_or_pin
+)
 @click.option("--live", is_flag=True, help="Take the template's id from the cluster.")
 @editing.approval_options
 @cluster_options.kubectl_options
 def command(
-    path: str,
+    path: tuple[str, ...],
+    selector: str | None,
     values: tuple[str, ...],
     commit: bool,
     message: str | None,
@@ -36,17 +43,22 @@ def command(
     from steppin.repo.edit.promote import promote
     from steppin.repo.edit.set_pin import EditRequest
 
-    if not live and (namespace or context or kubeconfig):
-        raise click.UsageError("--namespace, --context and --kubeconfig need --live.")
-    asked = EditRequest(path, **request)
-    with editing.checkout(path, values, needs_git=commit) as (finder, repository):
-        subject = editing.subject_of(finder, repository, asked)
-        if live:
-            releases = cluster_options.in_cluster(
-                lambda client: cluster_options.releases_of(client, [subject.desired], namespace),
-                kubeconfig,
-                context,
-            )
-            subject = replace(subject, live=releases[subject.desired][0])
-        edit = promote(subject, asked, datetime.now(UTC), binds_id=finder.config.binds_id)
-        editing.finish(finder, repository, edit, commit, message)
+    where = cluster_options.Where.given(live, namespace, context, kubeconfig)
+    with options.checkout(path, values, needs_git=commit) as (finder, repository):
+        ends_in_pin = len(path) > (selector is None) and _is_a_pin(finder, path[-1])
+        paths, pin = (path[:-1], path[-1]) if ends_in_pin else (path, None)
+        asked = EditRequest(" ".join(paths), pin, **request)
+        subjects = editing.subjects_of(finder, repository, paths, selector, asked)
+        if where:
+            records = where.read(finder.config, [each.desired for each in subjects])
+            subjects = [replace(each, live=records[each.desired][0]) for each in subjects]
+        now, binds_id = datetime.now(UTC), finder.config.binds_id
+        goals = [promote(each, asked, now, binds_id=binds_id) for each in subjects]
+        editing.approve(finder, repository, goals, "Promote {names} to {pins}", commit, message)
+
+
+def _is_a_pin(finder: "Finder", word: str) -> bool:
+    """A step may have any name, so it is one unless it is a path or a target."""
+    if word in editing.PIN_WORDS or re.fullmatch(r"[\d. ]+%?", word.strip(".")):
+        return True
+    return not (re.search(r"[/*?]", word) or finder.is_path(word) or word in finder.names())

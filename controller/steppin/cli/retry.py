@@ -6,13 +6,19 @@ from typing import Any
 import click
 
 from steppin.cli.options import editing
+from steppin.cli.options import repo as options
 
 
 @click.command("retry")
 @editing.path_argument
 @editing.approval_options
 def command(
-    path: str, values: tuple[str, ...], commit: bool, message: str | None, **request: Any
+    path: tuple[str, ...],
+    selector: str | None,
+    values: tuple[str, ...],
+    commit: bool,
+    message: str | None,
+    **request: Any,
 ) -> None:
     """Try an aborted version again, or renew an approval that has been used.
 
@@ -21,7 +27,8 @@ def command(
     from steppin.repo.edit.promote import retry
     from steppin.repo.edit.set_pin import EditRequest
 
-    asked = EditRequest(path, None, **request)
-    with editing.checkout(path, values, needs_git=commit) as (finder, repository):
-        edit = retry(editing.subject_of(finder, repository, asked), asked, datetime.now(UTC))
-        editing.finish(finder, repository, edit, commit, message)
+    asked, now = EditRequest(" ".join(path), None, **request), datetime.now(UTC)
+    with options.checkout(path, values, needs_git=commit) as (finder, repository):
+        subjects = editing.subjects_of(finder, repository, path, selector, asked)
+        goals = [retry(each, asked, now) for each in subjects]
+        editing.approve(finder, repository, goals, "Retry the release of {names}", commit, message)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @click.command("rollback")
 @editing.path_argument
-@click.argument("others", nargs=-1, metavar="[PATH]...", shell_complete=options.complete_path)
+@options.selector_option
 @click.option("--name", multiple=True, help="The Rollout, if a PATH has several. May be repeated.")
 @click.option("--to", metavar="REF", help="Go back to this commit. [default: the last stable]")
 @click.option("--live", is_flag=True, help="Ask the cluster which version was stable.")
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 @editing.message_option
 @cluster_options.kubectl_options
 def command(
-    path: str,
-    others: tuple[str, ...],
+    path: tuple[str, ...],
+    selector: str | None,
     name: tuple[str, ...],
     to: str | None,
     live: bool,
@@ -43,28 +43,28 @@ def command(
 ) -> None:
     """Put back the last stable version of a Rollout, or of several that share its image."""
     from steppin.cli.report import plan as plan_report
+    from steppin.repo.edit.commit_message import in_environment
     from steppin.repo.edit.rollback import find_way, roll_back
     from steppin.repo.git.saving import save, save_and_commit
     from steppin.repo.git.tree import Edited
     from steppin.repo.plan.planner import Plan, Planner
     from steppin.repo.plan.timeline import find_again, source_of
-    from steppin.repo.sources.selection import each_chosen
+    from steppin.repo.work import side_by_side
 
     if live and to:
         raise click.UsageError("--live and --to both choose the version. Give one.")
-    if not live and (namespace or context or kubeconfig):
-        raise click.UsageError("--namespace, --context and --kubeconfig need --live.")
-    with editing.checkout(path, values, needs_git=True) as (finder, repository):
+    where = cluster_options.Where.given(live, namespace, context, kubeconfig)
+    with options.checkout(path, values, needs_git=True) as (finder, repository):
         assert repository is not None
-        tree, chosen = finder.tree, each_chosen(finder, (path, *others), name)
-        records = {}
-        if live:
-            records = cluster_options.in_cluster(
-                lambda client: cluster_options.releases_of(client, chosen, namespace),
-                kubeconfig,
-                context,
-            )
-        ways = {now: find_way(repository, finder, now, to, records.get(now)) for now in chosen}
+        tree = finder.tree
+        chosen = [each.desired for each in editing.chosen_by(finder, path, selector, name)]
+        records = where.read(finder.config, chosen) if where else {}
+        found = side_by_side(
+            lambda now: find_way(repository, finder, now, to, records.get(now)),
+            chosen,
+            "Reading history",
+        )
+        ways = dict(zip(chosen, found, strict=True))
         rollbacks = roll_back(repository, finder, ways)
         files = rollbacks[0].files
         if commit and (dirty := set(repository.uncommitted()).intersection(files)):
@@ -82,7 +82,7 @@ def command(
         if dry_run:
             outcome = f"Would edit {edits}."
         elif commit:
-            lines = (_subject(chosen, rollbacks), "", *restores)
+            lines = (_subject(chosen, rollbacks) + in_environment(finder, chosen), "", *restores)
             message = message or "\n".join(map(plain, lines))
             sha = save_and_commit(repository, tree, files, message)
             outcome = f"Committed {sha[:7]}: {message.splitlines()[0]}"
@@ -100,6 +100,7 @@ def _restores(rollback: "Rollback") -> str:
 
 
 def _subject(chosen: Sequence["DesiredRollout"], rollbacks: Sequence["Rollback"]) -> str:
-    names = dict.fromkeys(each.name for each in chosen)
+    from steppin.repo.edit.commit_message import spell_names
+
     images = dict.fromkeys(image for each in rollbacks for image in each.goal.declared.images)
-    return f"Roll back {', '.join(names)} to {', '.join(images)}"
+    return f"Roll back {spell_names(chosen)}" + f" to {', '.join(images)}" * (len(images) <= 3)

@@ -1,6 +1,8 @@
 """What the commands that read a cluster share."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from steppin.core.decide.observed import Observed
     from steppin.core.pin.rolloutpin import RolloutPinStatus
     from steppin.kube.client import Client
+    from steppin.repo.sources.config import Config
     from steppin.repo.sources.desired import DesiredRollout
 
 T = TypeVar("T")
@@ -79,25 +82,68 @@ def complete_name(context: click.Context, _: click.Parameter, typed: str) -> lis
     return [name for name in found if name.startswith(typed)]
 
 
-async def releases_of(
-    client: "Client", chosen: Sequence["DesiredRollout"], namespace: str | None
-) -> dict["DesiredRollout", tuple["Observed", "RolloutPinStatus"]]:
-    from steppin.cluster import live
-    from steppin.core.decide.observed import Observed
+Records = dict["DesiredRollout", tuple["Observed", "RolloutPinStatus"]]
 
-    keys = [
-        (namespace or each.manifest.namespace or client.namespace, each.name) for each in chosen
-    ]
-    if len(set(keys)) < len(keys):
-        raise Failure(
-            "two of these Rollouts have one name and namespace, so they run in different "
-            "clusters, and --live reads one. Leave it out, or give --to REF."
-        )
-    records = {}
-    for desired, key in zip(chosen, keys, strict=True):
-        found = await live.read(client, *key)
-        if not isinstance(found.scene, Observed):
-            problem = found.scene.problem if found.scene else f"it has no Rollout {'/'.join(key)}"
-            raise Failure(f"the context {client.context} cannot tell: {problem}")
-        records[desired] = found.scene, found.record
-    return records
+
+@dataclass(frozen=True)
+class Where:
+    """Where --live reads. A target's cluster has its context in steppin.yaml."""
+
+    namespace: str | None
+    context: str | None
+    kubeconfig: Path | None
+
+    @classmethod
+    def given(
+        cls, live: bool, namespace: str | None, context: str | None, kubeconfig: Path | None
+    ) -> "Where | None":
+        if not live and (namespace or context or kubeconfig):
+            raise click.UsageError("--namespace, --context and --kubeconfig need --live.")
+        return cls(namespace, context, kubeconfig) if live else None
+
+    def read(
+        self, config: "Config", chosen: Sequence["DesiredRollout"], *, all_needed: bool = True
+    ) -> Records:
+        groups: dict[str | None, list[DesiredRollout]] = {}
+        for each in chosen:
+            cluster = config.cluster(each.source.cluster)
+            groups.setdefault(self.context or (cluster.context if cluster else None), []).append(
+                each
+            )
+        records: Records = {}
+        for context, group in groups.items():
+            if len(clusters := {each.source.cluster for each in group} - {""}) > 1:
+                raise Failure(
+                    f"these targets are in the clusters {', '.join(sorted(clusters))}, and one "
+                    "context cannot stand for them all. Give each its `context` under `clusters` "
+                    "in steppin.yaml, or choose one with -l cluster=NAME."
+                )
+            work = partial(self._releases, chosen=group, all_needed=all_needed)
+            records |= in_cluster(work, self.kubeconfig, context)
+        return records
+
+    async def _releases(
+        self, client: "Client", chosen: Sequence["DesiredRollout"], all_needed: bool
+    ) -> Records:
+        from steppin.cluster import live
+        from steppin.core.decide.observed import Observed
+
+        keys = [
+            (self.namespace or e.manifest.namespace or client.namespace, e.name) for e in chosen
+        ]
+        if len(set(keys)) < len(keys):
+            raise Failure(
+                "two of these Rollouts have one name and namespace, so they run in different "
+                "clusters. Choose one, or give each target its cluster in steppin.yaml."
+            )
+        records = {}
+        for desired, key in zip(chosen, keys, strict=True):
+            found = await live.read(client, *key)
+            if isinstance(found.scene, Observed):
+                records[desired] = found.scene, found.record
+            elif found.scene or all_needed:
+                problem = (
+                    found.scene.problem if found.scene else f"it has no Rollout {'/'.join(key)}"
+                )
+                raise Failure(f"the context {client.context} cannot tell: {problem}")
+        return records

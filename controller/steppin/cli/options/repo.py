@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
     from steppin.repo.check.findings import Policy
+    from steppin.repo.git.repository import Repository
     from steppin.repo.git.tree import Tree
     from steppin.repo.sources.discovery import Finder
 
@@ -57,6 +59,9 @@ values_option = click.option(
     multiple=True,
     type=click.Path(dir_okay=False),
     help="A values file for a Helm chart; may be repeated.",
+)
+selector_option = click.option(
+    "-l", "--selector", help="Choose targets by their labels, such as env=prod."
 )
 name_option = click.option(
     "--name", help="The Rollout, as NAME or NAMESPACE/NAME, if several match."
@@ -118,6 +123,29 @@ def whole_disk() -> "Tree":
     from steppin.repo.git.tree import Disk
 
     return Disk(Path(Path.cwd().anchor))
+
+
+@contextmanager
+def checkout(
+    paths: Sequence[str], values: Sequence[str], *, needs_git: bool = False
+) -> Iterator[tuple["Finder", "Repository | None"]]:
+    """The working tree of the paths' repository. If they are not all in one, the whole disk."""
+    from steppin.repo.git.tree import repository_root
+
+    start = starting_point(paths)
+    root = repository_root(start)
+    present = (Path(each) for each in (*paths, *values) if os.path.lexists(each))
+    places = ((each if each.is_dir() else each.parent).resolve() for each in present)
+    apart = root and not all(each.is_relative_to(root) for each in places)
+    with reported():
+        if not needs_git and (root is None or apart or shutil.which("git") is None):
+            yield finder_in(whole_disk(), paths, values), None
+            return
+        from steppin.repo.git.repository import Repository
+        from steppin.repo.git.snapshot import Checkout
+
+        with Repository.around(start) as repository:
+            yield finder_in(Checkout(repository), paths, values), repository
 
 
 def finder_in(tree: "Tree", arguments: Sequence[str], values: Sequence[str] = ()) -> "Finder":

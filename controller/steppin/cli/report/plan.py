@@ -20,6 +20,7 @@ from steppin.repo.sources.desired import DesiredRollout
 T = TypeVar("T")
 
 NOTHING = "No Rollout changes."
+UNSURE = "No change was found in what could be read. The rest is named below."
 COMMENT_MARK = "<!-- steppin plan -->"
 # GitHub takes 65,536 characters in a comment.
 _COMMENT_LIMIT = 60_000
@@ -34,14 +35,14 @@ def as_text(plan: Plan) -> Iterator[str]:
         yield from (f"    {line}" for line in table(facts))
         for finding in row.findings:
             yield from finding_report.as_text(finding, "  ")
-    yield from [] if plan.rows else [NOTHING]
+    yield from [] if plan.rows else [_no_rows(plan)]
     for finding in plan.findings:
         yield from finding_report.as_text(finding)
 
 
 def as_markdown(plan: Plan) -> Iterator[str]:
     yield from (COMMENT_MARK, f"### steppin plan: {count(len(plan.rows), 'Rollout')}", "")
-    yield finding_report.tally(plan.all_findings) + "." if plan.rows else NOTHING
+    yield finding_report.tally(plan.all_findings) + "." if plan.rows else _no_rows(plan)
     sections = [["", finding_report.as_markdown(each)] for each in plan.findings]
     sections += [list(_section(row)) for row in plan.rows]
     room = _COMMENT_LIMIT
@@ -57,7 +58,12 @@ def as_json(plan: Plan) -> dict[str, object]:
     return {
         "changes": [_row_json(row) for row in plan.rows],
         "findings": [finding_report.as_json(each) for each in plan.findings],
+        "complete": not plan.partial,
     }
+
+
+def _no_rows(plan: Plan) -> str:
+    return UNSURE if plan.partial else NOTHING
 
 
 def _section(row: Row) -> Iterator[str]:
@@ -83,6 +89,11 @@ def _facts(change: Change) -> Iterator[tuple[str, str]]:
     if any(images):
         yield "images", _arrow(*images)
     yield "pin", _arrow(*_sides(change, _spell_pin))
+    if settings := change.settings:
+        yield (
+            "settings",
+            ", ".join(settings[:5]) + f" and {len(settings) - 5} more" * bool(settings[5:]),
+        )
     start, stop = change.start, change.stop
     if start is None or stop is None or (change.kind is ChangeKind.NO_MOVE and start == stop):
         return
@@ -123,6 +134,7 @@ def _row_json(row: Row) -> dict[str, object]:
         "kind": change.kind,
         "summary": summary(change),
         "images": of_sides(lambda each: each.images),
+        "settings": change.settings,
         "pin": of_sides(_valid_label),
         "approval": of_sides(lambda each: None if pin_error(each) else each.intent.approval),
         "step": of_stops(lambda stop: None if stop.index == NOT_STARTED else stop.index),

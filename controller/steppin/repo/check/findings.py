@@ -67,8 +67,16 @@ class Code(StrEnum):
     MISPLACED_PIN = "misplaced-pin", _ERROR, "Move it to the Rollout's own metadata.annotations."
     DROPPED_FIELD = "dropped-field", _ERROR, "Write the annotation instead, and remove the field."
 
-    INVALID_DEPLOYER = "invalid-deployer", _ERROR, "Correct it at that line, or list its file under `exclude` in steppin.yaml."
-    EMPTY_TARGET = "empty-target", _ERROR, "Correct the target's path, values or rollout in steppin.yaml."
+    INVALID_DEPLOYER = (
+        "invalid-deployer",
+        _ERROR,
+        "Correct it at that line, or list its file under `exclude` in steppin.yaml.",
+    )
+    EMPTY_TARGET = (
+        "empty-target",
+        _ERROR,
+        "Correct the target's path, values or rollout in steppin.yaml.",
+    )
     STALE_PROMOTION = (
         "stale-promotion",
         _ERROR,
@@ -78,19 +86,27 @@ class Code(StrEnum):
     NOT_READ = (
         "not-read",
         _WARNING,
-        "Review any Rollout there by hand. If it has none, list it under `exclude` in steppin.yaml.",
+        "Review any Rollout there by hand. If it has none, `exclude` it in steppin.yaml.",
     )
-    NO_ROLLOUT = "no-rollout", _WARNING, "Name the chart, overlay or target that renders the Rollout. `steppin list` shows them."
-    DEPLOYER_CYCLE = "deployer-cycle", _WARNING, "Leave the outermost one out of what the others deploy."
+    NO_ROLLOUT = (
+        "no-rollout",
+        _WARNING,
+        "Name the chart, overlay or target that renders the Rollout. `steppin list` shows them.",
+    )
+    DEPLOYER_CYCLE = (
+        "deployer-cycle",
+        _WARNING,
+        "Leave the outermost one out of what the others deploy.",
+    )
     UNSTABLE_RENDER = (
         "unstable-render",
         _WARNING,
-        "Take the random value or the time out of the template. Use a checksum of what should restart the pods.",
+        "Replace the random value or the time with a checksum of what should restart the pods.",
     )
     AMBIGUOUS_COMPANION = (
         "ambiguous-companion",
         _WARNING,
-        "Give each RolloutPin its Rollout's namespace, or list the two as a target with `pin.file`.",
+        "Give each RolloutPin its Rollout's namespace, or name it as the target's `pin.file`.",
     )
     FIRST_PIN = (
         "first-pin",

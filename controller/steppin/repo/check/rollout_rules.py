@@ -41,6 +41,10 @@ def check_rollout(declared: DesiredRollout, require_pin: bool = False) -> Iterat
     yield from _misplaced(declared)
     yield from _dropped_fields(declared)
     yield from _durations(declared)
+    if declared.companion and declared.rivals:
+        places = ", ".join(str(each.place("spec")) for each in declared.rivals)
+        message = f"Rollout {declared.title} is given this RolloutPin, but {places} fits as well."
+        yield Finding(Code.AMBIGUOUS_COMPANION, declared.companion.place("spec"), message)
     if declared.companion and (refused := list(check_companion(declared.companion))):
         yield from refused
         return

@@ -1,4 +1,6 @@
-"""The subject of the commit that `set` and `unset` make."""
+"""The subject of the commit that an edit makes."""
+
+from collections.abc import Iterable, Sequence
 
 from steppin.repo.edit.set_pin import PinEdit
 from steppin.repo.errors import RepoError
@@ -8,7 +10,10 @@ from steppin.repo.git.tree import Edited
 from steppin.repo.plan.planner import Planner
 from steppin.repo.plan.timeline import find_again, source_of
 from steppin.repo.plan.wording import commit_subject
+from steppin.repo.sources.desired import DesiredRollout, location
 from steppin.repo.sources.discovery import Finder
+from steppin.repo.sources.nearness import environments_in
+from steppin.repo.sources.selection import labels_of
 
 
 def subject_for(repository: Repository, finder: Finder, edit: PinEdit) -> str:
@@ -17,7 +22,7 @@ def subject_for(repository: Repository, finder: Finder, edit: PinEdit) -> str:
     head = repository.find("HEAD")
     if edit.result is None or head is None:
         return fallback
-    base, source = Snapshot(repository, head), source_of(edit.result)
+    base, source = Snapshot.of(repository, head), source_of(edit.result)
     edited = Edited(base, edit.files)
     try:
         before, after = (find_again(tree, source, edit.result) for tree in (base, edited))
@@ -25,3 +30,28 @@ def subject_for(repository: Repository, finder: Finder, edit: PinEdit) -> str:
         return fallback
     planner = Planner(repository, head, edited, finder.config, finder.config.policy)
     return commit_subject(planner.row(before, after).change) if after else fallback
+
+
+def spell_names(chosen: Sequence[DesiredRollout]) -> str:
+    return _few((each.name for each in chosen), "Rollouts")
+
+
+def in_environment(finder: Finder, chosen: Sequence[DesiredRollout]) -> str:
+    """The end of a subject. It is empty for one Rollout that no label places."""
+    labels = [labels_of(finder, each) for each in chosen]
+    for key in ("env", "environment", "stage"):
+        if all(key in each for each in labels):
+            return f" in {_few((each[key] for each in labels), 'environments')}"
+    if len(chosen) == 1 and not chosen[0].source.deployer:
+        return ""
+    guessed = [environments_in(location(each.manifest)) for each in chosen]
+    if all(len(each) == 1 for each in guessed):
+        return f" in {_few((min(each) for each in guessed), 'environments')}"
+    if all(each.get("cluster", "in-cluster") != "in-cluster" for each in labels):
+        return f" in {_few((each['cluster'] for each in labels), 'clusters')}"
+    return f" in {_few((each['target'] for each in labels), 'targets')}"
+
+
+def _few(words: Iterable[str], plural: str) -> str:
+    unique = sorted(set(words))
+    return ", ".join(unique) if len(unique) <= 3 else f"{len(unique)} {plural}"

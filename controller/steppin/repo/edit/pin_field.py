@@ -14,7 +14,7 @@ from steppin.repo.sources.helm import key_path, values_files
 from steppin.repo.sources.manifests import Manifest, objects_in
 from steppin.repo.sources.tool import Patch
 from steppin.repo.yaml import splice
-from steppin.repo.yaml.documents import Document, KeyPath, dig, parse_first
+from steppin.repo.yaml.documents import Document, KeyPath, dig, parse_first, sequence
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,11 @@ class Values(PinField):
 
     images_at: KeyPath = ()
     for_companion: bool = False
+    depth: int = 0
+    """How much of `at` leads to the values, where they are within a deployer."""
 
     def where(self, key: str) -> KeyPath:
-        if key not in (keys.FOR_IMAGES, keys.APPROVED, keys.RETRY):
+        if key not in (keys.FOR_IMAGES, keys.APPROVED, keys.RETRY, keys.STEP_NAMES):
             return self.at
         if key == keys.FOR_IMAGES and self.images_at:
             return self.images_at
@@ -88,6 +90,36 @@ class Values(PinField):
     def images(self, images: tuple[str, ...]) -> Any:
         as_list = isinstance(dig(self.document.data, *self.where(keys.FOR_IMAGES)), list)
         return list(images) if as_list else ",".join(images)
+
+
+class Parameters(Values):
+    """An Application's list of Helm parameters, which `depth` ends at."""
+
+    def where(self, key: str) -> KeyPath:
+        return (*self.at[: self.depth], self._index(self.document, key), "value")
+
+    def approval(self, approval: Approval) -> Any:
+        return approval.text
+
+    def put(self, document: Document, key: str, value: Any) -> Document:
+        at, index = self.at[: self.depth], self._index(document, key)
+        if index < len(sequence(document.data, *at)):
+            return splice.put(document, (*at, index, "value"), value)
+        parts = super().where(key)[self.depth :]
+        name = ".".join(str(each).replace(".", "\\.") for each in parts)
+        return splice.append(document, at, {"name": name, "value": value, "forceString": True})
+
+    def add(self, document: Document, key: str, value: Any, *, first: bool) -> Document:
+        return self.put(document, key, value)
+
+    def remove(self, document: Document, key: str) -> Document:
+        return splice.remove(document, (*self.at[: self.depth], self._index(document, key)))
+
+    def _index(self, document: Document, key: str) -> int:
+        listed = sequence(document.data, *self.at[: self.depth])
+        names = [key_path(str(dig(each, "name"))) for each in listed]
+        wanted = super().where(key)[self.depth :]
+        return names.index(wanted) if wanted in names else len(names)
 
 
 class JsonPatch(PinField):
@@ -136,7 +168,7 @@ def find_pin_field(
     tree: Tree, declared: DesiredRollout, file: str | None, key: str | None, images_key: str | None
 ) -> PinField:
     """`file` is the one that the user named, if they named a file."""
-    source, companion = declared.source, declared.companion
+    source = declared.source
     listed = source.target.pin if source.target else PinLocation()
     if listed.file:
         file = listed.file if file in (None, source.path) else file
@@ -146,13 +178,23 @@ def find_pin_field(
         values = values_field(tree, file or default, key, images_key)
         return replace(values, for_companion=declared.pin.companion)
 
-    pinned_apart = declared.pin.companion or not (
-        declared.pin.is_set or (file is not None and companion and companion.path != file)
-    )
-    holder = companion if companion and pinned_apart else declared.manifest
+    holder = holder_of(declared, file)
     if holder.path is not None:
         return object_field(holder.path, holder.document, holder.prefix)
     return _patched_field(tree, declared, holder, file)
+
+
+def pin_key(desired: DesiredRollout) -> str:
+    return keys.PAUSE_AT if desired.rollout.blue_green else keys.PAUSE_AT_STEP
+
+
+def holder_of(desired: DesiredRollout, file: str | None) -> Manifest:
+    """The object that has the pin, or is to have it."""
+    companion = desired.companion
+    pinned_apart = desired.pin.companion or not (
+        desired.pin.is_set or (file is not None and companion and companion.path != file)
+    )
+    return companion if companion and pinned_apart else desired.manifest
 
 
 def values_field(tree: Tree, path: str, key: str, images_key: str | None) -> Values:
@@ -171,9 +213,9 @@ def object_field(path: str, document: Document, prefix: KeyPath) -> PinField:
 def _patched_field(
     tree: Tree, desired: DesiredRollout, holder: Manifest, file: str | None
 ) -> PinField:
-    tool = desired.source.tool(tree)
+    tool = holder.source.tool(tree)
     patches = tool.patches(holder.kind, holder.name, file, desired.place_of)
-    pin_fields = [pin_field for patch in patches for pin_field in _fields_in(patch, holder)]
+    pin_fields = [pin_field for patch in patches for pin_field in fields_in(patch, holder)]
     exact = [each for each in pin_fields if _name_in(each) in (None, holder.name)]
     pin_fields = exact or pin_fields
     holding = [each for each in pin_fields if any(map(each.has, keys.PIN_ANNOTATIONS))]
@@ -182,7 +224,7 @@ def _patched_field(
     raise RepoError(tool.NO_PATCH.format(kind=holder.kind), tool.place)
 
 
-def _fields_in(patch: Patch, holder: Manifest) -> Iterator[PinField]:
+def fields_in(patch: Patch, holder: Manifest) -> Iterator[PinField]:
     path, document = patch.path, patch.document
     if patch.annotations_at and holder.is_rollout:
         yield Annotations(path, document, patch.annotations_at)

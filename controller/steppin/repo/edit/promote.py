@@ -14,10 +14,9 @@ from steppin.core.pin.approval import Approval, ApprovalState
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.positions import next_pin
 from steppin.repo.check.rollout_rules import pin_error
+from steppin.repo.edit.editor import EditRequest, Goal, PinEdit
 from steppin.repo.edit.pin_field import PinField
-from steppin.repo.edit.set_pin import EditRequest, PinEdit, edit_rollout
 from steppin.repo.errors import RepoError
-from steppin.repo.git.tree import Tree
 from steppin.repo.plan.approvals import judged
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.yaml.documents import Document
@@ -27,7 +26,6 @@ from steppin.repo.yaml.documents import Document
 class Subject:
     """The Rollout to edit, and what is known of it."""
 
-    tree: Tree
     desired: DesiredRollout
     file: str | None
     """The file that the user named, if they named one."""
@@ -36,7 +34,7 @@ class Subject:
     live: Observed | None = None
 
 
-def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: bool) -> PinEdit:
+def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: bool) -> Goal:
     _refuse_unless_approvable(subject.desired)
     desired = _as_it_stands(subject)
     standing, version = desired.standing_pin, _version(subject, binds_id)
@@ -47,16 +45,18 @@ def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: 
     if renews:
         wanted = replace(wanted, retry=_new_token(subject, now))
 
-    edit = edit_rollout(
-        subject.tree, desired, subject.file, request, wanted, _writer(desired, wanted)
-    )
-    edit.old, edit.new = desired.pin.label, approval.pin
-    edit.notes.insert(0, f"Approved: {approval.text}")
-    edit.notes += _remarks(subject, approval, renews)
-    return edit
+    def describe(edit: PinEdit) -> None:
+        edit.old, edit.new = desired.pin.label, approval.pin
+        edit.notes = [
+            f"Approved: {approval.text}",
+            *edit.notes,
+            *_remarks(subject, approval, renews),
+        ]
+
+    return Goal(desired, wanted, _writer(desired, wanted), request, subject.file, describe)
 
 
-def retry(subject: Subject, request: EditRequest, now: datetime) -> PinEdit:
+def retry(subject: Subject, request: EditRequest, now: datetime) -> Goal:
     desired = subject.desired
     if error := pin_error(desired):
         raise RepoError(
@@ -64,12 +64,12 @@ def retry(subject: Subject, request: EditRequest, now: datetime) -> PinEdit:
         )
     token = _new_token(subject, now)
     wanted = replace(desired.standing_pin, retry=token)
-    edit = edit_rollout(
-        subject.tree, desired, subject.file, request, wanted, _writer(desired, wanted)
-    )
-    return replace(
-        edit, what="retry token", old=desired.pin.retry or "none", new=token, unpins=False
-    )
+
+    def describe(edit: PinEdit) -> None:
+        edit.what, edit.unpins = "retry token", False
+        edit.old, edit.new = desired.pin.retry or "none", token
+
+    return Goal(desired, wanted, _writer(desired, wanted), request, subject.file, describe)
 
 
 def _refuse_unless_approvable(desired: DesiredRollout) -> None:
@@ -103,6 +103,11 @@ def _version(subject: Subject, binds_id: bool) -> Approval:
     desired, live = subject.desired, subject.live
     if live is None:
         return Approval("", desired.images, desired.template_id if binds_id else None)
+    return live_version(desired, live)
+
+
+def live_version(desired: DesiredRollout, live: Observed) -> Approval:
+    """The version that the cluster runs, with no pin yet."""
     if missing := [each for each in desired.images if each not in live.template.images]:
         raise RepoError(
             f"the cluster runs {', '.join(live.template.images)}, not {', '.join(missing)}, so "

@@ -1,6 +1,7 @@
 """The smallest edit that gives one Rollout an earlier template and a pin. Writes nothing."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from steppin.core import keys
@@ -8,19 +9,20 @@ from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.resolve import resolve
 from steppin.repo.check.rollout_rules import pin_error
+from steppin.repo.edit.editor import EditRequest, Goal, edit_all, files_of
 from steppin.repo.edit.line_diff import Differences, Piece, fewest
-from steppin.repo.edit.pin_field import find_pin_field
-from steppin.repo.edit.set_pin import spell_pin
+from steppin.repo.edit.pin_field import PinField, pin_key
+from steppin.repo.edit.proof import spell_pin
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Edited, Tree
 from steppin.repo.plan.timeline import CommittedRollout, find_again, source_of
-from steppin.repo.sources.desired import DesiredRollout, assemble, counterpart
+from steppin.repo.sources.desired import DesiredRollout, counterpart
 from steppin.repo.sources.discovery import Finder
-from steppin.repo.sources.manifests import load
-from steppin.repo.sources.selection import rollouts_in
+from steppin.repo.sources.mounts import is_mounted
+from steppin.repo.sources.selection import rollouts_in, rollouts_of
 from steppin.repo.sources.source import Source
 from steppin.repo.yaml import splice
-from steppin.repo.yaml.documents import differing, mapping, spell_differences
+from steppin.repo.yaml.documents import Document, differing, mapping, spell_differences
 from steppin.repo.yaml.text import encode_like
 
 Files = dict[str, bytes | None]
@@ -51,16 +53,18 @@ class Restorer:
         if not self._source.is_plain:
             files = self._by_lines()
             return files if self._pin is self._then.pin else self._with_pin(files)
-        moved = source_of(self._then).files[0] != self._source.files[0]
+        if is_mounted(self._source.path):
+            return self._with_pin(self._by_lines())
+        moved = self._then.manifest.path != self._now.manifest.path
         files = {} if moved else self._by_lines()
         result = self._result(files)
         if not result or result.template != self._then.template or _side_effects(self._now, result):
             files = self._by_values()
-        self.sharers = self._other_users_of_its_workload(files)
+        self.sharers = self._other_users_of_its_files(files)
         return {} if self.sharers else self._with_pin(files)
 
-    def _other_users_of_its_workload(self, files: Files) -> list[DesiredRollout]:
-        if self._now.workload is None:
+    def _other_users_of_its_files(self, files: Files) -> list[DesiredRollout]:
+        if self._now.workload is None and self._source.is_loose:
             return []
         plain = [each for each in self._finder.touched_by(list(files)) if each.is_plain]
         found = rollouts_in(self._finder, plain, None)
@@ -74,7 +78,8 @@ class Restorer:
         paths = {
             file
             for tree in (self._tree, self._old_tree)
-            for path in self._source.inputs(tree)
+            for source in (self._source, source_of(self._then))
+            for path in source.inputs(tree)
             for file in (tree.files(path) if tree.is_folder(path) else [path])
         }
         differences = Differences(self._tree, self._old_tree, sorted(paths))
@@ -118,33 +123,46 @@ class Restorer:
         so_far = self._result(files) or self._now
         if _terms(so_far.standing_pin) == _terms(pin):
             return files
-        try:
-            pin_field = find_pin_field(tree, so_far, None, None, None)
-            images = pin.for_images and pin_field.images(pin.for_images)
-            document = pin_field.document
+
+        def write(pin_field: PinField, _: object) -> Document:
+            images, document = (
+                pin.for_images and pin_field.images(pin.for_images),
+                pin_field.document,
+            )
             # In a values file the two kinds of pin are one key.
-            own = keys.PAUSE_AT if so_far.rollout.blue_green else keys.PAUSE_AT_STEP
-            for key, value in ((own, pin.value), (keys.FOR_IMAGES, images)):
+            for key, value in ((pin_key(so_far), pin.value), (keys.FOR_IMAGES, images)):
                 document = (
                     pin_field.put(document, key, value)
                     if value
                     else pin_field.remove(document, key)
                 )
+            return document
+
+        wanted = replace(
+            so_far.standing_pin,
+            pause_at_step=pin.pause_at_step,
+            pause_at=pin.pause_at,
+            for_images=pin.for_images,
+        )
+        others = (find_again(tree, source_of(each), each) for each in self._together)
+        # Where they share the pin's line too, they go back with it.
+        along = {
+            each.identity: replace(wanted, approved=each.standing_pin.approved)
+            for each in others
+            if each and not pin_error(each)
+        }
+        try:
+            goal = Goal(so_far, wanted, write, EditRequest("", pin.value))
+            return files | files_of(edit_all(replace(self._finder, tree=tree), [goal], along))
         except RepoError:
             return files
-        pinned = files | {
-            pin_field.path: encode_like(tree.read(pin_field.path) or b"", document.span.text)
-        }
-        result = self._result(pinned)
-        harmless = self._source.is_plain or not self._disturbed(pinned)
-        return pinned if result and not pin_error(result) and harmless else files
 
     def _disturbed(self, files: Files) -> list[DesiredRollout]:
         """The other Rollouts whose template or pin the edit changes."""
         disturbed = []
         users = self._finder.touched_by(list(files))
         elsewhere = [
-            each for each in users if not each.is_plain and not _same_source(each, self._source)
+            each for each in users if not each.is_loose and not _same_source(each, self._source)
         ]
         for source in (self._source, *elsewhere):
             before, after = self._rollouts({}, source), self._rollouts(files, source)
@@ -163,12 +181,16 @@ class Restorer:
     def _rollouts(self, files: Files, source: Source) -> list[DesiredRollout]:
         key = (source, frozenset(files.items()))
         if key not in self._renders:
-            loaded = load(Edited(self._tree, files), [source])
-            self._renders[key] = [] if loaded.errors else assemble(loaded.manifests)[0]
+            try:
+                self._renders[key] = rollouts_of(Edited(self._tree, files), source)
+            except RepoError:
+                self._renders[key] = []
         return self._renders[key]
 
 
 def _same_source(one: Source, other: Source) -> bool:
+    if one.deployer or other.deployer:
+        return one.key == other.key
     # A chart with none of the values that it is deployed with is not a second deployment.
     bare = not (one.target or one.values or one.application)
     same_settings = (one.values, one.application) == (other.values, other.application)

@@ -67,7 +67,7 @@ def find_way(
 def _with_an_invalid_pin(repository: Repository, now: DesiredRollout) -> CommittedRollout:
     """The timeline passes over such a commit, and it must still be possible to undo it."""
     head, source = repository.resolve("HEAD"), source_of(now)
-    tree = Snapshot(repository, head)
+    tree = Snapshot.of(repository, head)
     committed = find_again(tree, source, now)
     if committed is None or committed.template != now.template:
         raise RepoError(f"the template of {now.title} has uncommitted changes. Discard them first.")
@@ -84,7 +84,7 @@ def roll_back(
         edited = Finder(Edited(finder.tree, files), finder.config) if files else finder
         present = _result(finder.tree, files, now) if files else now
         then, pin = way.goal.declared, pin_to_leave(now, way)
-        old_tree = Snapshot(repository, way.goal.commit.sha)
+        old_tree = Snapshot.of(repository, way.goal.commit.sha)
         restorer = Restorer(edited, present, then, old_tree, pin, list(ways))
         files = files | restorer.files()
         result = _result(finder.tree, files, now)

@@ -53,14 +53,18 @@ def merge(git: Git, base: str, tip: str, uncommitted: bool) -> Edited:
     theirs = disk if uncommitted else committed
     # A repository within this one is listed with a slash, until it is added.
     paths = {path for path in (*git.changed(fork, tip), *dirty) if not path.endswith("/")}
-    edits = _merged(git, base, fork, tip, dirty, {path: theirs.entry(path) for path in paths}, uncommitted)
+    edits = _merged(
+        git, base, fork, tip, dirty, {path: theirs.entry(path) for path in paths}, uncommitted
+    )
     unread = []
     for path in [each for each in edits if ours.is_submodule(each) or committed.is_submodule(each)]:
         new = disk if path in dirty else committed
         if any(side.is_folder(path) and not side.files(path) for side in (ours, new)):
             unread.append(path)
         else:
-            files = {file for side in (ours, new) for file in (*side.files(path), *side.links(path))}
+            files = {
+                file for side in (ours, new) for file in (*side.files(path), *side.links(path))
+            }
             edits |= {f: new.entry(f) for f in files if new.entry(f) != ours.entry(f)}
         if edits[path] is None and not ours.is_file(path):
             del edits[path]

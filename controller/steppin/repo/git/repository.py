@@ -58,6 +58,50 @@ class Repository(Git):
             self.cache[arguments] = self.run(*arguments)
         return [Commit(*entry.split("\n", 3)) for entry in fields(self.cache[arguments])]
 
+    def lines_ever_in(self, sha: str, paths: Collection[str]) -> dict[str, str]:
+        """For each file, the lines that the branch's commits have added to it or removed."""
+        options = (
+            "--first-parent",
+            "-m",
+            "--root",
+            "-p",
+            "-U0",
+            "--text",
+            "--no-renames",
+            "--format=",
+        )
+        plainly = (
+            "--no-ext-diff",
+            "--no-textconv",
+            "--no-color",
+            "--no-show-signature",
+            "--no-follow",
+        )
+        prefixes = ("--src-prefix=a/", "--dst-prefix=b/", "--submodule=short", "--no-relative")
+        patch = self.run("log", *options, *plainly, *prefixes, sha, *exactly(paths))
+        found: dict[str, list[str]] = {}
+        for part in f"\n{patch}".split("\ndiff --git ")[1:]:
+            header, _, body = part.partition("\n")
+            lines = [
+                line
+                for line in body.split("\n")
+                if line[:1] in "+-" and line[:4] not in ("+++ ", "--- ")
+            ]
+            # Git quotes an odd name, whose lines then count for every path.
+            for path in paths if header.startswith('"') else [header[2 : len(header) // 2]]:
+                found.setdefault(path, []).extend(lines)
+        return {path: "\n".join(lines) for path, lines in found.items()}
+
+    def last_own_commit(self, base: str, tip: str, paths: Collection[str]) -> str | None:
+        """The newest that changes the paths on a branch, not counting what it merged in."""
+        options = ("--no-merges", "--full-history", "--topo-order", "-n1")
+        return self.run("rev-list", *options, f"{base}..{tip}", *exactly(paths)).strip() or None
+
+    def staged_removals(self) -> list[str]:
+        return fields(
+            self.run("diff", "--cached", "-z", "--name-only", "--no-renames", "--diff-filter=D")
+        )
+
     def merged(self, base: str, head: str | None) -> Edited:
         """The files as they would be after merging `head`, or the working tree, into `base`."""
         return merge(self, base, head or self.resolve("HEAD"), uncommitted=not head)

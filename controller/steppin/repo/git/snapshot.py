@@ -87,7 +87,9 @@ class Checkout(_Searchable, Disk):
 
     @cached_property
     def _converted(self) -> set[str]:
-        rows = (each.split("\t", 1) for each in fields(self._repository.run("ls-files", "--eol", "-z")))
+        rows = (
+            each.split("\t", 1) for each in fields(self._repository.run("ls-files", "--eol", "-z"))
+        )
         return {path for about, path in rows if about.split()[:2] == ["i/lf", "w/crlf"]}
 
 

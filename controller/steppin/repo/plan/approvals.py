@@ -13,16 +13,18 @@ def judged(commits: Iterable[DesiredRollout]) -> list[DesiredRollout]:
     states: list[DesiredRollout] = []
     earlier: set[Approval | str] = set()
     present: set[Approval | str] = set()
+    known: set[str | None] = {None}
     for desired in commits:
+        known.add(desired.template_id)
         if states and desired.template != states[-1].template:
-            earlier, present = earlier | present, set()
+            earlier |= present
+            present = set()
         pin = desired.standing_pin
         present.update(filter(None, [pin.retry]))
         if approval := pin.approved:
-            known = {each.template_id for each in (*states, desired)}
             renewed = any(isinstance(each, str) for each in present - earlier)
             used = approval.canonical in earlier and not renewed
-            desired = _as_judged(desired, used, approval.template not in {None, *known})
+            desired = _as_judged(desired, used, approval.template not in known)
             if desired.intent.approval_matches:
                 present.add(approval.canonical)
         states.append(desired)

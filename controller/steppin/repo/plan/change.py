@@ -16,7 +16,7 @@ from steppin.core.pin.positions import (
 from steppin.repo.check.rollout_rules import STEPS, pin_error
 from steppin.repo.plan.assumed import AssumedState
 from steppin.repo.sources.desired import DesiredRollout
-from steppin.repo.yaml.documents import dig
+from steppin.repo.yaml.documents import differing, dig, mapping
 
 
 class ChangeKind(StrEnum):
@@ -28,6 +28,7 @@ class ChangeKind(StrEnum):
     RETRY = "retry"
     NO_MOVE = "no move"
     FIRST_DEPLOY = "first deploy"
+    FIRST_PIN = "first pin"
     REMOVED = "removed"
     INVALID = "invalid"
 
@@ -61,6 +62,18 @@ class Change:
         return bool(self.before and self.after and self.before.template != self.after.template)
 
     @property
+    def settings(self) -> list[str]:
+        """The fields of the spec that change, other than the images."""
+        if not (self.before and self.after):
+            return []
+        old, new = (
+            mapping(_besides_template(each)) | {"template": each.template}
+            for each in (self.before, self.after)
+        )
+        paths = (path for path, _ in differing(old, new) if path[-1] != "image")
+        return [".".join(map(str, path)) for path in paths]
+
+    @property
     def passes(self) -> range:
         """The positions that the release reaches on the way, the last included."""
         if self.skips_steps or not (self.start and self.stop):
@@ -77,7 +90,12 @@ def differs(before: DesiredRollout | None, after: DesiredRollout | None) -> bool
 def _essentials(desired: DesiredRollout) -> tuple[object, ...]:
     companion = desired.companion.data.get("spec") if desired.companion else None
     manifest = desired.manifest
-    return manifest.data.get("spec"), manifest.annotations, desired.template, companion
+    return _besides_template(desired), manifest.annotations, desired.template, companion
+
+
+def _besides_template(desired: DesiredRollout) -> object:
+    spec = desired.manifest.data.get("spec")
+    return spec | {"template": None} if isinstance(spec, dict) else spec
 
 
 def work_out(
@@ -97,6 +115,8 @@ def work_out(
     in_flight = past.in_flight or (held and not past.releases)
     if before.template != after.template:
         return replace(_for_template(before, after, past), in_flight=past.in_flight)
+    if after.binds and not (before.pin.is_set or past.recorded):
+        return Change(ChangeKind.FIRST_PIN, before, after, None, _destination(after))
     if in_flight or (past.may_wait and (before.binds or after.binds)):
         return replace(_for_pin(before, after, past), in_flight=True)
     if _retries(before, after):

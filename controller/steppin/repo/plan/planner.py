@@ -6,21 +6,37 @@ from dataclasses import dataclass, replace
 
 from steppin.repo.check.findings import Code, Finding, Policy
 from steppin.repo.check.rollout_rules import check_all, check_rollout, pin_error
-from steppin.repo.errors import ArgumentError, Place, RepoError
+from steppin.repo.check.sight import empty_targets
+from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.git.repository import Repository
-from steppin.repo.git.tree import Edited, Tree, is_manifest, is_under
+from steppin.repo.git.snapshot import Snapshot
+from steppin.repo.git.tree import Edited, Tree, with_ancestors
 from steppin.repo.plan.approvals import judged
 from steppin.repo.plan.assumed import AssumedState, says_enough
-from steppin.repo.plan.change import Change, differs, work_out
+from steppin.repo.plan.change import Change, ChangeKind, differs, work_out
+from steppin.repo.plan.pairing import Pair, pairs, touched
 from steppin.repo.plan.risks import check_change
-from steppin.repo.plan.timeline import MAX_COMMITS, Timeline
+from steppin.repo.plan.timeline import MAX_COMMITS, Timeline, find_again, source_of
+from steppin.repo.plan.unseen import unseen
 from steppin.repo.plan.wording import unknowns
 from steppin.repo.sources.config import Config, find_config
-from steppin.repo.sources.desired import DesiredRollout, assemble, counterpart
+from steppin.repo.sources.desired import DesiredRollout, assemble
 from steppin.repo.sources.discovery import Finder
+from steppin.repo.sources.labels import Selector
+from steppin.repo.sources.manifests import Loaded
+from steppin.repo.sources.mounts import is_mounted
 from steppin.repo.sources.relatives import load_with_relatives
-from steppin.repo.sources.renderers import Renderer, build_file_in
+from steppin.repo.sources.selection import each_once, labels_of, may_match
 from steppin.repo.sources.source import Source
+from steppin.repo.work import side_by_side
+
+_BLIND = (
+    Code.NOT_READ,
+    Code.UNRENDERED_PIN,
+    Code.UNREADABLE,
+    Code.RENDER_FAILED,
+    Code.INVALID_DEPLOYER,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +52,8 @@ class Plan:
     rows: tuple[Row, ...]
     findings: tuple[Finding, ...] = ()
     """Those about no one row."""
+    partial: bool = False
+    """Something that changed was not read, so the rows may not be all."""
 
     @property
     def all_findings(self) -> list[Finding]:
@@ -51,68 +69,177 @@ class Planner:
     config: Config
     policy: Policy
     values: tuple[str, ...] = ()
+    tip: str | None = None
+    """The commit that is merged."""
 
-    def plan(self, arguments: Sequence[str]) -> Plan:
-        changed = list(self.head.edits)
-        new = Finder(self.head, self.config, self.values)
-        old = Finder(self.head.below, _config_or_none(self.head.below, self.config), self.values)
-        new_sources, old_sources = _touched(new, old, arguments, changed)
+    def plan(self, arguments: Sequence[str], selector: Selector | None = None) -> Plan:
+        head, selector = self.head, selector or Selector()
+        changed = [*head.edits, *head.unread]
+        new = Finder(head, self.config, self.values)
+        old = Finder(head.below, _config_or_none(head.below, self.config), self.values)
+        sides = touched(new, old, arguments, changed)
+        new_sources, old_sources = (
+            [s for s in side if may_match(new, s, selector)] for side in sides
+        )
 
-        loaded = load_with_relatives(new, new_sources)
         earlier = load_with_relatives(old, old_sources)
+        before = each_once(assemble(earlier.manifests)[0])
+        # What had a Rollout is rendered, even if it no longer shows a sign of one.
+        had = {each.source.key for each in before if not each.source.is_plain}
+        new_sources = [replace(s, named=True) if s.key in had else s for s in new_sources]
+        loaded = _strictly(head, load_with_relatives(new, new_sources))
         rollouts, alone = assemble(loaded.manifests)
-        findings = [Finding.of(error, Place(".")) for error in loaded.errors]
+        findings = [*loaded.findings(), *new.problems(changed)]
         findings += check_all(
             (), [each for each in alone if _is_touched(each.path, changed)], False
         )
-        if not arguments:
-            findings += self._unrendered(new_sources)
+        findings += [] if loaded.errors else empty_targets(head, self.config, new_sources, rollouts)
+        scopes = [head.path_of(each) for each in arguments if new.is_path(each)]
+        findings += unseen(new, head, [*sides[0], *sides[1]], scopes if arguments else [""])
 
-        rows = []
-        for before, after in _pairs(assemble(earlier.manifests)[0], rollouts):
+        changes = [
+            (was, now)
+            for was, now in pairs(before, each_once(rollouts))
             # What fails to load is not thereby removed.
-            if differs(before, after) and (after or not loaded.errors):
-                row = self.row(before, after)
-                if before is None and earlier.errors:
-                    note = f"what the base has, since it cannot be read: {earlier.errors[0]}"
-                    row = replace(row, unknowns=(note, *row.unknowns))
-                rows.append(row)
+            if differs(was, now)
+            and (
+                now
+                or not (
+                    loaded.errors
+                    or any(s.unread for s in new_sources if was and s.key == was.source.key)
+                )
+            )
+            if any(selector.matches(labels_of(new, each)) for each in (was, now) if each)
+        ]
+        rows = self._rows(changes, [*earlier.errors, *(error for _, error in earlier.failures)])
         if rows and self.repository.shallow:
             message = "This is a shallow clone, so a revert may be taken for a new release."
             findings.append(
                 Finding(Code.SHALLOW_CLONE, rows[0].change.declared.place_of(), message)
             )
-        rows.sort(key=lambda row: (row.where, row.change.declared.title))
-        return Plan(tuple(rows), self.policy.apply(findings))
+        partial = any(each.code in _BLIND for each in findings)
+        return Plan(tuple(rows), self.policy.apply(findings), partial)
+
+    def _rows(self, changes: list[Pair], unreadable: list[RepoError]) -> list[Row]:
+        fresh = self._never_committed(changes)
+        rows = side_by_side(
+            lambda pair: self._row(*pair, pair[1] not in fresh), changes, "Reading history"
+        )
+        for number, row in enumerate(rows):
+            if row.change.before is None and unreadable:
+                note = f"what the base has, since it cannot be read: {unreadable[0]}"
+                rows[number] = replace(row, unknowns=(note, *row.unknowns))
+        return sorted(rows, key=lambda row: (row.where, row.change.declared.title))
 
     def row(self, before: DesiredRollout | None, after: DesiredRollout | None) -> Row:
+        return self._row(before, after, needs_history=True)
+
+    def _row(
+        self, before: DesiredRollout | None, after: DesiredRollout | None, needs_history: bool
+    ) -> Row:
         assumed, gaps = AssumedState(), list[str]()
         if before and after and not pin_error(after):
-            states, gaps = recent_states(self.repository, self.config, self.base, before)
+            states: list[DesiredRollout] = []
+            if needs_history:
+                states, gaps = recent_states(self.repository, self.config, self.base, before)
             # The cluster has not taken up a commit that is invalid.
             *states, after = judged([*states, *[before] * (not pin_error(before)), after])
             before = states[-1] if states else None
             assumed = AssumedState.of(states)
         change = work_out(before, after, assumed)
-        findings = [*check_change(change, assumed)]
+        findings = [*check_change(change, assumed), *self._stale(change)]
         findings += check_rollout(after, self.policy.require_pin) if after else ()
         where = change.declared.where(self.head)
         return Row(change, where, (*unknowns(change, assumed), *gaps), self.policy.apply(findings))
 
-    def _unrendered(self, sources: Sequence[Source]) -> Iterator[Finding]:
-        """A pin in a file that nothing renders would otherwise pass as no change."""
-        used = [p for s in sources if not s.is_plain for p in s.inputs(self.head)]
-        for path in filter(is_manifest, sorted(self.head.edits)):
-            if path == self.config.path or any(is_under(path, each) for each in used):
-                continue
-            text = self.head.skim(path)
-            pin = re.search(
-                r"""(?m)^[^#\n]*\b(pauseAt(Step)?|steppin\.dev/approved)["']?\s*:""", text
+    def _never_committed(self, changes: list[Pair]) -> set[DesiredRollout]:
+        """Those with a tag that no earlier commit wrote. Their plans need no render of the past."""
+        tags, inputs = {}, {}
+        for before, after in changes:
+            if before and after and (tag := _new_tag(before, after)):
+                paths = {
+                    *source_of(before).inputs(self.head.below),
+                    *source_of(after).inputs(self.head),
+                }
+                edited = (p for p in self.head.edits if not paths.isdisjoint(self._above(p)))
+                # Otherwise a template puts it together, and the history need not have it either.
+                if any(tag.search(self.head.skim(path)) for path in edited):
+                    tags[after], inputs[after] = tag, paths
+        written = (
+            self.repository.lines_ever_in(self.base, set().union(*inputs.values())) if tags else {}
+        )
+        return {
+            each
+            for each, tag in tags.items()
+            if not any(
+                "\0" in text or "Subproject commit" in text or tag.search(text)
+                for path, text in written.items()
+                if not inputs[each].isdisjoint(self._above(path))
             )
-            if pin and not re.search(r"\bkind\W+(Rollout|CustomResourceDefinition)", text):
-                place = self.head.place(path, text.count("\n", 0, pin.start()) + 1)
-                message = "This changed file has a pin, and no Rollout was rendered from it."
-                yield Finding(Code.UNRENDERED_PIN, place, message)
+        }
+
+    def _above(self, path: str) -> set[str]:
+        return self.head.once((with_ancestors, path), lambda: with_ancestors([path]))
+
+    def _stale(self, change: Change) -> Iterator[Finding]:
+        """Whoever wrote the promotion was looking at the images that its branch had then."""
+        before, after = change.before, change.after
+        if (
+            not (before and after and self.tip)
+            or self.tip == self.base
+            or change.new_template
+            or change.stop is None
+        ):
+            return
+        approval = after.standing_pin.approved
+        approves = approval is not None and approval != before.standing_pin.approved
+        raises = (
+            change.kind in (ChangeKind.PROMOTION, ChangeKind.FINISH) and before.pin != after.pin
+        )
+        if not (approves or raises) or (approves and approval and approval.names(after.images)):
+            return
+        source = source_of(after)
+        sha = self.repository.last_own_commit(self.base, self.tip, source.inputs(self.head))
+        try:
+            seen = find_again(Snapshot.of(self.repository, sha or self.tip), source, after)
+        except MissingObject:
+            raise
+        except RepoError:
+            return
+        if seen and seen.images != after.images:
+            message = (
+                f"Rollout {after.title}: this promotion was written for {', '.join(seen.images)}, "
+                f"and the base has since moved to {', '.join(after.images)}."
+            )
+            yield Finding(Code.STALE_PROMOTION, after.place_of(), message)
+
+
+def _new_tag(before: DesiredRollout, after: DesiredRollout) -> re.Pattern[str] | None:
+    fresh = [each for each in after.images if each not in before.images]
+    if not fresh or pin_error(before) or pin_error(after):
+        return None
+    # Plain files are quick to read, and are followed through a move.
+    if after.source.is_plain or is_mounted(after.source.path):
+        return None
+    windowed = after.rollout.blue_green and "rollbackWindow" in after.manifest.data["spec"]
+    if windowed or before.standing_pin.approved != after.standing_pin.approved:
+        return None
+    return re.compile(rf"(?<![\w.]){re.escape(fresh[0].rpartition(':')[2])}(?![\w.%])")
+
+
+def _strictly(tree: Tree, loaded: Loaded) -> Loaded:
+    """What comes from elsewhere may have a Rollout with no sign of one here."""
+    remote = [error for source, error in loaded.failures if _is_remote(tree, source)]
+    failures = [each for each in loaded.failures if each[1] not in remote]
+    return replace(loaded, errors=[*loaded.errors, *remote], failures=failures)
+
+
+def _is_remote(tree: Tree, source: Source) -> bool:
+    if is_mounted(source.path):
+        return True
+    return any(
+        re.search(r"://|github\.com|git@", str(e.data)) for e in source.options(tree).closure
+    )
 
 
 def recent_states(
@@ -130,92 +257,21 @@ def recent_states(
     return states[::-1], gaps
 
 
-def _touched(
-    new: Finder, old: Finder, arguments: Sequence[str], changed: list[str]
-) -> tuple[list[Source], list[Source]]:
-    """The sources to load on each side: those that either side says are affected."""
-    found: list[Source] = []
-    for argument in list[str | None](arguments) or [None]:
-        errors = []
-        for finder in (new, old):
-            try:
-                found += _touched_in(finder, argument, changed)
-            except ArgumentError as error:
-                errors.append(error)
-        if len(errors) == 2:
-            raise errors[0]
-    return _as_seen_by(new, found), _as_seen_by(old, found)
-
-
-def _touched_in(finder: Finder, argument: str | None, changed: list[str]) -> list[Source]:
-    tree = finder.tree
-    if argument is None:
-        return finder.touched_by(changed)
-    if not finder.config.target(argument):
-        path = tree.path_of(argument)
-        if tree.is_folder(path) and not build_file_in(tree, path):
-            return finder.touched_by(changed, path)
-    return [
-        source
-        for source in finder.named(argument)
-        if source.is_plain
-        or finder.config.path in changed
-        or any(is_under(path, each) for each in source.inputs(tree) for path in changed)
-    ]
-
-
-def _as_seen_by(finder: Finder, sources: list[Source]) -> list[Source]:
-    tree, seen = finder.tree, []
-    plain: dict[str, set[str]] = {}
-    for source in sources:
-        if source.target and (target := finder.config.target(source.target.name)):
-            seen += finder.of_target(target) if tree.exists(target.path) else []
-        elif source.is_plain:
-            plain.setdefault(source.path, set()).update(filter(finder.is_plain, source.files))
-            plain[source.path].update(source.files if source.named else ())
-        elif build_file_in(tree, source.path):
-            values = tuple(
-                each for each in source.values if each in finder.values or tree.is_file(each)
-            )
-            seen.append(replace(source, values=values))
-    seen += [Source(Renderer.PLAIN, key, tuple(sorted(files))) for key, files in plain.items()]
-    # An image updater's first commit adds the Application's file to a source that was there.
-    known = {replace(each, application=None) for each in seen if each.application}
-    return [each for each in dict.fromkeys(seen) if each not in known]
-
-
-def _pairs(
-    before: list[DesiredRollout], after: list[DesiredRollout]
-) -> Iterator[tuple[DesiredRollout | None, DesiredRollout | None]]:
-    left, unmatched = list(before), []
-    for desired in after:
-        same_source = [each for each in left if _identity(each) == _identity(desired)]
-        if match := counterpart(desired, same_source):
-            left.remove(match)
-            yield match, desired
-        else:
-            unmatched.append(desired)
-    for desired in unmatched:
-        # It has moved to another folder, or from one renderer to another.
-        match = next((each for each in left if each.title == desired.title), None)
-        left = [each for each in left if each is not match]
-        yield match, desired
-    yield from ((each, None) for each in left)
-
-
-def _identity(desired: DesiredRollout) -> tuple[object, ...]:
-    source = desired.source
-    if source.target:
-        return (source.target.name,)
-    return source.path, source.values, source.application
-
-
 def _is_touched(path: str | None, changed: Collection[str]) -> bool:
     return path is None or path in changed
 
 
 def _config_or_none(tree: Tree, present: Config) -> Config:
+    if not present.committed:
+        return present
     try:
-        return find_config(tree, present.path) if present.path else Config()
+        # What Git cannot know is as true of the base, or adding it would pass for a deploy.
+        then = find_config(tree, present.path) if present.path else Config()
+        return replace(
+            then,
+            exclude=present.exclude,
+            repositories=present.repositories,
+            clusters=present.clusters,
+        )
     except RepoError:
         return Config()

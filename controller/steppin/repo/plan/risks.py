@@ -7,7 +7,7 @@ from steppin.core import keys
 from steppin.core.argo.steps import parks_after
 from steppin.core.argo.traffic import spell_percent
 from steppin.core.pin.approval import ApprovalState
-from steppin.core.pin.positions import Position, pod_share
+from steppin.core.pin.positions import Position, end_index, pod_share, unpinned_index
 from steppin.repo.check.findings import Code, Finding
 from steppin.repo.check.rollout_rules import STEPS
 from steppin.repo.errors import Place
@@ -126,9 +126,13 @@ def _why_slow(after: DesiredRollout, assumed: AssumedState) -> str:
 def _pin_risks(
     change: Change, before: DesiredRollout, after: DesiredRollout, stop: Position
 ) -> Iterator[tuple[Code, Place, str]]:
+    rollout, place = after.rollout, after.place_of()
+    waits = unpinned_index(rollout) < end_index(rollout)
+    if change.kind is ChangeKind.FIRST_PIN and waits and not after.pin.replaces:
+        problem = f"if a release is waiting to be promoted, this pin takes it to {stop.traffic}."
+        yield Code.FIRST_PIN, place, problem
     if not change.in_flight:
         return
-    rollout, place = after.rollout, after.place_of()
     if change.restarts:
         problem = (
             "the steps change during a release. Argo starts it again from step 0, and the pin "

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
-from steppin.repo.errors import RepoError
+from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.git.repository import Commit, Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Tree, is_manifest
@@ -16,6 +16,7 @@ from steppin.repo.sources.discovery import Finder
 from steppin.repo.sources.manifests import load
 from steppin.repo.sources.relatives import load_with_relatives
 from steppin.repo.sources.renderers import Renderer
+from steppin.repo.sources.selection import rollouts_of
 from steppin.repo.sources.source import Source
 
 MAX_COMMITS = 200
@@ -44,30 +45,44 @@ class Timeline:
     def __iter__(self) -> Iterator[CommittedRollout]:
         sha: str | None = self._sha
         source, budget = source_of(self._now), MAX_COMMITS
+        inputs = _watched(Snapshot.of(self._repository, self._sha), self._now)
         while sha:
-            inputs = source.inputs(Snapshot(self._repository, sha))
-            oldest = None
+            oldest, wider = None, set[str]()
             for commit in self._repository.log(sha, inputs, budget):
-                budget -= 1
                 try:
                     found = self.at(commit.sha, source)
+                except MissingObject:
+                    raise
                 except RepoError as error:
+                    budget -= 1
                     self.unreadable.append(f"{commit.short}: {error}")
                     continue
                 if found is None:
                     break
-                oldest = commit
+                if wider := _watched(Snapshot.of(self._repository, commit.sha), found) - inputs:
+                    break  # It was made from other files then, whose commits were not listed.
+                oldest, budget = commit, budget - 1
                 yield CommittedRollout(commit, found)
             self.cut_short = budget <= 0
-            if oldest is None or self.cut_short or not source.is_plain:
+            if wider:
+                inputs |= wider
+                sha = self._repository.find(f"{oldest.sha}^") if oldest else sha
+            elif oldest is None or self.cut_short or not source.is_plain:
                 return
-            sha, source = self._before_move(oldest, source)
+            elif source.deployer:
+                sha = self._repository.find(f"{oldest.sha}^")
+                inputs = inputs | {source.path}
+            else:
+                sha, source = self._before_move(oldest, source)
+                inputs = set(source.files)
 
     def at(self, sha: str, source: Source) -> DesiredRollout | None:
-        tree = Snapshot(self._repository, sha)
-        if not source.is_plain and not tree.is_folder(source.path):
+        tree = Snapshot.of(self._repository, sha)
+        if not (source.deployer or source.is_plain or tree.is_folder(source.path)):
             return None
-        found = find_again(tree, self._as_listed(tree, source), self._now)
+        found = find_again(
+            tree, source if source.deployer else self._as_listed(tree, source), self._now
+        )
         if found and found.intent.error:
             # Admission refuses such a commit, or the controller advances nothing under it.
             raise RepoError(found.intent.error)
@@ -87,28 +102,41 @@ class Timeline:
         parent = self._repository.find(f"{added.sha}^")
         if parent is None:
             return None, source
-        finder = Finder(Snapshot(self._repository, parent), Config())
+        finder = Finder(Snapshot.of(self._repository, parent), Config())
         changed = filter(is_manifest, self._repository.changed(parent, added.sha))
         files = [p for p in changed if self._now.name in finder.tree.skim(p) and finder.is_plain(p)]
         sources = [Source(Renderer.PLAIN, posixpath.dirname(each), (each,)) for each in files]
         before = assemble(load_with_relatives(finder, sources).manifests)[0]
-        after = Snapshot(self._repository, added.sha)
+        after = Snapshot.of(self._repository, added.sha)
         gone = [each for each in before if not _still_in(after, each)]
         found = counterpart(self._now, gone)
         return (parent, source_of(found)) if found else (None, source)
 
 
 def source_of(declared: DesiredRollout) -> Source:
-    """Its source, with just the plain files that have a part of it."""
-    files = tuple(dict.fromkeys(each.path for each in declared.parts if each.path is not None))
+    """Its source, with just the plain files and the other sources that have a part of it."""
     source = declared.source
-    if source.is_plain:
-        return replace(source, files=files, named=False)
-    return replace(source, files=tuple(dict.fromkeys((*source.files, *files))), named=True)
+    apart = (
+        p.source for p in declared.parts if p.source != source and (p.source.deployer or not p.path)
+    )
+    others = tuple(replace(each, focus=None) for each in dict.fromkeys(apart))
+    paths = (each.path for each in declared.parts if each.source not in others)
+    files = tuple(dict.fromkeys(filter(None, paths)))
+    if not source.is_plain or source.deployer:
+        files = tuple(dict.fromkeys((*source.files, *files)))
+    return replace(source, files=files, named=not source.is_plain, others=others, focus=None)
 
 
 def find_again(tree: Tree, source: Source, declared: DesiredRollout) -> DesiredRollout | None:
-    return counterpart(declared, assemble(load(tree, [source]).complete())[0])
+    return counterpart(declared, rollouts_of(tree, source))
+
+
+def _watched(tree: Tree, desired: DesiredRollout) -> set[str]:
+    """Of a deployer's plain files, only those that have a part of it."""
+    source = source_of(desired)
+    if source.is_plain:
+        source = replace(source, files=tuple(filter(None, (each.path for each in desired.parts))))
+    return set(source.inputs(tree)) or {source.path}
 
 
 def _still_in(tree: Tree, desired: DesiredRollout) -> bool:

@@ -26,6 +26,11 @@ def summary(change: Change) -> str:
     name, start, stop = change.declared.name, change.start, change.stop
     if change.kind is ChangeKind.REMOVED:
         return f"Remove {name}, with its pods if the sync prunes."
+    if change.kind is ChangeKind.FIRST_PIN and stop:
+        return (
+            f"Pin {name} for the first time. No traffic moves if its last release has finished. "
+            f"One in flight goes to {_where(change, stop)}."
+        )
     if start is None or stop is None:
         rollout = change.declared.rollout
         if rollout.canary and not rollout.steps:
@@ -155,7 +160,7 @@ def _unknown_state(change: Change, assumed: AssumedState) -> Iterator[str]:
             yield "whether this release, begun with no pin, was already promoted to its end by hand"
         if not assumed.releases:
             yield "whether a release is in flight: there is none in the history"
-    elif change.kind is ChangeKind.NO_MOVE:
+    elif change.kind in (ChangeKind.NO_MOVE, ChangeKind.FIRST_PIN):
         yield "whether the last release has finished; if not, this pin applies to it"
 
 

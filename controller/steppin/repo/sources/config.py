@@ -26,6 +26,8 @@ class Config:
     exclude: tuple[str, ...] = ()
     repositories: tuple[str, ...] = ()
     clusters: tuple["Cluster", ...] = ()
+    committed: bool = True
+    """If not, it holds for the base of a plan too."""
 
     def excludes(self, path: str) -> bool:
         return any(globs.fits(path, f"{each}/**") for each in self.exclude)
@@ -39,12 +41,17 @@ class Config:
 
 def find_config(tree: Tree, start: str) -> Config:
     """The nearest steppin.yaml at or above a path."""
+    path = config_path(tree, start)
+    return read_config(tree, path) if path else Config()
+
+
+def config_path(tree: Tree, start: str) -> str | None:
     for folder in (start, *tree.ancestors(start)):
         path = join(folder, FILE_NAME)
         # A manifest that installs steppin is likely to have this name too.
         if tree.is_file(path) and not re.search(r"(?m)^apiVersion:", tree.skim(path)):
-            return read_config(tree, path)
-    return Config()
+            return path
+    return None
 
 
 def read_config(tree: Tree, path: str) -> Config:

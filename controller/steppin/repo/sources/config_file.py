@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import PydanticKnownError
@@ -52,10 +52,13 @@ class Target(_Strict):
     pin: PinLocation = Field(default_factory=PinLocation)
     cluster: Text | None = None
     labels: Labels = ()
+    is_written_out: ClassVar[bool] = True
 
 
 class MatchedTarget(Target):
     """One match of a pattern. It need not have a Rollout."""
+
+    is_written_out: ClassVar[bool] = False
 
 
 class _ClusterSettings(_Strict):
@@ -95,7 +98,9 @@ def read_settings(
             raise RepoError(problem, document.place((key,)))
     for word in " ".join(file.kustomize_options).replace("=", " ").split():
         if word not in _KUSTOMIZE_OPTIONS:
-            problem = f"kustomizeOptions takes only {', '.join(_KUSTOMIZE_OPTIONS)}, not {quoted(word)}."
+            problem = (
+                f"kustomizeOptions takes only {', '.join(_KUSTOMIZE_OPTIONS)}, not {quoted(word)}."
+            )
             raise RepoError(problem, document.place(("kustomizeOptions",)))
     folder, targets = posixpath.dirname(path), dict[str, Target]()
     for index, written in enumerate(file.targets):
@@ -127,7 +132,9 @@ def _expanded(tree: Tree, target: Target, place: Place) -> Iterator[Target]:
         yield target
         return
     if unknown := patterns.variables_in(target.model_dump_json()) - variables:
-        raise RepoError(f"{{{min(unknown)}}} is in neither the target's path nor its values.", place)
+        raise RepoError(
+            f"{{{min(unknown)}}} is in neither the target's path nor its values.", place
+        )
 
     def filled(value: Any, match: dict[str, str]) -> Any:
         if isinstance(value, dict):

@@ -54,6 +54,16 @@ class DesiredRollout:
         return f"{namespace}/{self.name}" if namespace else self.name
 
     @property
+    def identity(self) -> tuple[object, ...]:
+        """The same however it was found, and after an edit."""
+        return self.title, self.manifest.path if self.source.is_loose else self.source.key
+
+    @property
+    def is_listed_by_name(self) -> bool:
+        target = self.source.target
+        return bool(target and target.rollout in (self.name, self.title))
+
+    @property
     def parts(self) -> list[Manifest]:
         return [each for each in (self.manifest, self.companion, self.workload) if each]
 
@@ -179,8 +189,9 @@ def assemble(manifests: Sequence[Manifest]) -> tuple[list[DesiredRollout], list[
         desired = DesiredRollout(each, neighbours=by_source[id(each.source)])
         reference = mapping(each.data, "spec", "workloadRef")
         holders = _nearest(each, workloads[str(reference.get("kind")), str(reference.get("name"))])
-        own, *rivals = [*_nearest(each, claims[each]), None]
-        others = [r for r in rivals if r and own and (r.path is None or r.path != own.path)]
+        closest = _nearest(each, claims[each])
+        own = next(iter(closest), None)
+        others = [r for r in closest[1:] if r.path is None or r.path != closest[0].path]
         workload = next(iter(holders), None)
         found.append(replace(desired, companion=own, workload=workload, rivals=others))
     return found, alone

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from steppin.core.model import quoted
@@ -56,7 +57,8 @@ class Finder:
         return list(dict.fromkeys((*(each.name for each in self.config.targets), *titles)))
 
     def everything(self) -> list[Source]:
-        return self._of_path(str(self.tree.root))
+        """Outside a repository, that is what is under the present folder."""
+        return self._of_path(str(self.tree.root) if self.tree.git else ".")
 
     def of_target(self, target: "Target") -> list[Source]:
         found = [replace(each, named=True) for each in self.deployed() if each.target is target]
@@ -64,7 +66,10 @@ class Finder:
 
     def deployed(self) -> list[Source]:
         """Each with the target of steppin.yaml that says more about it, if there is one."""
-        return [each for group in self._listed().values() for each in group]
+        listed = self._listed()
+        return self.tree.once(
+            (Finder.deployed, id(self.config)), lambda: list(chain(*listed.values()))
+        )
 
     def problems(self, paths: Collection[str]) -> list["Finding"]:
         """Why deployers may be missing that have to do with these files or folders."""
@@ -99,8 +104,12 @@ class Finder:
         listed = (each for each in self.config.targets if fnmatchcase(each.name, pattern))
         found = [source for target in listed for source in self.of_target(target)]
         deployed = [(each, each.deployer) for each in self.deployed() if each.deployer]
-        titled = [each for each, d in deployed if d.title == pattern or fnmatchcase(d.title, pattern)]
-        return list(dict.fromkeys(found + (titled or [e for e, d in deployed if d.name == pattern])))
+        titled = [
+            each for each, d in deployed if d.title == pattern or fnmatchcase(d.title, pattern)
+        ]
+        return list(
+            dict.fromkeys(found + (titled or [e for e, d in deployed if d.name == pattern]))
+        )
 
     def _of_path(self, argument: str) -> list[Source]:
         tree, found = self.tree, self._layout.named(argument)
@@ -108,18 +117,26 @@ class Finder:
             return found
         path = tree.path_of(argument)
         if build_file_in(tree, path) and path:
-            own = {each.deployer for each in self.deployed() if each.path == path and not each.unread}
-            return [replace(e, named=e.path == path) for e in self.deployed() if e.deployer in own] or found
+            own = {
+                each.deployer for each in self.deployed() if each.path == path and not each.unread
+            }
+            return [
+                replace(e, named=e.path == path) for e in self.deployed() if e.deployer in own
+            ] or found
         if tree.is_folder(path):
             inside = [each for each in self.deployed() if _is_within(each, path)]
             plain = (each for each in self.deployed() if each.is_plain and each not in inside)
-            inside += [replace(e, focus=path) for e in plain if any(is_under(p, path) for p in e.files)]
+            inside += [
+                replace(e, focus=path) for e in plain if any(is_under(p, path) for p in e.files)
+            ]
             return [*inside, *self._unclaimed(found)]
         folders = {each.path for each in found if not each.is_plain and not each.values}
         users = [
             replace(each, focus=path if path in each.files else None, named=not each.is_plain)
             for each in self._users([path])
-            if path in (*each.files, *each.values) or each.path in folders or _is_written_in(each, path)
+            if path in (*each.files, *each.values)
+            or each.path in folders
+            or _is_written_in(each, path)
         ]
         return [*users, *self._unclaimed(found)] if users else found
 
@@ -129,7 +146,9 @@ class Finder:
         from steppin.repo.sources.deployers.catalog import catalog_of
 
         listed = self._listed()
-        found = [each for s in catalog_of(self.tree, self.config).users(paths) for each in listed[s]]
+        found = [
+            each for s in catalog_of(self.tree, self.config).users(paths) for each in listed[s]
+        ]
         beside = (e for e in self.deployed() if e.target and not set(e.files).isdisjoint(paths))
         return list(dict.fromkeys((*found, *beside)))
 
@@ -157,7 +176,8 @@ class Finder:
 
 
 def _with_targets(deployed: list[Source], finder: Finder) -> dict[Source, list[Source]]:
-    by_path, found = defaultdict(list), defaultdict(list)
+    by_path: dict[str, list[Source]] = defaultdict(list)
+    found: dict[Source, list[Source]] = defaultdict(list)
     for source in deployed:
         by_path[source.path] += [] if source.unread else [source]
     for target in finder.config.targets:
@@ -167,7 +187,9 @@ def _with_targets(deployed: list[Source], finder: Finder) -> dict[Source, list[S
             assert source.deployer is not None
             title = target.name if len(fitting) == 1 else source.deployer.title
             pin = target.pin
-            beside = [pin.file] if pin.file and not pin.key and not finder.is_claimed(pin.file) else []
+            beside = (
+                [pin.file] if pin.file and not pin.key and not finder.is_claimed(pin.file) else []
+            )
             deployer, files = replace(source.deployer, title=title), (*source.files, *beside)
             found[source].append(replace(source, target=target, deployer=deployer, files=files))
     return {each: found[each] or [each] for each in deployed}
@@ -186,7 +208,10 @@ def _describes(target: "Target", source: Source) -> bool:
 
 def _is_written_in(source: Source, path: str) -> bool:
     deployer = source.deployer
-    return bool(deployer and (path in deployer.origins[:1] or deployer.place.file == deployer.tree.show(path)))
+    return bool(
+        deployer
+        and (path in deployer.origins[:1] or deployer.place.file == deployer.tree.show(path))
+    )
 
 
 def _is_within(source: Source, folder: str) -> bool:
@@ -202,7 +227,7 @@ def overlap(one: Collection[str], other: Collection[str]) -> bool:
 
 
 def again(tree: Tree, source: Source) -> Source | None:
-    """A source as its deployer has it in another tree. None if the deployer is not there."""
+    """A source as its deployer has it in another tree, or as it would if it is not there."""
     others = tuple(filter(None, (again(tree, each) for each in source.others)))
     deployer = source.deployer
     if deployer is None:
@@ -210,10 +235,12 @@ def again(tree: Tree, source: Source) -> Source | None:
     from steppin.repo.sources.deployers.catalog import catalog_of
     from steppin.repo.sources.deployers.entries import sources_of
 
-    if _is_unchanged(tree, deployer):
-        own = sources_of(tree, deployer)
-    else:
-        own = counterparts(deployer, catalog_of(tree, deployer.config).sources)
+    own = (
+        []
+        if _is_unchanged(tree, deployer)
+        else catalog_of(tree, deployer.config).counterparts(deployer)
+    )
+    own = own or sources_of(tree, deployer)
     same = [each for each in own if each.path == source.path]
     found = next((each for each in same or own if each.position == source.position), None)
     if (found := found or next(iter(same or own), None)) is None or found.deployer is None:
@@ -227,13 +254,6 @@ def again(tree: Tree, source: Source) -> Source | None:
         deployer=replace(found.deployer, title=deployer.title),
         others=others,
     )
-
-
-def counterparts(deployer: Deployer, sources: Iterable[Source]) -> list[Source]:
-    """Those of the same deployer, even if its file has moved."""
-    alike = [s for s in sources if s.deployer and replace(s.deployer, home=deployer.home) == deployer]
-    exact = [each for each in alike if each.deployer == deployer]
-    return exact or (alike if len({each.deployer for each in alike}) == 1 else [])
 
 
 def _is_unchanged(tree: Tree, deployer: Deployer) -> bool:

@@ -20,7 +20,16 @@ from steppin.repo.sources.tool import (
     last_word,
     lines_matching,
 )
-from steppin.repo.yaml.documents import Document, KeyPath, data_of, dig, mapping, parse, sequence, spans
+from steppin.repo.yaml.documents import (
+    Document,
+    KeyPath,
+    data_of,
+    dig,
+    mapping,
+    parse,
+    sequence,
+    spans,
+)
 
 if TYPE_CHECKING:
     from steppin.repo.sources.private_copy import PrivateCopy
@@ -47,7 +56,9 @@ class Helm(Tool):
     )
     OWNS_FOLDER = True
     TAKES_VALUES = True
-    ADVICE = "Make it render with `helm template`. Give values files with --values or in steppin.yaml."
+    ADVICE = (
+        "Make it render with `helm template`. Give values files with --values or in steppin.yaml."
+    )
 
     def render(self, copy: "PrivateCopy", options: RenderOptions, overrides: Json) -> str:
         values = [join(self.folder, str(each)) for each in sequence(overrides, "valueFiles")]
@@ -69,7 +80,10 @@ class Helm(Tool):
             f"--namespace={overrides.get('namespace') or options.namespace or 'default'}",
             *(f"--values={_as_field(str(file))}" for file in files),
             *helm_parameters(overrides),
-            *(f"--set-file={name}={copy.root / path}" for name, path in sequence(overrides, "files")),
+            *(
+                f"--set-file={name}={copy.root / path}"
+                for name, path in sequence(overrides, "files")
+            ),
             *(f"--api-versions={each}" for each in versions),
             *(f"--kube-version={each}" for each in filter(None, [overrides.get("kubeVersion")])),
             *["--skip-schema-validation"] * bool(overrides.get("skipSchemaValidation")),
@@ -146,7 +160,8 @@ class Helm(Tool):
             problem = "this is a Helm template. Edit the values file instead, with --key."
             raise RepoError(problem, pin_place())
         raise ArgumentError(
-            "a chart takes its pin from a values file. Give its key with --key or in steppin.yaml."
+            "no value of this chart was found that becomes its pin. Give the key with --key or in "
+            "steppin.yaml, or have `steppin init` add one."
         )
 
 
@@ -215,7 +230,9 @@ def _fetch(copy: "PrivateCopy", chart: Tool, dependency: object) -> bool:
     remote_charts.refuse_plugins(url, chart.place)
     lock = join(chart.folder, "Chart.lock")
     locked = sequence(data_of(tree.show(lock), tree.skim(lock)), "dependencies")
-    versions = (str(dig(each, "version")) for each in (dependency, *locked) if dig(each, "name") == name)
+    versions = (
+        str(dig(each, "version")) for each in (dependency, *locked) if dig(each, "name") == name
+    )
     version = next(filter(remote_charts.is_exact, versions), None)
     if version is None or "://" not in url or "/" in name:
         return False

@@ -35,7 +35,7 @@ KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _INCLUDES = ("resources", "bases", "components")
 _PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902")
 _SETTINGS = ("namespace", "namePrefix", "nameSuffix")
-NO_PATHS = frozenset(
+_NO_PATHS = frozenset(
     {"apiVersion", "kind", "metadata", "namespace", "namePrefix", "nameSuffix", "images"}
     | {"labels", "commonLabels", "commonAnnotations", "replicas"}
 )
@@ -55,15 +55,15 @@ class Kustomize(Tool):
         self._documents: dict[str, list[Document]] = {}
 
     NO_PATCH = (
-        "this overlay has no patch for the {kind}, and other overlays may share its base. "
-        "Add under `patches` one with just its apiVersion, kind and metadata.name."
+        "no patch of this overlay can give the {kind} that pin, and no other Rollout too. "
+        "Edit it by hand."
     )
 
     def render(self, copy: "PrivateCopy", options: RenderOptions, overrides: Json) -> str:
         from steppin.repo.sources.kustomize_copy import helm_guard, prepare
 
         for each in (each for each in options.closure if isinstance(each, Kustomize)):
-            prepare(copy, each, overrides if each is options.closure[0] else {})
+            prepare(copy, each, overrides if each is options.closure[0] else {}, _NO_PATHS)
         for edit in kustomize_edits(overrides):
             copy.run("kustomize", edit, self.folder)
         inflates = any(dig(each.data, "helmCharts") for each in options.closure)
@@ -72,7 +72,7 @@ class Kustomize(Tool):
 
     def named_paths(self) -> list[str]:
         # A dozen fields hold paths, and generators write theirs as KEY=PATH.
-        fields = {key: value for key, value in mapping(self.data).items() if key not in NO_PATHS}
+        fields = {key: value for key, value in mapping(self.data).items() if key not in _NO_PATHS}
         names = [text.rpartition("=")[2] for text in _strings(fields) if _could_be_path(text)]
         return names + (["charts"] if "helmCharts" in fields else [])
 

@@ -3,18 +3,18 @@
 import json
 import posixpath
 import shlex
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from steppin.core.model import Json, quoted
 from steppin.repo.errors import RenderError
 from steppin.repo.git.tree import is_under, join, leaves
-from steppin.repo.sources.kustomize import NO_PATHS, Kustomize
 from steppin.repo.sources.private_copy import PrivateCopy, contents
 from steppin.repo.sources.tool import Tool
 from steppin.repo.yaml.documents import dig, mapping, sequence
 
-# Kustomize hands a kustomization's own words to helm, which has flags and plugins that run programs.
+# Kustomize hands a kustomization's words to helm, which has flags and plugins that run programs.
 _GUARD = """#!/bin/sh
 for word; do
   case $word in
@@ -23,7 +23,8 @@ for word; do
     -*) echo "steppin does not pass $word to helm" >&2; exit 1 ;;
   esac
 done
-export HELM_PLUGINS={home}/plugins HELM_DATA_HOME={home} HELM_CACHE_HOME={home} HELM_CONFIG_HOME={home}
+export HELM_PLUGINS={home}/plugins
+export HELM_DATA_HOME={home} HELM_CACHE_HOME={home} HELM_CONFIG_HOME={home}
 exec {helm} "$@"
 """
 
@@ -35,10 +36,11 @@ def helm_guard(copy: PrivateCopy) -> Path:
     return script
 
 
-def prepare(copy: PrivateCopy, tool: Tool, settings: Json) -> None:
+def prepare(copy: PrivateCopy, tool: Tool, settings: Json, no_paths: Collection[str]) -> None:
+    """`no_paths` are the fields that name no file."""
     written = mapping(tool.data)
     data = _with_settings(written, settings, tool.folder)
-    data |= {key: _confined(copy, tool, each) for key, each in data.items() if key not in NO_PATHS}
+    data |= {key: _confined(copy, tool, each) for key, each in data.items() if key not in no_paths}
     for key, folder in mapping(data, "helmGlobals").items():
         if str(folder).startswith("/"):
             raise RenderError(f"helmGlobals.{key} is outside the repository", tool.place)
@@ -78,7 +80,12 @@ def _with_settings(data: Json, settings: Json, folder: str) -> Json:
 def _confined(copy: PrivateCopy, tool: Tool, value: Any) -> Any:
     """Brings a file from above the folder into it, so that the load restrictor can stay on."""
     if isinstance(value, dict):
-        return {k: v if k in ("name", "target", "literals", "valuesInline") else _confined(copy, tool, v) for k, v in value.items()}
+        return {
+            k: v
+            if k in ("name", "target", "literals", "valuesInline")
+            else _confined(copy, tool, v)
+            for k, v in value.items()
+        }
     if isinstance(value, list):
         return [_confined(copy, tool, each) for each in value]
     if not isinstance(value, str) or "\n" in value or not (".." in value or "file:" in value):
@@ -87,7 +94,7 @@ def _confined(copy: PrivateCopy, tool: Tool, value: Any) -> Any:
     path, tree = join(tool.folder, name), tool.tree
     if "file://" in value.lower() or (leaves(path) and not name.startswith("/")):
         raise RenderError(f"the path {quoted(value, 200)} leaves the repository.", tool.place)
-    if is_under(path, tool.folder) or not tree.exists(path) or Kustomize(tree, path).build_file:
+    if is_under(path, tool.folder) or not tree.exists(path) or type(tool)(tree, path).build_file:
         return value
     for file, content in contents(tree, [path], tool.place).items():
         copy.write(join(tool.folder, f".above/{file}"), content)

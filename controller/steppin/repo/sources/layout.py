@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING
 
 from steppin.core.model import quoted
 from steppin.repo.errors import RepoError
-from steppin.repo.git.tree import STANDARD_INPUT, Tree, is_manifest, is_under, join, moved, with_ancestors
+from steppin.repo.git.tree import (
+    STANDARD_INPUT,
+    Tree,
+    is_manifest,
+    is_under,
+    join,
+    moved,
+    with_ancestors,
+)
 from steppin.repo.sources import argocd, renderers
 from steppin.repo.sources.config import Config
 from steppin.repo.sources.renderers import BUILD_FILES, Renderer, build_file_in, tool_in
@@ -121,7 +129,11 @@ class Layout:
 
     def _in_folder(self, folder: str) -> list[Source]:
         tree = self.tree
-        files = [p for p in tree.files(folder) if not self.config.excludes(p) or self.config.excludes(folder)]
+        files = [
+            p
+            for p in tree.files(folder)
+            if not self.config.excludes(p) or self.config.excludes(folder)
+        ]
         inside = [each for each in self.config.targets if is_under(each.path, folder)]
         found = [source for target in inside for source in self.of_target(target)]
         build_files = (path for path in files if posixpath.basename(path) in BUILD_FILES)
@@ -180,7 +192,9 @@ class Layout:
             folder = posixpath.dirname(path)
             return [folder] if build_file_in(self.tree, folder) else []
         # A kustomization may name a file outside its folder too.
-        outside = {user for each in with_ancestors([path]) for user in self._climbers().get(each, ())}
+        outside = {
+            user for each in with_ancestors([path]) for user in self._climbers().get(each, ())
+        }
         users = (each for each in sorted(outside) if self._uses(each, path))
         return list(dict.fromkeys((*self._users_above(path), *users)))
 

@@ -122,7 +122,7 @@ class Loaded:
     errors: list[RepoError] = field(default_factory=list)
     notes: list[Finding] = field(default_factory=list)
     """What was not read, or not read for certain."""
-    failures: list[RepoError] = field(default_factory=list)
+    failures: list[tuple[Source, RepoError]] = field(default_factory=list)
     """Of renders with no sign of a Rollout, so that they need not block anything."""
 
     def complete(self) -> list[Manifest]:
@@ -138,8 +138,12 @@ class Loaded:
 
     def findings(self) -> list[Finding]:
         passed_over = (
-            Finding(Code.NOT_READ, each.place or Place("."), f"It shows no sign of a Rollout, and cannot be rendered: {each.message}")
-            for each in self.failures
+            Finding(
+                Code.NOT_READ,
+                each.place or Place("."),
+                f"It shows no sign of a Rollout, and cannot be rendered: {each.message}",
+            )
+            for _, each in self.failures
         )
         return [*(Finding.of(each, Place(".")) for each in self.errors), *self.notes, *passed_over]
 
@@ -168,7 +172,9 @@ def skim_objects(tree: Tree, source: Source, *, strict: bool = False) -> list[Ma
         try:
             document = None if _CRD.search(span.content) else _parsed_once(tree, span)
         except RepoError:
-            if strict and re.search(r"(?m)^kind: (Application|HelmRelease|Kustomization)", span.content):
+            if strict and re.search(
+                r"(?m)^kind: (Application|HelmRelease|Kustomization)", span.content
+            ):
                 raise
             continue
         for data, prefix in objects_in(document) if document else ():
@@ -250,8 +256,10 @@ def _pieces(tree: Tree, source: Source, loaded: Loaded) -> list[tuple[str | None
     except MissingObject:
         raise
     except RepoError as error:
-        blocks = source.named or _shows_a_rollout(tree, source)
-        (loaded.errors if blocks else loaded.failures).append(error)
+        if source.named or _shows_a_rollout(tree, source):
+            loaded.errors.append(error)
+        else:
+            loaded.failures.append((source, error))
     view = source.view(tree) if source.files else tree
     for path in source.files:
         try:
@@ -272,7 +280,8 @@ def _substituted(source: Source, span: Span, loaded: Loaded) -> Span:
     text, unknown = substitute(span.content, flux["variables"], complete=not flux["missing"])
     if unknown and re.search(_OURS, text):
         where = f" They may be in {', '.join(flux['missing'])}." * bool(flux["missing"])
-        message = f"{source.deployer.title} is rendered without the variables {', '.join(sorted(unknown))}.{where}"
+        names = ", ".join(sorted(unknown))
+        message = f"{source.deployer.title} is rendered without the variables {names}.{where}"
         loaded.notes.append(Finding(Code.NOT_READ, source.deployer.place, message))
     return Span(span.file, text, 0, len(text), span.line)
 
@@ -302,7 +311,9 @@ def _may_have_rollouts(tree: Tree, source: Source) -> bool:
         return True
     folders = filter(view.is_folder, source.closure(tree))
     hidden = (link for path in paths for link in tree.links(path) if tree.real(link) is None)
-    return any(tool_in(view, each).fetches() or not view.files(each) for each in folders) or any(hidden)
+    return any(tool_in(view, each).fetches() or not view.files(each) for each in folders) or any(
+        hidden
+    )
 
 
 def _shows_a_rollout(tree: Tree, source: Source) -> bool:
@@ -325,7 +336,14 @@ def _parse_all(
             document = parse(span) if path else _parsed_once(tree, span)
             has_variables = "${" in content and re.search(_OURS, content)
             found = [
-                Manifest(with_defaults(data) if has_variables else data, source, path, document, prefix, None if path else trace)
+                Manifest(
+                    with_defaults(data) if has_variables else data,
+                    source,
+                    path,
+                    document,
+                    prefix,
+                    None if path else trace,
+                )
                 for data, prefix in objects_in(document)
             ]
             if any(each.is_rollout or each.is_companion for each in found):

@@ -36,7 +36,8 @@ def revision_and_path(path: str) -> tuple[str, str] | None:
 def spelt(path: str) -> str:
     kind, key, inner = _parts(path)
     if kind == _CHART:
-        return "chart {1} {2}{3}".format(*_decoded(key), inner.removeprefix("chart"))
+        repository, name, version = _decoded(key)
+        return f"{name or repository}@{version}{inner.removeprefix('chart')}"
     return f"{inner or '.'} at {_decoded(key)[0]}" if kind == _REVISION else path
 
 

@@ -21,6 +21,7 @@ _ENVIRONMENTS = {
     )
     for word in words
 }
+_HOLDERS = ("overlays", "envs", "environments", "clusters", "regions", "stages")
 
 
 def words_of(path: str) -> set[str]:
@@ -45,3 +46,11 @@ def closeness(one: str, other: str) -> tuple[int, int] | None:
 def nearest_paths(path: str, others: Sequence[str]) -> list[str]:
     scores = {each: score for each in others if (score := closeness(path, each)) is not None}
     return [each for each, score in scores.items() if score == max(scores.values())]
+
+
+def in_other_environments(one: str, other: str) -> bool:
+    """By their words, or as two folders of one that holds environments."""
+    ours, theirs = one.split("/"), other.split("/")
+    same = len(posixpath.commonprefix([ours, theirs]))
+    siblings = 0 < same < min(len(ours), len(theirs)) and ours[same - 1] in _HOLDERS
+    return siblings or closeness(one, other) is None

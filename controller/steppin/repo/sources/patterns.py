@@ -1,4 +1,4 @@
-"""A target of steppin.yaml with `{name}` in its paths, which stands for one target for each match."""
+"""A target of steppin.yaml with `{name}` in its paths. It makes one target for each match."""
 
 import posixpath
 import re

@@ -18,7 +18,9 @@ def load_with_relatives(finder: Finder, sources: Sequence[Source]) -> Loaded:
     """A Rollout, its companion and its workload may each be in a file or a source of its own."""
     tree = finder.tree
     deployers = {each.deployer for each in sources}
-    siblings = [each for each in finder.deployed() if each.deployer in deployers] if any(deployers) else []
+    siblings = (
+        [each for each in finder.deployed() if each.deployer in deployers] if any(deployers) else []
+    )
     seen, loaded = set(sources), Loaded()
     files = {path for source in sources for path in source.files}
 
@@ -46,7 +48,14 @@ def load_with_relatives(finder: Finder, sources: Sequence[Source]) -> Loaded:
                 add(_holders(finder, path, word), counts=folder in folders)
     alone = {_destination(each) for each in assemble(loaded.manifests)[1] if each.source.deployer}
     if alone:  # A chart's files need not have its Rollout's name.
-        add((s for s in finder.deployed() if s.deployer and (s.cluster, s.deployer.namespace) in alone), counts=False)
+        add(
+            (
+                s
+                for s in finder.deployed()
+                if s.deployer and (s.cluster, s.deployer.namespace) in alone
+            ),
+            counts=False,
+        )
     return replace(loaded, manifests=_regrouped(loaded.manifests))
 
 
@@ -76,13 +85,19 @@ def _missing(manifests: list[Manifest]) -> Iterator[tuple[str, str, str, bool]]:
         is_loose, companion = manifest.source.is_loose, each.companion
         annotated = any(key in manifest.annotations for key in keys.PIN_ANNOTATIONS)
         # One from another folder may not be the nearest.
-        settled = companion and (companion.source == manifest.source or _folder(companion) == _folder(manifest))
+        settled = companion and (
+            companion.source == manifest.source or _folder(companion) == _folder(manifest)
+        )
         if not settled and (is_loose or not annotated):
             wanted.append(("RolloutPin", each.name, manifest))
         if each.workload is None and dig(reference, "kind") in WORKLOAD_KINDS and manifest.path:
             wanted.append((reference["kind"], str(reference.get("name")), manifest))
     at_home = {(_folder(each.manifest), each.name) for each in rollouts}
-    at_home |= {(_folder(e.companion), e.name) for e in rollouts if e.companion and e.companion.source == e.source}
+    at_home |= {
+        (_folder(e.companion), e.name)
+        for e in rollouts
+        if e.companion and e.companion.source == e.source
+    }
     workloads = {each.workload for each in rollouts}
     for one in (each for each in manifests if not each.source.target):
         if one.is_companion and (_folder(one), one.name) not in at_home:

@@ -65,7 +65,10 @@ def _pull(tree: Tree, repository: str, name: str, version: str) -> bytes:
     if repository.startswith("http"):
         options += [f"--repo={repository}", "--", name]
     else:
-        options += ["--", f"oci://{repository.removeprefix('oci://').rstrip('/')}/{name}".rstrip("/")]
+        options += [
+            "--",
+            f"oci://{repository.removeprefix('oci://').rstrip('/')}/{name}".rstrip("/"),
+        ]
     with private_copy(tree, (), Place(name)) as copy:
         copy.root.mkdir(exist_ok=True)
         copy.run("helm", ["pull", *options], "")

@@ -29,7 +29,9 @@ def renders(tree: Tree, source: Source) -> list[str]:
     except RenderError as error:
         deployer = source.deployer
         if deployer and (error.place is None or is_mounted(source.path)):
-            raise RenderError(f"{deployer.kind} {deployer.name}: {error.message}", deployer.place) from None
+            raise RenderError(
+                f"{deployer.kind} {deployer.name}: {error.message}", deployer.place
+            ) from None
         error.advice = error.advice or tool.ADVICE
         raise
 
@@ -42,7 +44,9 @@ def _renders(tree: Tree, source: Source) -> list[str]:
     place = source.deployer.place if source.deployer else tool.place
     paths = outermost([*source.closure(tree), *source.values, *source.watches])
     files, settings = contents(view, paths, place), _settings(view, source)
-    digest = hashlib.sha256(json.dumps([source.renderer, source.path, options[1:5], settings]).encode())
+    digest = hashlib.sha256(
+        json.dumps([source.renderer, source.path, options[1:5], settings]).encode()
+    )
     for path, content in files.items():
         digest.update(b"%a %d " % (path, len(content)) + content)
     key = ("render", digest.digest())
@@ -56,7 +60,10 @@ def _renders(tree: Tree, source: Source) -> list[str]:
 
     if key not in tree.shared:
         output = run()
-        has_charts = any(dig(each.data, "dependencies") or dig(each.data, "helmCharts") for each in options.closure)
+        has_charts = any(
+            dig(each.data, "dependencies") or dig(each.data, "helmCharts")
+            for each in options.closure
+        )
         by_chance = has_charts or any(_CHANCE.search(each) for each in files.values())
         tree.shared[key] = [output, *([run()] if by_chance and "Rollout" in output else [])]
     found: list[str] = tree.shared[key]

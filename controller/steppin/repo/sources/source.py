@@ -40,6 +40,11 @@ class Deployer:
     config: "Config" = field(compare=False, repr=False)
     """What it was read from."""
 
+    @property
+    def whereabouts(self) -> tuple[str, ...]:
+        """The same after its file has moved."""
+        return self.kind, self.name, self.cluster, self.namespace
+
 
 @dataclass(frozen=True, slots=True)
 class Source:
@@ -107,7 +112,11 @@ class Source:
             return mounted
         return tree.once(
             ("flux", self.path),
-            lambda: Edited(mounted, made) if (made := generated_kustomization(mounted, self.path)) else mounted,
+            lambda: (
+                Edited(mounted, made)
+                if (made := generated_kustomization(mounted, self.path))
+                else mounted
+            ),
         )
 
     def tool(self, tree: Tree) -> Tool:

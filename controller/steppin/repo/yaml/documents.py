@@ -124,13 +124,15 @@ def parse_first(file: str, text: str) -> Document:
 
 def parse(span: Span) -> Document:
     """A file's documents are read again at each commit and after each edit, most unchanged."""
-    if span.end - span.start > _MAX_REMEMBERED or len(span.text) == span.end - span.start:
+    if span.end - span.start > _MAX_REMEMBERED:
         return _parse(span)
     try:
         alone = _parse_alone(span.content)
     except RepoError:
         return _parse(span)  # To name the line.
-    return Document(span, _moved(alone.root, span), alone.duplicate and _moved(alone.duplicate, span))
+    return Document(
+        span, _moved(alone.root, span), alone.duplicate and _moved(alone.duplicate, span)
+    )
 
 
 def parse_quickly(span: Span) -> Document:
@@ -142,7 +144,9 @@ def parse_quickly(span: Span) -> Document:
         return _Builder(span, stream, yaml.events).document()
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        problem = f"this is not valid YAML: {getattr(error, 'problem', 'it has a control character')}"
+        problem = (
+            f"this is not valid YAML: {getattr(error, 'problem', 'it has a control character')}"
+        )
         raise RepoError(problem, Place(span.file, span.line + (mark.line if mark else 0))) from None
 
 
@@ -184,6 +188,8 @@ def _parse_alone(content: str) -> Document:
 
 
 def _moved(node: Node, span: Span) -> Node:
+    if (span.start, span.line) == (0, 1):
+        return node
     return replace(
         node,
         start=node.start + span.start,
@@ -280,7 +286,9 @@ class _Builder:
         self._duplicate: Node | None = None
 
     def document(self) -> Document:
-        roots = [self._node(each, 1) for each in self._events if isinstance(each, self._kinds.NodeEvent)]
+        roots = [
+            self._node(each, 1) for each in self._events if isinstance(each, self._kinds.NodeEvent)
+        ]
         if len(roots) > 1:
             raise self._error(roots[1], "a new document must start with ---")
         empty = Node(None, self._span.end, self._span.end, self._span.line, 0)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from steppin.repo.errors import Place, RepoError
-from steppin.repo.yaml.documents import Document, KeyPath, Node, dig, parse
+from steppin.repo.yaml.documents import Document, KeyPath, Node, dig, parse, sequence
 from steppin.repo.yaml.scalars import plain_value
 from steppin.repo.yaml.text import newline_of
 
@@ -54,6 +54,57 @@ def remove(document: Document, path: KeyPath) -> Document:
     if len(trail) <= len(path):
         return document
     return _first_exact(document, _removals(document, trail, path), path, _ABSENT)
+
+
+def insert(document: Document, path: KeyPath, index: int, item: dict[str, Any]) -> Document:
+    """Puts a map in a list after another item, in the list's own style."""
+    trail, text = _trail(document, path), document.span.text
+    node = trail[-1]
+    previous = node.children[index - 1]
+    if node.style == "flow":
+        change = previous.end, previous.end, f", {_json(item)}"
+    else:
+        dash = text.index("-", node.start)
+        margin = newline_of(text) + " " * (dash - _line_start(text, dash))
+        end = _line_end(text, len(text[: previous.end].rstrip()))
+        change = end, end, margin + margin.join(_item_lines(item))
+    return _first_exact(document, [change], path, [*node.data[:index], item, *node.data[index:]])
+
+
+def append(document: Document, path: KeyPath, item: dict[str, Any]) -> Document:
+    """Puts a map at the end of a list, which is made if it is not there."""
+    if count := len(sequence(document.data, *path)):
+        return insert(document, path, count, item)
+    document = put(document, path, [])
+    *_, parent, node = _trail(document, path)
+    text, key = document.span.text, parent.keys[path[-1]]
+    margin = newline_of(text) + " " * (key.column + _indent_step(document))
+    end = _line_end(text, node.end)
+    block = text[node.end : end] + margin + margin.join(_item_lines(item))
+    splices = [
+        (len(text[: node.start].rstrip(" ")), end, block),
+        (node.start, node.end, _json([item])),
+    ]
+    return _first_exact(document, splices, path, [item])
+
+
+def spelt(text: str) -> str:
+    """With quotes only if it needs them."""
+    return text if _PLAIN_KEY.fullmatch(text) and plain_value(text) == text else _json(text)
+
+
+def _item_lines(item: dict[str, Any]) -> list[str]:
+    def lines(value: dict[str, Any]) -> Iterator[str]:
+        for key, each in value.items():
+            if isinstance(each, dict) and each:
+                yield from (f"{key}:", *(f"  {line}" for line in lines(each)))
+            elif isinstance(each, str) and each.endswith("\n"):
+                yield from (f"{key}: |", *(f"  {line}" for line in each.splitlines()))
+            else:
+                yield f"{key}: {spelt(each) if isinstance(each, str) else _json(each)}"
+
+    first, *rest = lines(item)
+    return [f"- {first}", *(f"  {line}" for line in rest)]
 
 
 def _trail(document: Document, path: KeyPath) -> list[Node]:
@@ -214,13 +265,12 @@ def _with(data: Any, path: KeyPath, value: Any) -> Any:
 
 
 def _block(document: Document, keys: KeyPath, value: Any, column: int) -> str:
-    key = str(keys[0])
-    spelt = key if _PLAIN_KEY.fullmatch(key) and plain_value(key) == key else _json(key)
+    key = spelt(str(keys[0]))
     if len(keys) == 1:
-        return f"{spelt}: {_json(value)}"
+        return f"{key}: {_json(value)}"
     column += _indent_step(document)
     margin = newline_of(document.span.text) + " " * column
-    return f"{spelt}:{margin}{_block(document, keys[1:], value, column)}"
+    return f"{key}:{margin}{_block(document, keys[1:], value, column)}"
 
 
 def _indent_step(document: Document) -> int:

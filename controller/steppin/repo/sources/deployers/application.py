@@ -21,7 +21,9 @@ def read_application(data: Json, context: Context, uses: tuple[str, ...] = ()) -
         entries = list(_entries(data, namespace, context))
     except RepoError as error:
         entries = [{"unread": error.message, "error": True}]
-    return context.deployer(data, _cluster(mapping(spec, "destination"), context), namespace, entries, uses)
+    return context.deployer(
+        data, _cluster(mapping(spec, "destination"), context), namespace, entries, uses
+    )
 
 
 def sources_in(spec: Json) -> list[Json]:
@@ -76,7 +78,12 @@ def _entries(data: Json, namespace: str, context: Context) -> Iterator[Json]:
             name = text(dig(source, "plugin", "name"))
             problem = f"it is rendered by {f'the plugin {quoted(name)}' if name else 'a plugin'}."
             folder = context.inside(root, path)
-            yield {"path": folder, "unread": problem, "watches": [folder], "plugin": source["plugin"]}
+            yield {
+                "path": folder,
+                "unread": problem,
+                "watches": [folder],
+                "plugin": source["plugin"],
+            }
         else:
             names = (text(each) for each in sequence(source, "kustomize", "components"))
             components = [
@@ -84,7 +91,11 @@ def _entries(data: Json, namespace: str, context: Context) -> Iterator[Json]:
                 for each in names
                 if "://" not in each
             ]
-            yield entry | {"path": context.inside(root, path), "root": root, "components": components}
+            yield entry | {
+                "path": context.inside(root, path),
+                "root": root,
+                "components": components,
+            }
 
 
 def _foreign(context: Context, url: str, path: str) -> Json:

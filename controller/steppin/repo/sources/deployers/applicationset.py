@@ -49,7 +49,9 @@ def _applications(spec: Json, generator: Json, dialect: Dialect) -> Iterator[Dep
         needed = [dig(data, "metadata", "name"), dig(data, "spec", "destination")]
         needed += [[s.get(key) for key in ("repoURL", "path", "targetRevision")] for s in sources]
         if missing := unfilled([needed, [dig(source, "helm", "valueFiles") for source in sources]]):
-            raise RepoError(f"no generator gives a key that the template needs in {quoted(missing)}.")
+            raise RepoError(
+                f"no generator gives a key that the template needs in {quoted(missing)}."
+            )
         yield read_application(data | {"kind": "Application"}, dialect.context, each.files)
 
 

@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -57,6 +57,19 @@ class Catalog:
         """Those that are made from one of the paths, or whose deployer is."""
         numbers = {n for path in with_ancestors(paths) for n in self._users.get(path, ())}
         return [self.sources[number] for number in sorted(numbers)]
+
+    def counterparts(self, deployer: Deployer) -> list[Source]:
+        """The sources of the same deployer, even if its file has moved."""
+        alike = self._by_whereabouts.get(deployer.whereabouts, [])
+        exact = [each for each in alike if each.deployer == deployer]
+        return exact or (alike if len({each.deployer for each in alike}) == 1 else [])
+
+    @cached_property
+    def _by_whereabouts(self) -> dict[object, list[Source]]:
+        found: dict[object, list[Source]] = {}
+        for each in self.sources:
+            found.setdefault(each.deployer and each.deployer.whereabouts, []).append(each)
+        return found
 
     @cached_property
     def _users(self) -> dict[str, list[int]]:
@@ -113,7 +126,14 @@ class _Search:
     def _family(self, root: Source) -> Catalog:
         home = _home(root)
         cluster = re.search(r"(?:^|/)clusters/([^/]+)/", f"{root.path}/")
-        start = Context(self._tree, self._config, home, cluster[1] if cluster else "", (), self._tree.place(home))
+        start = Context(
+            self._tree,
+            self._config,
+            home,
+            cluster[1] if cluster else "",
+            (),
+            self._tree.place(home),
+        )
         family = self._descend(root, start)
         # A root that deploys itself does so with the values that count.
         again = next((each for each in family.sources if home in _parts(self._tree, each)), None)
@@ -131,7 +151,9 @@ class _Search:
             except MissingObject:
                 raise
             except RepoError as error:
-                message = f"The deployers in {parent.label(self._tree)} are not read: {error.message}"
+                message = (
+                    f"The deployers in {parent.label(self._tree)} are not read: {error.message}"
+                )
                 finding = Finding(Code.NOT_READ, error.place or start.place, message)
                 family.problems.append((finding, parent.inputs(self._tree)))
                 continue
@@ -160,7 +182,9 @@ class _Search:
         if parent.is_plain and not is_mounted(parent.path):
             parent = replace(parent, files=tuple(p for p in parent.files if p in self._holders))
         objects = skim_objects(tree, parent, strict=True)
-        context = replace(start, neighbours=objects, cluster=above.cluster if above else start.cluster)
+        context = replace(
+            start, neighbours=objects, cluster=above.cluster if above else start.cluster
+        )
         for each in filter(_is_deployer, objects):
             own = [each.path] if each.path else parent.own_inputs(tree)
             origins = (*(p for p in own if not is_mounted(p)), *(above.origins if above else ()))
@@ -189,8 +213,12 @@ def _runaway(deployer: Deployer, above: Sequence[Deployer], count: int) -> Findi
         names = " → ".join(each.name for each in (*above[above.index(deployer) :], deployer))
         return Finding(Code.DEPLOYER_CYCLE, deployer.place, f"{title} is in a cycle: {names}.")
     if len(above) >= MAX_DEPTH or count > MAX_SOURCES:
-        limit = f"{MAX_SOURCES} sources" if count > MAX_SOURCES else f"{MAX_DEPTH} levels of deployers"
-        return Finding(Code.INVALID_DEPLOYER, deployer.place, f"{title} is past the limit of {limit}.")
+        limit = (
+            f"{MAX_SOURCES} sources" if count > MAX_SOURCES else f"{MAX_DEPTH} levels of deployers"
+        )
+        return Finding(
+            Code.INVALID_DEPLOYER, deployer.place, f"{title} is past the limit of {limit}."
+        )
     return None
 
 
@@ -199,13 +227,14 @@ def _titled(sources: list[Source]) -> list[Source]:
     unique: dict[object, Source] = {}
     for each in sources:
         if d := each.deployer:
-            unique.setdefault((d.kind, d.name, d.cluster, d.namespace, each.entry), each)
+            unique.setdefault((d.whereabouts, each.entry), each)
     titles = {each.deployer: each.deployer.name for each in unique.values() if each.deployer}
-    for qualify in (
+    longer: tuple[Callable[[Deployer], str], ...] = (
         lambda d: f"{d.name}@{d.cluster}" if d.cluster else d.name,
         lambda d: f"{d.name}@{posixpath.splitext(d.home)[0]}",
         lambda d: f"{d.kind.lower()}/{d.namespace}/{d.name}@{d.cluster}/{d.home}",
-    ):
+    )
+    for qualify in longer:
         counts = Counter(titles.values())
         titles = {d: title if counts[title] == 1 else qualify(d) for d, title in titles.items()}
     return [

@@ -52,7 +52,12 @@ class Context:
         return join(root, path)
 
     def deployer(
-        self, data: Json, cluster: str, namespace: str, entries: Iterable[Json], uses: Iterable[str] = ()
+        self,
+        data: Json,
+        cluster: str,
+        namespace: str,
+        entries: Iterable[Json],
+        uses: Iterable[str] = (),
     ) -> Deployer:
         name = str(mapping(data, "metadata").get("name"))
         return Deployer(
@@ -76,7 +81,9 @@ class Context:
         if git and "branch" not in git.cache:
             likely = _likely_branches(git)
             key = r"""(evision|ranch|[rR]ef|name)["']?: *["']?(refs/heads/)?"""
-            named = (b for b in likely if self.tree.matching(key + _literal(b) + r"([^A-Za-z0-9_/.-]|$)"))
+            named = (
+                b for b in likely if self.tree.matching(key + _literal(b) + r"([^A-Za-z0-9_/.-]|$)")
+            )
             git.cache["branch"] = next(named, likely[0])
         return git.cache["branch"] if git else None
 

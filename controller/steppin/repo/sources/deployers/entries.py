@@ -87,8 +87,8 @@ def _renderer(tree: Tree, path: str, entry: Json) -> Renderer:
 def _with_files(tree: Tree, source: Source, entry: Json) -> Source:
     options, folder = mapping(entry, "directory"), source.path
     if "flux" in entry:
-        files = [each for each in tree.files(folder) if each.endswith((".yaml", ".yml"))]
-        return replace(source, files=tuple(files))
+        found = (each for each in tree.files(folder) if each.endswith((".yaml", ".yml")))
+        return replace(source, files=tuple(found))
 
     def fits(path: str, key: str) -> bool:
         pattern = str(options.get(key) or "")
@@ -102,7 +102,9 @@ def _with_files(tree: Tree, source: Source, entry: Json) -> Source:
         if not fits(path, "exclude") and (not options.get("include") or fits(path, "include"))
         if path not in (join(folder, overrides_file(each)) for each in (None, source.application))
     ]
-    files = (p for p in chosen if is_manifest(p) and "+argocd:skip-file-rendering" not in tree.skim(p))
+    files = (
+        p for p in chosen if is_manifest(p) and "+argocd:skip-file-rendering" not in tree.skim(p)
+    )
     source = replace(source, files=tuple(files))
     if script := next((path for path in chosen if path.endswith(_JSONNET[0])), None):
         scripts = (path for path in tree.files(folder) if path.endswith(_JSONNET))
@@ -115,17 +117,21 @@ def _alternatives(pattern: str) -> list[str]:
     found = [pattern]
     while len(found) < 1000 and (group := re.search(r"\{([^{}]*)\}", found[0])):
         first = found.pop(0)
-        found += [first[: group.start()] + each + first[group.end() :] for each in group[1].split(",")]
+        found += [
+            first[: group.start()] + each + first[group.end() :] for each in group[1].split(",")
+        ]
         found.sort(key=lambda each: "{" not in each)
     return found
 
 
 def _with_values(tree: Tree, source: Source, entry: Json) -> Source:
-    helm, values, gaps, watches = mapping(entry, "helm"), list[str](), [], []
+    helm, values, gaps, watches = mapping(entry, "helm"), list[str](), [], list[str]()
     for written in sequence(helm, "valueFiles"):
         path = _located(source, entry, str(written))
         if path is None:
-            gaps.append(f"the values file {quoted(str(written), 200)}, which is not in this repository")
+            gaps.append(
+                f"the values file {quoted(str(written), 200)}, which is not in this repository"
+            )
         elif globs.is_pattern(path):
             values += [each for each in globs.files_near(tree, path) if globs.fits(each, path)]
         elif not helm.get("ignoreMissingValueFiles") or tree.is_file(path):
@@ -135,7 +141,10 @@ def _with_values(tree: Tree, source: Source, entry: Json) -> Source:
     if "ARGOCD_APP_REVISION" in json.dumps(helm):
         gaps.append("the id of the commit, which Argo CD puts in a parameter")
     return replace(
-        source, values=tuple(values), gaps=(*source.gaps, *gaps), watches=(*source.watches, *watches)
+        source,
+        values=tuple(values),
+        gaps=(*source.gaps, *gaps),
+        watches=(*source.watches, *watches),
     )
 
 

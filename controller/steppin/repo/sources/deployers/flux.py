@@ -101,7 +101,7 @@ class _Reader:
         return root
 
     def _variables(self, post_build: Json) -> Json:
-        variables, missing = {}, []
+        variables, missing = dict[str, str](), []
         for reference in map(mapping, sequence(post_build, "substituteFrom")):
             if (found := self._contents(reference)) is None:
                 missing.append(_title(reference))
@@ -123,7 +123,10 @@ class _Reader:
                 parameters.append({"name": path, "value": value, "forceString": is_quoted})
             else:
                 values = merged_maps(values, mapping(data_of(_title(reference), found)))
-        return {"valuesObject": merged_maps(values, mapping(spec, "values")), "parameters": parameters}
+        return {
+            "valuesObject": merged_maps(values, mapping(spec, "values")),
+            "parameters": parameters,
+        }
 
     def _contents(self, reference: Json) -> dict[str, str] | None:
         found = self._find(reference)
@@ -145,7 +148,11 @@ class _Reader:
 
     def _find(self, reference: Json) -> Manifest | None:
         """Among what is applied with the object, or else in the one file that is nearest to it."""
-        context, kind, name = self._context, text(reference.get("kind")), text(reference.get("name"))
+        context, kind, name = (
+            self._context,
+            text(reference.get("kind")),
+            text(reference.get("name")),
+        )
         namespace = text(reference.get("namespace")) or self._namespace
 
         def fitting(manifests: Iterator[Manifest]) -> list[Manifest]:

@@ -31,7 +31,13 @@ def kind_of(generator: Json) -> str:
 
 def generate(generator: Json, dialect: Dialect) -> list[Generated]:
     kind = kind_of(generator)
-    readers = {"list": _list, "git": _git, "clusters": _clusters, "matrix": _matrix, "merge": _merge}
+    readers = {
+        "list": _list,
+        "git": _git,
+        "clusters": _clusters,
+        "matrix": _matrix,
+        "merge": _merge,
+    }
     if kind not in readers:
         raise NotRead(f"steppin cannot evaluate the generator {quoted(kind)}.")
     found = list(readers[kind](mapping(generator, kind), dialect))
@@ -146,7 +152,9 @@ def _matrix(settings: Json, dialect: Dialect) -> Iterator[Generated]:
         Generated(merged_maps(second.parameters, first.parameters), first.files + second.files)
         for first, second in pairs
     ]
-    for each, (first, _) in zip(_with_values(joined, {"values": values}, dialect), pairs, strict=True):
+    for each, (first, _) in zip(
+        _with_values(joined, {"values": values}, dialect), pairs, strict=True
+    ):
         yield each._replace(parameters=merged_maps(each.parameters, first.parameters))
 
 

@@ -62,12 +62,12 @@ class Dialect:
                 for n, each in enumerate(strings)
             ]
             calls = " ".join(f'(include "t{n}" .)' for n in range(len(strings)))
-            rows = f"{{{{ range .Values.all }}}}\n# {_MARK}{{{{ list {calls} | toJson }}}}{{{{ end }}}}"
+            row = f"# {_MARK}{{{{ list {calls} | toJson }}}}"
             files = {
                 "Chart.yaml": "apiVersion: v2\nname: template\nversion: 0.0.0\n",
                 "values.yaml": json.dumps({"all": parameters}, ensure_ascii=False),
                 "templates/_strings.tpl": "".join(defined),
-                "templates/rows.yaml": f"kind: Rows{rows}\n",
+                "templates/rows.yaml": "kind: Rows{{ range .Values.all }}\n" + row + "{{ end }}\n",
             }
             try:
                 with private_copy(tree, (), self.context.place) as copy:

@@ -1,0 +1,93 @@
+"""`steppin init`: adopts the Rollouts of a repository."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from steppin.cli.options import cluster as cluster_options
+from steppin.cli.options import editing
+from steppin.cli.options import repo as options
+from steppin.cli.report.output import Failure, plain, show
+
+_BLIND = (
+    "Git cannot tell whether a release is in flight, and one that is goes to the new pin. "
+    "With --live, it is approved where it stands."
+)
+
+
+@click.command("init")
+@editing.path_argument
+@options.selector_option
+@click.option("--pin", help="The standing pin. [default: the first weight, or preview]")
+@click.option("--add-pauses", is_flag=True, help="Put pause: {} between a routed canary's weights.")
+@click.option("--live", is_flag=True, help="Approve a release in flight where it stands.")
+@editing.commit_option
+@editing.message_option
+@cluster_options.kubectl_options
+def command(
+    path: tuple[str, ...],
+    selector: str | None,
+    pin: str | None,
+    add_pauses: bool,
+    live: bool,
+    commit: bool,
+    message: str | None,
+    namespace: str | None,
+    context: str | None,
+    kubeconfig: Path | None,
+) -> None:
+    """Give each Rollout that has no pin a standing one, and any patch that this needs.
+
+    With no PATH, it is for the whole repository. Exits 1 if a Rollout is left without a pin.
+    """
+    from steppin.cli.report import findings as finding_report
+    from steppin.repo.check.findings import has_errors
+    from steppin.repo.check.rollout_rules import pin_error
+    from steppin.repo.check.survey import survey
+    from steppin.repo.edit.adopt import adopt
+    from steppin.repo.edit.commit_message import in_environment, spell_names
+    from steppin.repo.plan.approvals import judged
+    from steppin.repo.plan.assumed import AssumedState
+
+    where = cluster_options.Where.given(live, namespace, context, kubeconfig)
+    with options.checkout(path, (), needs_git=commit) as (finder, repository):
+        found = survey(finder, path, selector)
+        chosen, at_rest = found.rollouts, None
+        for finding in (unread := finder.config.policy.apply(found.findings)):
+            show(finding_report.as_text(finding))
+        if not chosen:
+            raise Failure("no Rollout was found, so nothing was changed.")
+        records = where.read(finder.config, chosen, all_needed=False) if where else {}
+        show(
+            plain(f"The cluster has no {e.title}, so none of it is in flight.")
+            for e in chosen
+            if where and e not in records
+        )
+        observed = {desired: record[0] for desired, record in records.items()}
+        if add_pauses and where:
+            at_rest = [
+                e for e in chosen if not (e in observed and observed[e].rollout.status.in_flight)
+            ]
+        elif add_pauses:
+            subjects = editing.with_history(
+                finder, repository, [e for e in chosen if not pin_error(e)]
+            )
+            at_rest = [
+                e
+                for e, past in subjects.items()
+                if not AssumedState.of(judged([*past, e])).in_flight
+            ]
+        result = adopt(finder, chosen, pin, observed, at_rest)
+        edited = [each.result for each in result.edits if each.result] or chosen
+        show(map(plain, result.notes))
+        if result.files:
+            subject = f"Adopt {spell_names(edited)}{in_environment(finder, edited)}"
+            editing.finish(
+                finder, repository, result.edits, commit, message or subject, result.files
+            )
+            show([] if live or not result.edits else [_BLIND])
+        elif not result.left:
+            show(["Every Rollout has a pin already. Nothing was changed."])
+        show(map(plain, result.left))
+    sys.exit(1 if result.left or has_errors(unread) else 0)

@@ -1,0 +1,174 @@
+"""Works out the edits of `init`: a standing pin for each Rollout, and no move of its traffic."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from steppin.core import keys
+from steppin.core.decide.observed import Observed
+from steppin.core.pin.annotations import Pin
+from steppin.core.pin.approval import Approval
+from steppin.core.pin.errors import PinError
+from steppin.core.pin.limit import Limit
+from steppin.core.pin.positions import current_index, end_index, held_index, position_at
+from steppin.core.pin.resolve import resolve, spell
+from steppin.repo.check.rollout_rules import pin_error
+from steppin.repo.edit.editor import EditRequest, Files, Goal, PinEdit, files_of, try_all
+from steppin.repo.edit.pauses import Pauses, add_pauses
+from steppin.repo.edit.pin_field import PinField, pin_key
+from steppin.repo.edit.promote import live_version
+from steppin.repo.errors import RepoError
+from steppin.repo.git.tree import Edited
+from steppin.repo.plan.timeline import find_again, source_of
+from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.sources.discovery import Finder
+from steppin.repo.yaml.documents import Document, dig
+
+
+@dataclass
+class Adoption:
+    files: Files = field(default_factory=dict)
+    edits: list[PinEdit] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    left: list[str] = field(default_factory=list)
+    """Why each Rollout that still has no pin has none."""
+
+
+def adopt(
+    finder: Finder,
+    chosen: Sequence[DesiredRollout],
+    pin: str | None,
+    live: Mapping[DesiredRollout, Observed],
+    at_rest: Sequence[DesiredRollout] | None = None,
+) -> Adoption:
+    """With `at_rest`, those of them that have a router get their pauses too."""
+    pauses = Pauses() if at_rest is None else add_pauses(finder, chosen, at_rest)
+    result = Adoption(pauses.files, notes=pauses.notes)
+    tree = Edited(finder.tree, pauses.files) if pauses.files else finder.tree
+    goals, refused = [], dict[DesiredRollout, str]()
+    for before in chosen:
+        desired = find_again(tree, source_of(before), before) if pauses.files else before
+        try:
+            if desired and (
+                goal := _goal(desired, pin, live.get(before), pauses.added.get(before.identity, ()))
+            ):
+                goals.append(goal)
+        except (RepoError, PinError) as error:
+            refused[before] = str(error)
+    # One that drops out may no longer be changed along with the others.
+    while True:
+        results = try_all(replace(finder, tree=tree), goals)
+        failed = {
+            g.desired: str(r)
+            for g, r in zip(goals, results, strict=True)
+            if isinstance(r, RepoError)
+        }
+        if not failed:
+            break
+        for desired in (
+            each for each in failed if pauses.added.get(each.identity) and each.pin.is_set
+        ):
+            raise RepoError(f"the pin of {desired.title} cannot follow its step: {failed[desired]}")
+        refused |= failed
+        goals = [each for each in goals if each.desired not in failed]
+    result.edits = [each for each in results if isinstance(each, PinEdit)]
+    result.files = result.files | files_of(result.edits)
+    result.left = [
+        f"{each.title} in {each.where(tree)} is left as it is: {why}"
+        for each, why in refused.items()
+    ]
+    return result
+
+
+def _goal(
+    desired: DesiredRollout, pin: str | None, live: Observed | None, added: Sequence[int]
+) -> Goal | None:
+    present = desired.chosen_pin()
+    if present.is_set:
+        wanted = _following(present, added)
+        if wanted == present:
+            return None
+    else:
+        if error := pin_error(desired):
+            raise RepoError(error.message)
+        value, blue_green = pin or _first_stop(desired), bool(desired.rollout.blue_green)
+        wanted = replace(
+            present,
+            pause_at_step=None if blue_green else value,
+            pause_at=value if blue_green else None,
+        )
+        if live and (stands := _where_it_stands(desired, wanted, live)):
+            wanted = replace(wanted, approved=replace(live_version(desired, live), pin=stands))
+
+    def write(pin_field: PinField, _: PinEdit) -> Document:
+        document = pin_field.put(pin_field.document, pin_key(desired), wanted.value)
+        if wanted.step_names != present.step_names:
+            names = dict(wanted.step_names)
+            as_map = isinstance(dig(document.data, *pin_field.where(keys.STEP_NAMES)), dict)
+            text = ",".join(f"{name}={step}" for name, step in names.items())
+            document = pin_field.put(document, keys.STEP_NAMES, names if as_map else text)
+        if wanted.approved and wanted.approved != present.approved:
+            document = pin_field.add(
+                document, keys.APPROVED, pin_field.approval(wanted.approved), first=False
+            )
+        return document
+
+    def describe(edit: PinEdit) -> None:
+        if wanted.approved and not present.is_set:
+            edit.notes.append(
+                f"Its release is in flight, and is approved where it stands: {wanted.approved.text}"
+            )
+
+    return Goal(
+        desired, wanted, write, EditRequest("", wanted.value), describe=describe, adopts=True
+    )
+
+
+def _following(pin: Pin, added: Sequence[int]) -> Pin:
+    """The same steps, once a pause has been put after each of these."""
+
+    def moved(value: str) -> str:
+        return (
+            str(int(value) + sum(each < int(value) for each in added))
+            if value.isdecimal()
+            else value
+        )
+
+    approved: Approval | None = pin.approved and replace(pin.approved, pin=moved(pin.approved.pin))
+    return replace(
+        pin,
+        pause_at_step=pin.pause_at_step and moved(pin.pause_at_step),
+        step_names=tuple((name, moved(step)) for name, step in pin.step_names),
+        approved=approved,
+    )
+
+
+def _first_stop(desired: DesiredRollout) -> str:
+    rollout = desired.rollout
+    if rollout.blue_green:
+        return "preview"
+    if not rollout.steps:
+        raise RepoError("it has no steps for a pin to hold.")
+    first = next((index for index, step in enumerate(rollout.steps) if step.weight), 0)
+    return spell(rollout, Limit(step=first))
+
+
+def _where_it_stands(desired: DesiredRollout, standing: Pin, live: Observed) -> str | None:
+    """The pin that leaves a release in flight where it is, unless the standing one does."""
+    rollout, status = live.rollout, live.rollout.status
+    if status.abort or not status.in_flight:
+        return None
+    if rollout.steps != desired.rollout.steps:
+        raise RepoError("the cluster has other steps than these files. Wait for the sync.")
+    index = current_index(rollout, old_pods_kept=False)
+    if rollout.blue_green:
+        label = position_at(rollout, index, None).label
+        return None if label == standing.value else label
+    if index >= end_index(rollout):
+        return "end"
+    if held_index(rollout, resolve(rollout, standing)) == index:
+        return None
+    resting = (Limit(step=step) for step in range(index + 1))
+    return spell(
+        rollout,
+        next((each for each in resting if held_index(rollout, each) == index), Limit(step=index)),
+    )

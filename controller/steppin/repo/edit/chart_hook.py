@@ -1,0 +1,90 @@
+"""Which of a chart's values may become its Rollout's pin, and the lines that give it one."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from steppin.core import keys
+from steppin.repo.edit.pin_field import pin_key
+from steppin.repo.git.tree import Tree, join
+from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.sources.manifests import Manifest
+from steppin.repo.sources.mounts import is_mounted
+from steppin.repo.yaml.documents import KeyPath
+from steppin.repo.yaml.text import encode_like, newline_of
+
+_VALUE = re.compile(r"\.Values\.([\w.]+)")
+_METADATA = re.compile(
+    r"(?m)^kind: *[\"']?Rollout[\"']?\s*\n(?:(?!metadata:|---).*\n)*?metadata:[ \t]*\r?\n"
+    r"(?P<body>(?:(?![A-Za-z]).*\n)+)"
+)
+
+
+def pin_keys(tree: Tree, holder: Manifest, annotation: str) -> Iterator[KeyPath]:
+    """Guesses from the templates, likeliest first."""
+    source, field = holder.source, keys.name_of(annotation)
+    view = source.view(tree)
+    files = (p for each in source.closure(tree) for p in view.files(each) if "templates/" in p)
+    texts = [text for text in map(view.skim, files) if "Rollout" in text or "steppin" in text]
+    lines = [line for text in texts for line in text.splitlines()]
+    # A dependency's values are under its name.
+    under = tuple(re.findall(r"/charts/([^/]+)", _template_of(holder)))
+    found: list[tuple[int, KeyPath]] = []
+    for line in lines:
+        for path in (tuple(each.split(".")) for each in _VALUE.findall(line)):
+            if f"{field}:" in line or path[-1] == field:
+                found.append((0, path))
+            elif "steppin" in line or re.search(r"(?i)\bpin|Pin\b", path[-1]):
+                found += [(1, (*path, field)), (1, (*path, holder.name, field)), (2, path)]
+            elif re.search(r"(?i)^(?!.*(pod|service|ingress)).*annotations$", ".".join(path)):
+                found.append((3, (*path, annotation)))
+    return ((*under, *path) for _, path in sorted(found, key=lambda each: each[0]))
+
+
+def hooked_template(tree: Tree, desired: DesiredRollout) -> tuple[str, bytes, KeyPath] | None:
+    """The template, its new content, and the pin's key. None if its shape is not a plain one."""
+    source, written = desired.source, _template_of(desired.manifest).partition("/")[2]
+    path = tree.real(join(source.path, written))
+    if is_mounted(source.path) or path is None or not tree.is_file(path):
+        return None
+    text = tree.text(path)
+    blocks = list(_METADATA.finditer(text))
+    if not blocks or ".Values.steppin" in text:
+        return None
+    # Where the chart has several Rollouts, each has its values under its name.
+    by_name = sum(each.is_rollout for each in desired.neighbours) > 1
+    for block in reversed(blocks):
+        name = re.search(r"(?m)^( +)name: *(.+?)\s*$", block["body"])
+        if name is None:
+            return None
+        indent, values = name[1], "$.Values.steppin"
+        if by_name:
+            values = f"(index ($.Values.steppin | default dict) {_as_expression(name[2])})"
+        lines = [
+            f"{indent * 2}{{{{- range $key, $value := {values} }}}}",
+            f"{indent * 2}{keys.PREFIX}{{{{ $key }}}}: {{{{ $value | toString | quote }}}}",
+            f"{indent * 2}{{{{- end }}}}",
+        ]
+        there = re.search(rf"(?m)^{indent}annotations:[ \t]*\r?\n", block["body"])
+        lines = lines if there else [f"{indent}annotations:", *lines]
+        at = block.start("body") + (
+            there.end() if there else block["body"].index("\n", name.start()) + 1
+        )
+        text = text[:at] + "".join(line + newline_of(text) for line in lines) + text[at:]
+    key = ("steppin", *[desired.name] * by_name, keys.name_of(pin_key(desired)))
+    return path, encode_like(tree.read(path) or b"", text), key
+
+
+def _template_of(manifest: Manifest) -> str:
+    named = re.search(r"(?m)^# Source: (.+)$", manifest.document.span.content)
+    return named[1].strip() if named else ""
+
+
+def _as_expression(name: str) -> str:
+    parts = re.split(r"\{\{-?(.*?)-?\}\}", name.strip("\"'"))
+    words = [
+        f"({re.sub(r'[|] *quote', '', each).strip()})" if number % 2 else json.dumps(each)
+        for number, each in enumerate(parts)
+        if each
+    ]
+    return f"(print {' '.join(words)})"

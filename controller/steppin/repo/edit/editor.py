@@ -1,0 +1,287 @@
+"""Makes one edit that gives each chosen Rollout its pin, and changes no other. Writes nothing."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+from steppin.core.pin.annotations import Pin
+from steppin.core.pin.errors import AutoPromotionEnabled, PinError
+from steppin.core.pin.resolve import validate
+from steppin.repo.check.findings import Code, Finding
+from steppin.repo.check.rollout_rules import check_rollout
+from steppin.repo.edit.pin_field import Annotations, PinField, find_pin_field, object_field, pin_key
+from steppin.repo.edit.places import Spot, spots
+from steppin.repo.edit.proof import Wishes, harm_to_others, shortfall
+from steppin.repo.errors import ArgumentError, MissingObject, RepoError
+from steppin.repo.git.tree import Edited, Tree
+from steppin.repo.plan.timeline import find_again, source_of
+from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.sources.discovery import Finder
+from steppin.repo.sources.kustomize import KUSTOMIZATIONS
+from steppin.repo.sources.mounts import is_mounted, spelt
+from steppin.repo.sources.renderers import Renderer
+from steppin.repo.work import side_by_side
+from steppin.repo.yaml import splice
+from steppin.repo.yaml.documents import Document, dig
+from steppin.repo.yaml.text import encode_like
+
+Files = dict[str, bytes | None]
+
+_AUTO_PROMOTION = ("spec", "strategy", "blueGreen", "autoPromotionEnabled")
+
+
+@dataclass(frozen=True, slots=True)
+class EditRequest:
+    argument: str
+    pin: str | None
+    """None removes the pin."""
+    name: str | None = None
+    key: str | None = None
+    images_key: str | None = None
+    bind: bool = False
+
+
+@dataclass
+class PinEdit:
+    name: str
+    old: str
+    new: str
+    files: Files = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    result: DesiredRollout | None = None
+    """None if the Rollout is not in sight."""
+    unpins: bool = False
+    what: str = "pin"
+
+    def record(self, tree: Tree, path: str, document: Document) -> None:
+        original = tree.read(path) or b""
+        if (content := encode_like(original, document.span.text)) != original:
+            self.files[tree.real(path) or path] = content
+
+
+@dataclass(frozen=True)
+class Goal:
+    desired: DesiredRollout
+    wanted: Pin
+    write: Callable[[PinField, PinEdit], Document]
+    request: EditRequest
+    file: str | None = None
+    """The file that the user named, if they named one."""
+    describe: Callable[[PinEdit], None] = lambda _: None
+    """Has the last word on what is said of the edit."""
+    adopts: bool = False
+
+
+def edit_all(finder: Finder, goals: Sequence[Goal], along: Wishes | None = None) -> list[PinEdit]:
+    """Where two edit one file, the later one's content has both changes.
+
+    `along` has further Rollouts that may be changed, and to what.
+    """
+    results = try_all(finder, goals, along)
+    for goal, each in zip(goals, results, strict=True):
+        if isinstance(each, RepoError):
+            where = f"{goal.desired.where(finder.tree)}: " * (len(goals) > 1)
+            kind = ArgumentError if isinstance(each, ArgumentError) else RepoError
+            raise kind(f"{where}{each.message} Nothing was changed.", each.place)
+    return [each for each in results if isinstance(each, PinEdit)]
+
+
+def try_all(
+    finder: Finder, goals: Sequence[Goal], along: Wishes | None = None
+) -> list[PinEdit | RepoError]:
+    wishes = dict(along or {}) | {each.desired.identity: each.wanted for each in goals}
+
+    def attempt(goal: Goal, so_far: Files | None = None) -> PinEdit | RepoError:
+        try:
+            return _Editor(finder, goal, wishes, so_far or {}).edit()
+        except MissingObject:
+            raise
+        except RepoError as error:
+            return error
+
+    results, files = side_by_side(attempt, goals, "Editing"), Files()
+    for number, goal in enumerate(goals):
+        edit = results[number]
+        if isinstance(edit, PinEdit) and any(files.get(p, c) != c for p, c in edit.files.items()):
+            edit = results[number] = attempt(goal, files)
+        files |= edit.files if isinstance(edit, PinEdit) else {}
+
+    # One edit may undo what another proved.
+    edited = Edited(finder.tree, files)
+
+    def confirmed(pair: tuple[Goal, PinEdit | RepoError]) -> PinEdit | RepoError:
+        goal, edit = pair
+        if isinstance(edit, PinEdit):
+            edit.result = _rendered(edited, goal.desired)
+            if problem := shortfall(goal.desired, edit.result, goal.wanted):
+                raise RepoError(f"{problem} Nothing was changed.", goal.desired.place_of())
+            edit.findings = [
+                f for f in check_rollout(edit.result) if f.code is not Code.UNBOUND_END
+            ]
+            goal.describe(edit)
+        return edit
+
+    return side_by_side(confirmed, list(zip(goals, results, strict=True)), "Proving")
+
+
+def files_of(edits: Sequence[PinEdit]) -> Files:
+    return {path: content for each in edits for path, content in each.files.items()}
+
+
+class _Editor:
+    def __init__(self, finder: Finder, goal: Goal, wishes: Wishes, so_far: Files) -> None:
+        self._finder, self._goal, self._wishes, self._so_far = finder, goal, wishes, so_far
+        self._tree = Edited(finder.tree, so_far) if so_far else finder.tree
+
+    def edit(self) -> PinEdit:
+        goal, tree = self._goal, self._tree
+        desired = _rendered(tree, goal.desired) if self._so_far else goal.desired
+        _refuse_rivals(desired)
+        waits = _needs_to_wait(desired, goal.wanted)
+        if not waits:
+            try:
+                _validate(desired, goal.wanted)
+            except PinError as error:
+                raise RepoError(str(error)) from None
+        if self._so_far and not shortfall(goal.desired, desired, goal.wanted):
+            return self._blank()
+        refusals: list[RepoError] = []
+        tried = set()
+        for spot in self._spots(desired, refusals):
+            pin_field = spot.pin_field
+            mark = (
+                pin_field.path,
+                pin_field.document.span.start,
+                pin_field.at,
+                type(pin_field),
+                *spot.files,
+            )
+            if mark in tried:
+                continue
+            tried.add(mark)
+            try:
+                return self._at(spot, desired, waits=waits)
+            except MissingObject:
+                raise
+            except RepoError as error:
+                refusals.append(error)
+        if not shortfall(goal.desired, desired, goal.wanted):
+            return self._blank()
+        raise _clearest(refusals, desired)
+
+    def _blank(self) -> PinEdit:
+        desired, wanted = self._goal.desired, self._goal.wanted
+        return PinEdit(
+            desired.title, desired.standing_pin.label, wanted.label, unpins=not wanted.is_set
+        )
+
+    def _spots(self, desired: DesiredRollout, refusals: list[RepoError]) -> Iterator[Spot]:
+        goal, request, source = self._goal, self._goal.request, desired.source
+        listed = source.target.pin.file if source.target else None
+        file = goal.file or listed
+        usual = []
+        try:
+            usual.append(
+                Spot(
+                    find_pin_field(self._tree, desired, goal.file, request.key, request.images_key)
+                )
+            )
+        except RepoError as error:
+            refusals.append(error)
+        others = spots(self._tree, desired, request.key, adopts=goal.adopts)
+        if file and not file.endswith(KUSTOMIZATIONS):
+            others = (each for each in others if each.pin_field.path == file)
+        if not goal.wanted.is_set or not shortfall(goal.desired, desired, goal.wanted):
+            others = (each for each in others if not each.note)
+        # A deployer's own values win over any file.
+        later = source.deployer and source.renderer is Renderer.HELM and not file
+        try:
+            yield from chain(others, usual) if later else chain(usual, others)
+        except RepoError as error:
+            refusals.append(error)
+
+    def _at(self, spot: Spot, desired: DesiredRollout, *, waits: bool) -> PinEdit:
+        goal, pin_field, edit = self._goal, spot.pin_field, self._blank()
+        if is_mounted(pin_field.path):
+            raise RepoError(
+                f"its pin is in {spelt(pin_field.path)}, which is not edited from here."
+            )
+        edit.files |= spot.files
+        edit.notes += filter(None, [spot.note])
+        if waits:
+            pin_field = self._stop_auto_promotion(desired, pin_field, edit)
+        edit.record(Edited(self._tree, edit.files), pin_field.path, goal.write(pin_field, edit))
+        edited = Edited(self._finder.tree, self._so_far | edit.files)
+        problem = shortfall(goal.desired, _rendered(edited, desired), goal.wanted)
+        harm = problem or harm_to_others(
+            self._finder, edited, list(edit.files), goal.desired, self._wishes
+        )
+        if harm:
+            place = pin_field.document.place(pin_field.where(pin_key(desired)))
+            raise (RepoError if problem else _Shared)(harm, place)
+        return edit
+
+    def _stop_auto_promotion(
+        self, desired: DesiredRollout, pin_field: PinField, edit: PinEdit
+    ) -> PinField:
+        manifest, holder = desired.manifest, pin_field
+        if manifest.path is not None and not isinstance(pin_field, Annotations):
+            holder = object_field(manifest.path, manifest.document, manifest.prefix)
+        if not (isinstance(holder, Annotations) and len(holder.at) > 1):
+            return pin_field
+        document = splice.put(holder.document, (*holder.at[:-2], *_AUTO_PROMOTION), False)
+        edit.notes.append("Added autoPromotionEnabled: false, so that Argo waits for the pin.")
+        if holder is pin_field:
+            return replace(pin_field, document=document)
+        edit.record(self._tree, holder.path, document)
+        tree, request = Edited(self._tree, edit.files), self._goal.request
+        return find_pin_field(
+            tree, _rendered(tree, desired), self._goal.file, request.key, request.images_key
+        )
+
+
+class _Shared(RepoError):
+    """The place does decide the pin, and not for the chosen alone."""
+
+
+def _clearest(refusals: list[RepoError], desired: DesiredRollout) -> RepoError:
+    shared = (each for each in refusals if isinstance(each, _Shared))
+    tried = (each for each in refusals if not isinstance(each, ArgumentError))
+    has_pin = desired.standing_pin.is_set
+    found = next(chain(shared, tried if has_pin else (), refusals), None)
+    return found or RepoError(f"no file in sight decides the pin of {desired.title}.")
+
+
+def _refuse_rivals(desired: DesiredRollout) -> None:
+    if desired.rivals and desired.companion:
+        places = " and ".join(
+            str(each.place("spec")) for each in (desired.companion, *desired.rivals)
+        )
+        remedy = Code.AMBIGUOUS_COMPANION.remedy
+        raise RepoError(f"cannot tell which of {places} is for Rollout {desired.title}. {remedy}")
+
+
+def _validate(desired: DesiredRollout, wanted: Pin) -> None:
+    validate(desired.rollout, wanted)
+    if wanted.approved != desired.standing_pin.approved and wanted.approved:
+        # Its id may be the cluster's.
+        validate(desired.rollout, wanted.as_approved(blue_green=bool(desired.rollout.blue_green)))
+
+
+def _needs_to_wait(desired: DesiredRollout, wanted: Pin) -> bool:
+    """Whether the pin lacks only an `autoPromotionEnabled: false` that nobody has decided on."""
+    if not desired.rollout.blue_green or dig(desired.manifest.data, *_AUTO_PROMOTION) is not None:
+        return False
+    try:
+        _validate(desired, wanted)
+    except PinError as error:
+        return isinstance(error, AutoPromotionEnabled)
+    return False
+
+
+def _rendered(tree: Tree, desired: DesiredRollout) -> DesiredRollout:
+    found = find_again(tree, source_of(desired), desired)
+    if found is None:
+        raise RepoError(f"Rollout {desired.title} would no longer render.")
+    return found

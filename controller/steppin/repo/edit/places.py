@@ -1,0 +1,293 @@
+"""Every place that might decide a Rollout's pin, likeliest first. Rendering tells which does."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from steppin.core import keys
+from steppin.core.model import Json
+from steppin.repo.edit.chart_hook import hooked_template, pin_keys
+from steppin.repo.edit.pin_field import (
+    Parameters,
+    PinField,
+    Values,
+    fields_in,
+    holder_of,
+    object_field,
+    pin_key,
+)
+from steppin.repo.errors import RepoError
+from steppin.repo.git.tree import Edited, Tree, is_manifest, join
+from steppin.repo.sources.argocd import overrides_file
+from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.sources.helm import key_path, values_files
+from steppin.repo.sources.kustomize import Kustomize, inline_patches
+from steppin.repo.sources.manifests import Manifest
+from steppin.repo.sources.mounts import is_mounted
+from steppin.repo.sources.renderers import Renderer
+from steppin.repo.sources.tool import Patch
+from steppin.repo.yaml import splice
+from steppin.repo.yaml.documents import (
+    Document,
+    KeyPath,
+    dig,
+    mapping,
+    parse,
+    parse_first,
+    sequence,
+    spans,
+)
+from steppin.repo.yaml.text import encode_like, newline_of
+
+_MAX_GUESSES = 12
+
+
+@dataclass(frozen=True)
+class Spot:
+    pin_field: PinField
+    files: dict[str, bytes | None] = field(default_factory=dict)
+    """What must be written first, for the place to exist."""
+    note: str | None = None
+
+
+def spots(tree: Tree, desired: DesiredRollout, key: str | None, *, adopts: bool) -> Iterator[Spot]:
+    """`key` is the user's for a chart's values. A template is edited only to adopt."""
+    source, holder = desired.source, holder_of(desired, None)
+    if holder.source.renderer is Renderer.KUSTOMIZE:
+        yield from _in_kustomize(tree, desired, holder)
+    elif holder.source.renderer is Renderer.HELM:
+        yield from _in_helm(tree, desired, holder, key or _listed_key(desired))
+        if adopts and not key and (hook := hooked_template(tree, desired)):
+            path, content, at = hook
+            note = f"Added lines to {tree.show(path)} that make annotations of the value steppin."
+            for each in _layers(Edited(tree, {path: content}), desired, source.values):
+                yield Spot(each(at), {path: content}, note)
+
+
+def _listed_key(desired: DesiredRollout) -> str | None:
+    target = desired.source.target
+    return target.pin.key if target else None
+
+
+def _in_kustomize(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iterator[Spot]:
+    source = holder.source
+    own, *below = (each for each in source.options(tree).closure if isinstance(each, Kustomize))
+    components = [each for each in below if not each.stands_alone()]
+
+    def in_tools(tools: Sequence[Kustomize]) -> Iterator[Spot]:
+        patches = (
+            p for t in tools for p in t.patches(holder.kind, holder.name, None, desired.place_of)
+        )
+        found = (each for patch in patches for each in fields_in(patch, holder))
+        return (Spot(each) for each in found if _has_a_pin(each))
+
+    by_deployer = [
+        each
+        for path, document, at in _deployer_sections(tree, desired, "kustomize")
+        for patch in inline_patches(document, at)
+        for each in fields_in(Patch(path, patch, targeted=True), holder)
+    ]
+    yield from (Spot(each) for each in by_deployer if _has_a_pin(each))
+    yield from in_tools([own, *components])
+    yield from map(Spot, _same_values(tree, desired, _origins(tree, desired)))
+    yield from map(Spot, by_deployer)
+    yield from _stub_in_overlay(tree, own, holder)
+    yield from _stub_in_deployer(tree, desired, holder)
+    # Last, since a base may have users that this repository does not show.
+    yield from in_tools([each for each in below if each not in components])
+
+
+def _has_a_pin(pin_field: PinField) -> bool:
+    return any(map(pin_field.has, keys.PIN_ANNOTATIONS))
+
+
+def _stub(holder: Manifest, name: str, newline: str = "\n") -> str:
+    lines = (f"apiVersion: {holder.data.get('apiVersion')}", f"kind: {holder.kind}", "metadata:")
+    return newline.join((*lines, f"  name: {splice.spelt(name)}", ""))
+
+
+def _name_before(name: str, *settings: object) -> str:
+    """A patch is applied before the prefix and the suffix."""
+    for each in settings:
+        name = name.removeprefix(str(dig(each, "namePrefix") or ""))
+        name = name.removesuffix(str(dig(each, "nameSuffix") or ""))
+    return name
+
+
+def _stub_in_overlay(tree: Tree, own: Kustomize, holder: Manifest) -> Iterator[Spot]:
+    path = own.build_file
+    if path is None or not tree.is_file(path):
+        return
+    name = _name_before(holder.name, holder.source.settings.get("kustomize"), own.data)
+    stem = re.sub(r"[^a-z0-9.-]", "-", name.lower())
+    choices = (f"{stem}-pin.yaml", *(f"{stem}-pin-{n}.yaml" for n in range(2, 100)))
+    file = next(each for each in choices if not tree.exists(join(own.folder, each)))
+    document = parse_first(tree.show(path), tree.text(path))
+    entry = {"path": file, "target": {"kind": holder.kind, "name": name}}
+    listed = encode_like(
+        tree.read(path) or b"", splice.append(document, ("patches",), entry).span.text
+    )
+    text, stub = _stub(holder, name, newline_of(document.span.text)), join(own.folder, file)
+    pin_field = object_field(stub, parse_first(tree.show(stub), text), ())
+    yield Spot(
+        pin_field, {path: listed, stub: text.encode()}, f"Added the patch {tree.show(stub)}."
+    )
+
+
+def _stub_in_deployer(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iterator[Spot]:
+    """For a folder that several deployers share."""
+    name = _name_before(holder.name, holder.source.settings.get("kustomize"))
+    entry = {"target": {"kind": holder.kind, "name": name}, "patch": _stub(holder, name)}
+    for path, document, at in _deployer_sections(tree, desired, "kustomize"):
+        index = len(sequence(document.data, *at, "patches"))
+        edited = splice.append(document, (*at, "patches"), entry)
+        if patch := edited.within((*at, "patches", index, "patch")):
+            yield Spot(object_field(path, patch, ()), note=f"Added a patch in {tree.show(path)}.")
+
+
+def _in_helm(
+    tree: Tree, desired: DesiredRollout, holder: Manifest, key: str | None
+) -> Iterator[Spot]:
+    source = holder.source
+    *given, default = values_files(source.path, source.values)
+    own = _layers(tree, desired, source.values, with_default=False)
+    files = [*_overrides(tree, desired), *_origins(tree, desired), *given]
+    same = [] if key else _same_values(tree, desired, files)
+    defaults = [] if key or is_mounted(default) else _same_values(tree, desired, [default])
+    known = [each.at for each in (*same, *defaults) if each.path in (*given, default)]
+    paths = (
+        [key_path(key)]
+        if key
+        else list(dict.fromkeys((*known, *pin_keys(tree, holder, pin_key(desired)))))
+    )
+    fields = [layer(at) for at in paths[:_MAX_GUESSES] for layer in own]
+    yield from (Spot(each) for each in fields if _has_a_pin(each))
+    yield from map(Spot, same)
+    yield from (Spot(each) for each in fields if not _has_a_pin(each))
+    for layer in _layers(tree, desired, (), with_inline=False):
+        yield from (Spot(layer(at)) for at in paths[:_MAX_GUESSES])
+
+
+def _layers(
+    tree: Tree,
+    desired: DesiredRollout,
+    values: Sequence[str],
+    *,
+    with_inline: bool = True,
+    with_default: bool = True,
+) -> list[Callable[[KeyPath], PinField]]:
+    """Where the chart's values are written. Each makes a field of a key."""
+
+    def layer(
+        kind: type[Values], path: str, document: Document, at: KeyPath
+    ) -> Callable[[KeyPath], PinField]:
+        return lambda key: kind(
+            path, document, (*at, *key), for_companion=desired.pin.companion, depth=len(at)
+        )
+
+    *given, default = values_files(desired.source.path, values)
+    existing, new = [], []
+    for path, document, at in _deployer_sections(tree, desired, "helm") if with_inline else ():
+        section = mapping(document.data, *at)
+        is_release = at == ("spec",)
+        if not is_release and section.get("parameters"):
+            new.append(layer(Parameters, path, document, (*at, "parameters")))
+        if not is_release and not section.get("valuesObject") and section.get("values"):
+            existing += [
+                layer(Values, path, each, ()) for each in [document.within((*at, "values"))] if each
+            ]
+        else:
+            inline = layer(
+                Values, path, document, (*at, "values" if is_release else "valuesObject")
+            )
+            new.insert(0, inline)
+    files = []
+    for path in (*given, *[default] * with_default):
+        if not is_mounted(path) and tree.is_file(path):
+            with suppress(RepoError):
+                files.append(layer(Values, path, parse_first(tree.show(path), tree.text(path)), ()))
+    return [*files[: len(given)], *existing, *new, *files[len(given) :]]
+
+
+def _origins(tree: Tree, desired: DesiredRollout) -> list[str]:
+    deployer = desired.source.deployer
+    paths = (
+        (file for each in deployer.origins for file in tree.files(each) or [each])
+        if deployer
+        else ()
+    )
+    return [path for path in paths if is_manifest(path) or path.endswith(".env")]
+
+
+def _overrides(tree: Tree, desired: DesiredRollout) -> list[str]:
+    names = map(overrides_file, (desired.source.application, None))
+    return [path for name in names if tree.is_file(path := join(desired.source.path, name))]
+
+
+def _documents(tree: Tree, paths: Sequence[str], word: str) -> Iterator[tuple[str, Document]]:
+    for path in dict.fromkeys(each for each in paths if not is_mounted(each)):
+        with suppress(RepoError):
+            for span in spans(tree.show(path), tree.text(path)):
+                if word in span.content:
+                    yield path, parse(span)
+
+
+def _deployer_sections(
+    tree: Tree, desired: DesiredRollout, tool: str
+) -> Iterator[tuple[str, Document, KeyPath]]:
+    """The maps in which the deployer has, or could have, the settings of a tool."""
+    if (deployer := desired.source.deployer) is None:
+        return
+    for path, document in _documents(tree, _origins(tree, desired), deployer.kind):
+        kind, name = dig(document.data, "kind"), dig(document.data, "metadata", "name")
+        spec: KeyPath = ("spec", "template", "spec") if kind == "ApplicationSet" else ("spec",)
+        if kind != "ApplicationSet" and (kind, name) != (deployer.kind, deployer.name):
+            continue
+        if deployer.kind != "Application":
+            yield path, document, spec
+            continue
+        several = sequence(document.data, *spec, "sources")
+        for at in [(*spec, "sources", n) for n in range(len(several))] or [(*spec, "source")]:
+            if any(key in mapping(document.data, *at) for key in ("path", "chart")):
+                yield path, document, (*at, tool)
+
+
+def _same_values(tree: Tree, desired: DesiredRollout, paths: Sequence[str]) -> list[Values]:
+    """Each value that is spelt as the pin is: a variable, a parameter or a generator's element."""
+    pin, deployer = desired.standing_pin.value, desired.source.deployer
+    name = f"{deployer.name} {deployer.cluster} {deployer.namespace}" if deployer else ""
+    ranked: list[tuple[tuple[bool, int], Values]] = []
+
+    def search(path: str, document: Document, at: KeyPath, value: Any, fit: int) -> None:
+        if isinstance(value, dict):
+            # Of a generator's elements, the one that names the deployer is likeliest.
+            fit += sum(
+                len(each) for each in value.values() if isinstance(each, str) and each in name
+            )
+        if isinstance(value, dict | list):
+            for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+                search(path, document, (*at, key), each, fit)
+        elif str(value) == pin and at:
+            about = (*at, dig(document.data, *at[:-1], "name"))
+            hinted = bool(re.search(r"(?i)pin|pause|step", " ".join(map(str, about[-3:]))))
+            ranked.append(((hinted, fit), _field_at(path, document, at)))
+        elif pin and pin in str(value):
+            with suppress(RepoError):
+                if inner := document.within(at):
+                    search(path, inner, (), inner.data, fit)
+
+    for path, document in _documents(tree, paths, pin) if pin else ():
+        search(path, document, (), document.data, 0)
+    ranked.sort(key=lambda each: each[0], reverse=True)
+    return [each for _, each in ranked[:_MAX_GUESSES]]
+
+
+def _field_at(path: str, document: Document, at: KeyPath) -> Values:
+    parameter: Json = mapping(document.data, *at[:-1])
+    if at[-3:-2] == ("parameters",) and at[-1] == "value" and "name" in parameter:
+        return Parameters(
+            path, document, (*at[:-2], *key_path(str(parameter["name"]))), depth=len(at) - 2
+        )
+    return Values(path, document, at)

@@ -1,0 +1,115 @@
+"""What an edit would do, other than what was asked. It is found by rendering."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from steppin.core import keys
+from steppin.core.model import quoted
+from steppin.core.pin.annotations import Pin
+from steppin.repo.check.findings import Code
+from steppin.repo.check.rollout_rules import check_rollout, pin_error
+from steppin.repo.git.tree import Tree
+from steppin.repo.plan.timeline import find_again, source_of
+from steppin.repo.sources.desired import DesiredRollout, counterpart
+from steppin.repo.sources.discovery import Finder, again, overlap
+from steppin.repo.sources.selection import rollouts_in, rollouts_of
+from steppin.repo.sources.source import Source
+from steppin.repo.yaml.documents import mapping, spell_differences
+
+Wishes = Mapping[tuple[object, ...], Pin]
+"""The pin that each chosen Rollout is to have, by its identity."""
+
+
+def shortfall(before: DesiredRollout, result: DesiredRollout, wanted: Pin) -> str | None:
+    """For a Rollout that was chosen."""
+    if error := pin_error(result):
+        return error.message
+    for (what, got), asked in zip(
+        terms(result.standing_pin).items(), terms(wanted).values(), strict=True
+    ):
+        if got != asked:
+            return (
+                f"after this edit, Rollout {result.title} would render with the {what} {got}, not "
+                f"{asked}. Another file sets it, or nothing reads this key."
+            )
+    for finding in check_rollout(result):
+        if finding.code is Code.UNQUOTED_VALUE and finding.place == result.place_of():
+            return f"{finding.message} {finding.code.remedy}"
+    return _beyond_the_pin(before, result)
+
+
+def harm_to_others(
+    finder: Finder, edited: Tree, paths: Collection[str], own: DesiredRollout, wishes: Wishes
+) -> str | None:
+    for old, new in changed_rollouts(finder, edited, paths, own):
+        title = f"{old.title} in {old.where(finder.tree)}"
+        if new is None:
+            return f"after this edit, {title} would no longer render."
+        if problem := _beyond_the_pin(old, new):
+            return problem
+        if _pin_fields(new) == _pin_fields(old):
+            continue
+        if (wanted := wishes.get(old.identity)) is None:
+            return f"this edit would also move the pin of {title}. To move both, choose both."
+        if pin_error(new) or terms(new.standing_pin) != terms(wanted):
+            return f"{title} shares this pin, and is to have another value."
+    return None
+
+
+def changed_rollouts(
+    finder: Finder, edited: Tree, paths: Collection[str], own: DesiredRollout
+) -> Iterator[tuple[DesiredRollout, DesiredRollout | None]]:
+    """The others that are made from these files, before and after. It renders as it is asked."""
+    tree, source = finder.tree, source_of(own)
+    beside = rollouts_of(tree, source)
+    itself = counterpart(own, beside)
+    yield from ((old, find_again(edited, source, old)) for old in beside if old is not itself)
+    seen = {each.identity for each in (own, *beside)}
+    for user in finder.touched_by(paths):
+        if _follows(tree, user, own.source) or _is_unaffected(tree, edited, user, paths):
+            continue
+        for old in rollouts_in(finder, [user], None):
+            if old.identity not in seen:
+                seen.add(old.identity)
+                yield old, find_again(edited, source_of(old), old)
+
+
+def _follows(tree: Tree, user: Source, own: Source) -> bool:
+    """Whoever names a base or a bare chart means all that is made from it."""
+    if own.deployer or own.target or user.is_plain:
+        return False
+    bare = not (user.target or user.deployer or user.values or user.application)
+    return own.is_plain or (own.path in user.closure(tree) and (bare or user.path != own.path))
+
+
+def _is_unaffected(tree: Tree, edited: Tree, user: Source, paths: Collection[str]) -> bool:
+    only_its_deployer = user.deployer and not overlap(user.own_inputs(tree), paths)
+    return bool(only_its_deployer and again(edited, user) == user)
+
+
+def _beyond_the_pin(old: DesiredRollout, new: DesiredRollout) -> str | None:
+    if fields := spell_differences(old.template, new.template):
+        return f"this edit would change the template of {old.title} ({fields}): a new release."
+    specs = (mapping(each.manifest.data, "spec") for each in (old, new))
+    fields = spell_differences(*specs)
+    harmless = fields in ("", "strategy.blueGreen.autoPromotionEnabled") and (
+        not fields or new.pin.is_set
+    )
+    return None if harmless else f"this edit would also change {fields} of {old.title}."
+
+
+def terms(pin: Pin) -> dict[str, str]:
+    approval, token = pin.approved.text if pin.approved else "none", pin.retry or "none"
+    return {
+        "pin": spell_pin(pin),
+        "approval": quoted(approval, len(approval)),
+        "retry token": quoted(token),
+    }
+
+
+def spell_pin(pin: Pin) -> str:
+    return quoted(pin.label) + (f" for {', '.join(pin.for_images)}" if pin.for_images else "")
+
+
+def _pin_fields(desired: DesiredRollout) -> tuple[object, ...]:
+    own = [desired.manifest.annotations.get(key) for key in (*keys.PIN_ANNOTATIONS, keys.RETRY)]
+    return own, desired.companion and desired.companion.data.get("spec")

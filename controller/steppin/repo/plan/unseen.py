@@ -1,0 +1,69 @@
+"""Changed files that could feed a Rollout, and fed no render."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from steppin.repo.check.findings import Code, Finding
+from steppin.repo.check.sight import unrendered_pin
+from steppin.repo.git.tree import Edited, is_manifest, is_under, with_ancestors
+from steppin.repo.sources.discovery import Finder
+from steppin.repo.sources.mounts import revision_and_path
+from steppin.repo.sources.source import Source
+
+_LANGUAGES = (".jsonnet", ".libsonnet", ".cue", ".pkl", ".gotmpl", ".j2", ".jinja", ".tmpl", ".tpl")
+_RELEASE_KEY = re.compile(r"""(?im)(^|[{,]) *(- )?["']?\w*(image|tag|digest)s?["']? *:""")
+_NOT_DEPLOYED = re.compile(
+    r"(^|/)(\.(?!argocd)|package(-lock)?\.json$|[\w.-]*compose[\w.-]*$|pnpm-)"
+)
+
+
+def unseen(
+    new: Finder, head: Edited, sources: Sequence[Source], scopes: Sequence[str]
+) -> Iterator[Finding]:
+    """`sources` are those that were loaded, on either side."""
+    rendered = (each for each in sources if not each.is_loose)
+    used = {path for each in rendered for tree in (head, head.below) for path in each.inputs(tree)}
+    for path in sorted((*head.edits, *head.unread)):
+        if not any(is_under(path, each) for each in scopes) or new.config.excludes(path):
+            continue
+        if path in head.unread:
+            message = "This submodule has changed, and this clone lacks one of its two commits."
+            advice = "Run `git submodule update --init`, with its history."
+            yield Finding(Code.NOT_READ, head.place(path), message, advice=advice)
+        elif head.link(path) and head.real(path) is None:
+            yield Finding(Code.NOT_READ, head.place(path), "This link leads out of the repository.")
+        elif path != new.config.path and used.isdisjoint(with_ancestors([path])):
+            yield from _unused(new, path)
+
+
+def _unused(finder: Finder, path: str) -> Iterator[Finding]:
+    tree = finder.tree
+    for source in finder.deployed():
+        pinned = filter(None, map(revision_and_path, (source.path, *source.values)))
+        if revision := next((name for name, each in pinned if is_under(path, each)), None):
+            message = (
+                f"{source.label(tree)} deploys this file from the revision {revision}, so merging "
+                "it moves nothing yet."
+            )
+            advice = "To see what it does there, plan with that revision as the --base."
+            yield Finding(Code.NOT_READ, tree.place(path), message, advice=advice)
+            return
+    if pin := unrendered_pin(tree, path):
+        yield pin
+    elif path.endswith(_LANGUAGES) and not _NOT_DEPLOYED.search(path):
+        kind = posixpath.splitext(path)[1]
+        yield Finding(
+            Code.NOT_READ,
+            tree.place(path),
+            f"This file has changed, and steppin renders no {kind}.",
+        )
+    elif is_manifest(path) and _looks_like_values(path, tree.skim(path)):
+        message = "This changed file looks like a chart's values, and nothing was rendered from it."
+        yield Finding(Code.NOT_READ, tree.place(path), message, advice=Code.UNRENDERED_PIN.remedy)
+
+
+def _looks_like_values(path: str, text: str) -> bool:
+    if _NOT_DEPLOYED.search(path) or re.search(r"""(?m)^\W*apiVersion["']? *:""", text):
+        return False
+    return bool(_RELEASE_KEY.search(text) or ("values" in path and text.strip()))
