@@ -53,7 +53,7 @@ def command(
     where = cluster_options.Where.given(live, namespace, context, kubeconfig)
     with options.checkout(path, (), needs_git=commit) as (finder, repository):
         found = survey(finder, path, selector)
-        chosen, at_rest = found.rollouts, None
+        chosen, at_rest = found.targets, None
         for finding in (unread := finder.config.policy.apply(found.findings)):
             show(finding_report.as_text(finding))
         if not chosen:

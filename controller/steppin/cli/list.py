@@ -26,7 +26,7 @@ def command(paths: tuple[str, ...], selector: str | None, show_labels: bool, out
 
     with options.checkout(paths, ()) as (finder, _):
         found = survey(finder, paths, selector)
-        items = target_report.items(finder, found.rollouts)
+        items = target_report.items(finder, found.targets)
         unreadable = finder.config.policy.apply(found.findings)
     if output == "json":
         show_json({"items": items, "unreadable": list(map(finding_report.as_json, unreadable))})

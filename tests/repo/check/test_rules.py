@@ -147,7 +147,8 @@ def test_each_finding_has_its_code_line_and_words(repo, text, code, line, says):
         rollout("1") + job("argocd.argoproj.io/hook: PreSync") + job(f'{WAVE}: "-2"'),
         rollout("1") + job("helm.sh/hook: test"),
         rollout() + job("argocd.argoproj.io/hook: PostSync"),
-        rollout(spec="step: 1\n").replace("argoproj.io", "rollouts.kruise.io"),
+        rollout(spec="step: 1\n").replace("argoproj.io", "rollouts.kruise.io")
+        + f"---\n{rollout()}",
         with_companion("pauseAtStep: half\nstepNames: {half: 2}\nexpediteRollback: false"),
     ],
 )

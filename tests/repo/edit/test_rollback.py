@@ -202,7 +202,7 @@ def test_it_names_those_who_share_the_image_and_takes_them_back_together(repo, s
 
     steppin("rollback", "overlays/prod", "overlays/dev", "--commit")
     assert repo.git("diff", "HEAD~3", "HEAD") == ""
-    assert repo.git("log", "-1", "--format=%s") == "Roll back web to web:1"
+    assert repo.git("log", "-1", "--format=%s") == "Roll back web to web:1 in dev, prod"
 
 
 def test_it_refuses_when_those_who_share_an_image_had_different_stable_versions(repo, shared_image):

@@ -174,9 +174,16 @@ def test_an_inline_patch_is_edited(repo, inline):
     assert repo.read(file) == AIMED + inline.replace("20%", "40%")
 
 
-def test_an_overlay_never_edits_its_base(repo):
+def test_an_overlay_gets_a_patch_of_its_own_and_leaves_its_base(repo):
     repo.commit(base(pin="0") | {"overlays/prod/kustomization.yaml": "resources: [../../base]\n"})
-    assert "has no patch" in steppin("set", "overlays/prod", "2", code=1).output
+    steppin("set", "overlays/prod", "2", "--commit")
+    assert repo.read("base/rollout.yaml") == rollout("0")
+    assert repo.read("overlays/prod/web-pin.yaml") == patch("2")
+    assert repo.read("overlays/prod/kustomization.yaml") == (
+        "resources: [../../base]\npatches:\n  - path: web-pin.yaml\n    target:\n"
+        "      kind: Rollout\n      name: web\n"
+    )
+    repo.commit(overlay("dev", "0"))
     repo.commit(overlay("prod", "2"))
     assert "Another file sets it" in steppin("unset", "overlays/prod", code=1).output
     assert repo.git("status", "--porcelain") == ""

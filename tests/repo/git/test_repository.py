@@ -19,8 +19,9 @@ def test_what_the_base_gained_since_the_fork_is_not_taken_for_a_revert(repo):
     repo.commit(V2("40%"))
 
     for head in ((), ("--head", "promote")):
-        (change,) = changes("--base", "main", *head)
+        (change,) = changes("--base", "main", *head, code=1)
         assert (change["kind"], span(change, "images")) == ("promotion", (["web:3"], ["web:3"]))
+        assert [each["code"] for each in change["findings"]] == ["stale-promotion"]
 
     repo.write(rollout("40%", "web:4"))
     assert "merge conflict" in steppin("plan", "--base", "main", code=1).output

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from steppin.core.pin.positions import end_index
 from steppin.repo.git.tree import Disk, Edited
 from steppin.repo.plan.assumed import AssumedState
 from steppin.repo.plan.change import work_out
@@ -50,7 +51,11 @@ def test_a_release_ends_where_its_plan_said(tmp_path, seed, any_strategy, setup)
         planned = work_out(commits[-1] if commits else None, desired, AssumedState.of(commits))
         # The stand-in is like Argo 1.9, which leaves such a rollback at preview.
         expected = 0 if planned.may_stay_at_preview else planned.stop.index
-        assert expected == _position(world, strategy), f"{planned.kind}: {story}, {strategy}"
+        # Of a first pin it says that a release which has finished stays so.
+        ended = [end_index(desired.rollout)] * (planned.kind == "first pin")
+        assert _position(world, strategy) in (expected, *ended), (
+            f"{planned.kind}: {story}, {strategy}"
+        )
         commits.append(desired)
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from steppin.core.model import quoted
 from steppin.repo.check.findings import Code, Finding
 from steppin.repo.git.tree import Tree, is_manifest
-from steppin.repo.sources.config import Config
 from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.sources.discovery import Finder
 from steppin.repo.sources.source import Source
 
 PIN_KEY = r"""(pauseAt(Step)?|steppin\.dev/approved)["']? *:"""
@@ -26,9 +26,15 @@ def unrendered_pin(tree: Tree, path: str) -> Finding | None:
 
 
 def empty_targets(
-    tree: Tree, config: Config, sources: Sequence[Source], rollouts: Sequence[DesiredRollout]
+    finder: Finder, sources: Sequence[Source], rollouts: Sequence[DesiredRollout]
 ) -> Iterator[Finding]:
-    targets = {each.target for each in sources if each.target and each.target.is_written_out}
+    tree, config = finder.tree, finder.config
+    targets = {
+        each.target
+        for each in sources
+        if not finder.makes_deployers(each)
+        if each.target and each.target.is_written_out
+    }
     for each in rollouts:
         target = each.source.target
         if target and target.rollout in (None, each.name, each.title):

@@ -25,6 +25,11 @@ class Survey:
     manifests: list[Manifest]
     findings: list[Finding]
 
+    @property
+    def targets(self) -> list[DesiredRollout]:
+        """Not a patch that no overlay uses."""
+        return [each for each in self.rollouts if each.is_whole]
+
 
 def survey(
     finder: Finder,
@@ -53,7 +58,7 @@ def survey(
     scopes = [*folders, *changed] or ([] if arguments else [""])
     findings = [*loaded.findings(), *finder.problems(scopes)]
     if not loaded.errors:
-        findings += empty_targets(tree, finder.config, sources, rollouts)
+        findings += empty_targets(finder, sources, rollouts)
         findings += _empty_arguments(finder, named, loaded, bool(alone))
     findings += [] if selector or changed else _never_rendered(finder, scopes, sources)
     chosen = [
@@ -70,7 +75,11 @@ def _empty_arguments(
     finder: Finder, named: dict[str, list[Source]], loaded: Loaded, has_companions: bool
 ) -> Iterator[Finding]:
     # A pin on something else has a finding of its own.
-    parts = [e for e in loaded.manifests if e.is_rollout or e.is_companion or not {*keys.PIN_ANNOTATIONS}.isdisjoint(e.annotations)]
+    parts = [
+        e
+        for e in loaded.manifests
+        if e.is_rollout or e.is_companion or not {*keys.PIN_ANNOTATIONS}.isdisjoint(e.annotations)
+    ]
     found: set[object] = {each.path for each in parts} | {each.source.key for each in parts}
     for argument, sources in named.items():
         marks = (mark for s in sources for mark in (s.files if s.is_loose else [s.key]))

@@ -70,6 +70,12 @@ def hooked_template(tree: Tree, desired: DesiredRollout) -> tuple[str, bytes, Ke
         at = block.start("body") + (
             there.end() if there else block["body"].index("\n", name.start()) + 1
         )
+        # Only a Rollout with a pin is made to wait for it.
+        strategy = re.compile(r"(?m)^( +)blueGreen:[ \t]*\r?\n").search(text, at)
+        if strategy and "autoPromotionEnabled" not in tree.text(path):
+            waits = (f"{{{{- if {values} }}}}", "autoPromotionEnabled: false", "{{- end }}")
+            added = "".join(strategy[1] + indent + line + newline_of(text) for line in waits)
+            text = text[: strategy.end()] + added + text[strategy.end() :]
         text = text[:at] + "".join(line + newline_of(text) for line in lines) + text[at:]
     key = ("steppin", *[desired.name] * by_name, keys.name_of(pin_key(desired)))
     return path, encode_like(tree.read(path) or b"", text), key

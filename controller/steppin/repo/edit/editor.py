@@ -248,8 +248,7 @@ class _Shared(RepoError):
 def _clearest(refusals: list[RepoError], desired: DesiredRollout) -> RepoError:
     shared = (each for each in refusals if isinstance(each, _Shared))
     tried = (each for each in refusals if not isinstance(each, ArgumentError))
-    has_pin = desired.standing_pin.is_set
-    found = next(chain(shared, tried if has_pin else (), refusals), None)
+    found = next(chain(shared, tried, refusals), None)
     return found or RepoError(f"no file in sight decides the pin of {desired.title}.")
 
 

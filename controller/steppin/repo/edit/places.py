@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from steppin.core import keys
@@ -19,9 +20,10 @@ from steppin.repo.edit.pin_field import (
     pin_key,
 )
 from steppin.repo.errors import RepoError
-from steppin.repo.git.tree import Edited, Tree, is_manifest, join
+from steppin.repo.git.tree import Tree, is_manifest, join
 from steppin.repo.sources.argocd import overrides_file
 from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.sources.discovery import Finder
 from steppin.repo.sources.helm import key_path, values_files
 from steppin.repo.sources.kustomize import Kustomize, inline_patches
 from steppin.repo.sources.manifests import Manifest
@@ -41,6 +43,9 @@ from steppin.repo.yaml.documents import (
 )
 from steppin.repo.yaml.text import encode_like, newline_of
 
+Layer = Callable[[KeyPath], PinField]
+"""A place for a chart's values, which makes a field of a key."""
+
 _MAX_GUESSES = 12
 
 
@@ -54,7 +59,7 @@ class Spot:
 
 def spots(tree: Tree, desired: DesiredRollout, key: str | None, *, adopts: bool) -> Iterator[Spot]:
     """`key` is the user's for a chart's values. A template is edited only to adopt."""
-    source, holder = desired.source, holder_of(desired, None)
+    holder = holder_of(desired, None)
     if holder.source.renderer is Renderer.KUSTOMIZE:
         yield from _in_kustomize(tree, desired, holder)
     elif holder.source.renderer is Renderer.HELM:
@@ -62,7 +67,7 @@ def spots(tree: Tree, desired: DesiredRollout, key: str | None, *, adopts: bool)
         if adopts and not key and (hook := hooked_template(tree, desired)):
             path, content, at = hook
             note = f"Added lines to {tree.show(path)} that make annotations of the value steppin."
-            for each in _layers(Edited(tree, {path: content}), desired, source.values):
+            for each in chain(*_layers(tree, desired)):
                 yield Spot(each(at), {path: content}, note)
 
 
@@ -152,7 +157,7 @@ def _in_helm(
 ) -> Iterator[Spot]:
     source = holder.source
     *given, default = values_files(source.path, source.values)
-    own = _layers(tree, desired, source.values, with_default=False)
+    own, others = _layers(tree, desired)
     files = [*_overrides(tree, desired), *_origins(tree, desired), *given]
     same = [] if key else _same_values(tree, desired, files)
     defaults = [] if key or is_mounted(default) else _same_values(tree, desired, [default])
@@ -166,49 +171,36 @@ def _in_helm(
     yield from (Spot(each) for each in fields if _has_a_pin(each))
     yield from map(Spot, same)
     yield from (Spot(each) for each in fields if not _has_a_pin(each))
-    for layer in _layers(tree, desired, (), with_inline=False):
+    for layer in others:
         yield from (Spot(layer(at)) for at in paths[:_MAX_GUESSES])
 
 
-def _layers(
-    tree: Tree,
-    desired: DesiredRollout,
-    values: Sequence[str],
-    *,
-    with_inline: bool = True,
-    with_default: bool = True,
-) -> list[Callable[[KeyPath], PinField]]:
-    """Where the chart's values are written. Each makes a field of a key."""
+def _layers(tree: Tree, desired: DesiredRollout) -> tuple[list[Layer], list[Layer]]:
+    """Where this target has its values written already, and where else they could be."""
 
-    def layer(
-        kind: type[Values], path: str, document: Document, at: KeyPath
-    ) -> Callable[[KeyPath], PinField]:
-        return lambda key: kind(
-            path, document, (*at, *key), for_companion=desired.pin.companion, depth=len(at)
-        )
+    def layer(kind: type[Values], path: str, document: Document, at: KeyPath) -> Layer:
+        apart = desired.pin.companion
+        return lambda key: kind(path, document, (*at, *key), for_companion=apart, depth=len(at))
 
-    *given, default = values_files(desired.source.path, values)
-    existing, new = [], []
-    for path, document, at in _deployer_sections(tree, desired, "helm") if with_inline else ():
-        section = mapping(document.data, *at)
-        is_release = at == ("spec",)
-        if not is_release and section.get("parameters"):
-            new.append(layer(Parameters, path, document, (*at, "parameters")))
-        if not is_release and not section.get("valuesObject") and section.get("values"):
-            existing += [
-                layer(Values, path, each, ()) for each in [document.within((*at, "values"))] if each
-            ]
-        else:
-            inline = layer(
-                Values, path, document, (*at, "values" if is_release else "valuesObject")
-            )
-            new.insert(0, inline)
-    files = []
-    for path in (*given, *[default] * with_default):
-        if not is_mounted(path) and tree.is_file(path):
+    def of_files(paths: Sequence[str]) -> Iterator[Layer]:
+        for path in (each for each in paths if not is_mounted(each) and tree.is_file(each)):
             with suppress(RepoError):
-                files.append(layer(Values, path, parse_first(tree.show(path), tree.text(path)), ()))
-    return [*files[: len(given)], *existing, *new, *files[len(given) :]]
+                yield layer(Values, path, parse_first(tree.show(path), tree.text(path)), ())
+
+    *given, default = values_files(desired.source.path, desired.source.values)
+    if deployer := desired.source.deployer:  # The file that is most its own comes first.
+        deployed = Finder(deployer.tree, deployer.config).deployed()
+        given.sort(key=lambda path: sum(path in each.values for each in deployed))
+    own, others = list(of_files(given)), list(of_files([default]))
+    for path, document, at in _deployer_sections(tree, desired, "helm"):
+        section, key = mapping(document.data, *at), "values" if at == ("spec",) else "valuesObject"
+        if section.get(key) or not section.get("values"):
+            (own if section.get(key) else others).append(layer(Values, path, document, (*at, key)))
+        elif block := document.within((*at, "values")):
+            own.append(layer(Values, path, block, ()))
+        if section.get("parameters"):
+            own.append(layer(Parameters, path, document, (*at, "parameters")))
+    return own, others
 
 
 def _origins(tree: Tree, desired: DesiredRollout) -> list[str]:

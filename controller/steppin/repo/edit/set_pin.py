@@ -49,7 +49,7 @@ def out_of_sight(finder: Finder, request: EditRequest) -> PinField | None:
         return None
     if request.key and all(each.is_loose for each in sources):
         return values_field(tree, file, request.key, request.images_key)
-    in_sight = any(map(_is_whole, rollouts_in(finder, sources, request.name)))
+    in_sight = any(each.is_whole for each in rollouts_in(finder, sources, request.name))
     return None if in_sight else _lone_field(tree, file, request.name)
 
 
@@ -108,12 +108,6 @@ def _written(pin_field: PinField, key: str, wanted: Pin, bind: bool, approved: b
     if bind and wanted.for_images:
         document = pin_field.put(document, keys.FOR_IMAGES, pin_field.images(wanted.for_images))
     return document
-
-
-def _is_whole(desired: DesiredRollout) -> bool:
-    """A patch names a Rollout without saying what its strategy is."""
-    spec = desired.manifest.data.get("spec")
-    return any(dig(spec, field) is not None for field in ("strategy", "selector", "workloadRef"))
 
 
 def _lone_field(tree: Tree, file: str, name: str | None) -> PinField | None:

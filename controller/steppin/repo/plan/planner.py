@@ -93,7 +93,7 @@ class Planner:
         findings += check_all(
             (), [each for each in alone if _is_touched(each.path, changed)], False
         )
-        findings += [] if loaded.errors else empty_targets(head, self.config, new_sources, rollouts)
+        findings += [] if loaded.errors else empty_targets(new, new_sources, rollouts)
         scopes = [head.path_of(each) for each in arguments if new.is_path(each)]
         findings += unseen(new, head, [*sides[0], *sides[1]], scopes if arguments else [""])
 

@@ -59,6 +59,12 @@ class DesiredRollout:
         return self.title, self.manifest.path if self.source.is_loose else self.source.key
 
     @property
+    def is_whole(self) -> bool:
+        """A patch names a Rollout without saying what its strategy is."""
+        spec = self.manifest.data.get("spec")
+        return any(dig(spec, key) is not None for key in ("strategy", "selector", "workloadRef"))
+
+    @property
     def is_listed_by_name(self) -> bool:
         target = self.source.target
         return bool(target and target.rollout in (self.name, self.title))

@@ -22,6 +22,7 @@ from steppin.repo.sources.source import Deployer, Source
 if TYPE_CHECKING:
     from steppin.repo.check.findings import Finding
     from steppin.repo.sources.config_file import Target
+    from steppin.repo.sources.deployers.catalog import Catalog
 
 _NAMES_SHOWN = 20
 
@@ -68,17 +69,16 @@ class Finder:
         """Each with the target of steppin.yaml that says more about it, if there is one."""
         listed = self._listed()
         return self.tree.once(
-            (Finder.deployed, id(self.config)), lambda: list(chain(*listed.values()))
+            (Finder.deployed, id(self._catalog)), lambda: list(chain(*listed.values()))
         )
 
     def problems(self, paths: Collection[str]) -> list["Finding"]:
         """Why deployers may be missing that have to do with these files or folders."""
-        if self.tree.git is None:
-            return []
-        from steppin.repo.sources.deployers.catalog import catalog_of
-
-        problems = catalog_of(self.tree, self.config).problems
+        problems = self._catalog.problems if self._catalog else ()
         return [finding for finding, about in problems if overlap(about, paths)]
+
+    def makes_deployers(self, source: Source) -> bool:
+        return bool(self._catalog and source.key in (each.key for each in self._catalog.roots))
 
     def touched_by(self, changed: Collection[str], scope: str = "") -> list[Source]:
         """The sources under `scope` that use a changed file, found without reading the others."""
@@ -90,11 +90,16 @@ class Finder:
         return self._layout.is_plain(path)
 
     def is_claimed(self, path: str) -> bool:
+        return bool(self._catalog and path in self._catalog.claimed)
+
+    @property
+    def _catalog(self) -> "Catalog | None":
+        """Only Git knows which repository this is."""
         if self.tree.git is None:
-            return False
+            return None
         from steppin.repo.sources.deployers.catalog import catalog_of
 
-        return path in catalog_of(self.tree, self.config).claimed
+        return catalog_of(self.tree, self.config)
 
     @property
     def _layout(self) -> Layout:
@@ -141,14 +146,8 @@ class Finder:
         return [*users, *self._unclaimed(found)] if users else found
 
     def _users(self, paths: Collection[str]) -> list[Source]:
-        if self.tree.git is None:
-            return []
-        from steppin.repo.sources.deployers.catalog import catalog_of
-
-        listed = self._listed()
-        found = [
-            each for s in catalog_of(self.tree, self.config).users(paths) for each in listed[s]
-        ]
+        listed, users = self._listed(), self._catalog.users(paths) if self._catalog else ()
+        found = [each for source in users for each in listed[source]]
         beside = (e for e in self.deployed() if e.target and not set(e.files).isdisjoint(paths))
         return list(dict.fromkeys((*found, *beside)))
 
@@ -164,15 +163,9 @@ class Finder:
                 yield source
 
     def _listed(self) -> dict[Source, list[Source]]:
-        if self.tree.git is None:
+        if (catalog := self._catalog) is None:
             return {}
-        from steppin.repo.sources.deployers.catalog import catalog_of
-
-        def find() -> tuple[Config, dict[Source, list[Source]]]:
-            # The config is kept too, so that its id is not given to another.
-            return self.config, _with_targets(catalog_of(self.tree, self.config).sources, self)
-
-        return self.tree.once((Finder, id(self.config)), find)[1]
+        return self.tree.once((Finder, id(catalog)), lambda: _with_targets(catalog.sources, self))
 
 
 def _with_targets(deployed: list[Source], finder: Finder) -> dict[Source, list[Source]]:

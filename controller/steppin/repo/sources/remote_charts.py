@@ -71,7 +71,10 @@ def _pull(tree: Tree, repository: str, name: str, version: str) -> bytes:
         ]
     with private_copy(tree, (), Place(name)) as copy:
         copy.root.mkdir(exist_ok=True)
-        copy.run("helm", ["pull", *options], "")
+        try:
+            copy.run("helm", ["pull", *options], "")
+        except RenderError as error:  # The place is that of whatever asked for the chart.
+            raise RenderError(error.message) from None
         return b"".join(each.read_bytes() for each in copy.root.glob("*.tgz"))
 
 

@@ -23,17 +23,19 @@ def render(tree: Tree, source: Source) -> str:
 
 def renders(tree: Tree, source: Source) -> list[str]:
     """Two, where a chart may give something else each time."""
+    from steppin.repo.sources.private_copy import ProgramFailed
+
     tool = source.renderer.tool
     try:
         return _renders(tree, source)
     except RenderError as error:
-        deployer = source.deployer
-        if deployer and (error.place is None or is_mounted(source.path)):
-            raise RenderError(
-                f"{deployer.kind} {deployer.name}: {error.message}", deployer.place
-            ) from None
-        error.advice = error.advice or tool.ADVICE
-        raise
+        deployer, place = source.deployer, error.place
+        if place is None or is_mounted(source.path):
+            place = deployer.place if deployer else source.tool(tree).place
+        whose = f"{deployer.kind} {deployer.title}: " if deployer else ""
+        failure = RenderError(whose + error.message, place)
+        failure.advice = tool.ADVICE if isinstance(error, ProgramFailed) else None
+        raise failure from None
 
 
 def _renders(tree: Tree, source: Source) -> list[str]:

@@ -47,6 +47,7 @@ class Catalog:
     sources: list[Source] = field(default_factory=list)
     problems: list[tuple[Finding, list[str]]] = field(default_factory=list)
     """Why some deployers may be missing, and the paths that each is about."""
+    roots: list[Source] = field(default_factory=list)
 
     @cached_property
     def claimed(self) -> set[str]:
@@ -81,8 +82,8 @@ class Catalog:
 
 
 def catalog_of(tree: Tree, config: Config) -> Catalog:
-    key = (Catalog, config.exclude, config.repositories, config.clusters)
-    return tree.once(key, lambda: _Search(tree, config).catalog())
+    # The config is kept too, so that its id is not given to another.
+    return tree.once((Catalog, id(config)), lambda: (config, _Search(tree, config).catalog()))[1]
 
 
 def _parts(tree: Tree, source: Source) -> list[str]:
@@ -112,25 +113,32 @@ class _Search:
             claimed |= families[number].claimed
             found.sources += families[number].sources
             found.problems += families[number].problems
-        found.sources = _titled(found.sources)
+            found.roots += [roots[number]] * bool(families[number].sources)
+        elsewhere = [each for each in found.sources if each.path == ELSEWHERE]
+        found.sources = _titled([e for e in found.sources if e.path != ELSEWHERE]) + _titled(
+            elsewhere
+        )
         return found
 
     def _roots(self) -> list[Source]:
         found = []
         if self._seeds:
-            for source in Layout(self._tree, Config()).touched_by(self._seeds):
-                files = source.files if source.is_plain else ()
+            for source in Layout(self._tree, self._config).touched_by(self._seeds):
+                files = [p for p in source.files if p in self._holders and source.is_plain]
                 found += [replace(source, files=(path,)) for path in files] or [source]
         return [each for each in found if not self._config.excludes(_home(each))]
 
     def _family(self, root: Source) -> Catalog:
         home = _home(root)
-        cluster = re.search(r"(?:^|/)clusters/([^/]+)/", f"{root.path}/")
+        folder = re.search(r"(?:^|/)clusters/([^/]+)/", f"{root.path}/")
+        cluster = root.cluster or (folder[1] if folder else "")
+        # A target of steppin.yaml stands for a root that something outside Git deploys.
+        name = root.target.name if root.target and not root.is_plain else home
         start = Context(
             self._tree,
             self._config,
-            home,
-            cluster[1] if cluster else "",
+            name,
+            cluster,
             (),
             self._tree.place(home),
         )

@@ -129,9 +129,7 @@ def _with_values(tree: Tree, source: Source, entry: Json) -> Source:
     for written in sequence(helm, "valueFiles"):
         path = _located(source, entry, str(written))
         if path is None:
-            gaps.append(
-                f"the values file {quoted(str(written), 200)}, which is not in this repository"
-            )
+            gaps.append(f"the values file {quoted(str(written), 200)}, which steppin cannot read")
         elif globs.is_pattern(path):
             values += [each for each in globs.files_near(tree, path) if globs.fits(each, path)]
         elif not helm.get("ignoreMissingValueFiles") or tree.is_file(path):
