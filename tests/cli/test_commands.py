@@ -69,7 +69,7 @@ def test_kubectl_and_bash_complete_commands_and_targets(repo, tmp_path, monkeypa
 
 def test_the_hook_stops_a_wrong_pin(repo):
     (hook,) = parse_first("", (ROOT / ".pre-commit-hooks.yaml").read_text()).data
-    program, *arguments = [*shlex.split(hook["entry"]), *hook["args"]]
+    program, *arguments = [*shlex.split(hook["entry"]), "web.yaml"]
     repo.write(rollout("9"))
     assert (program, bool(re.search(hook["files"], "web.yaml"))) == ("steppin", True)
     assert "[invalid-pin]" in steppin(*arguments, code=1).output

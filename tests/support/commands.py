@@ -58,3 +58,23 @@ async def doctor(kubeconfig):
 
 def failed(checks):
     return {name for name, check in checks.items() if check["result"] == "fail"}
+
+
+def listed(*arguments, code=0):
+    return json.loads(steppin("list", "-o", "json", *arguments, code=code).stdout)
+
+
+def images(*arguments):
+    """The first image of each target, where all could be read."""
+    found = listed(*arguments)
+    assert found["unreadable"] == []
+    return {each["target"]: each["images"][0] for each in found["items"]}
+
+
+def pins(field="pin"):
+    return {each["target"]: each[field] for each in listed()["items"]}
+
+
+def moves(*arguments):
+    found = changes(*arguments)
+    return [(each["source"], each["kind"], each["traffic"]["to"]) for each in found]

@@ -16,6 +16,7 @@ from tests.support.manifests import manifest
 
 NAMESPACE = "argocd"
 APPLICATIONS = Resource("argoproj.io", "v1alpha1", "applications", "Application")
+_SETS = "applicationset-controller"
 _PART_OF = {"app.kubernetes.io/part-of": "argocd"}
 
 
@@ -27,7 +28,7 @@ def config_map():
 
 
 @asynccontextmanager
-async def running(sandbox, *controller_flags):
+async def running(sandbox, *controller_flags, application_sets=False):
     binary, redis_server = outside("ARGOCD_BINARY"), outside("REDIS_BINARY")
     require_loopback_only()  # The controller's metrics listen on every interface.
     await _install(sandbox)
@@ -48,7 +49,7 @@ async def running(sandbox, *controller_flags):
             "ARGOCD_ASK_PASS_SOCK": str(folder / "bin" / "askpass.sock"),
             **dict.fromkeys(_FOLDER_VARIABLES, str(folder)),
         }
-        command = [binary, f"--redis={LOOPBACK}:{redis}", *flags]
+        command = [binary, *[f"--redis={LOOPBACK}:{redis}"] * (name != _SETS), *flags]
         return Process(command, folder / f"{name}.log", is_ready=is_ready, environment=environment)
 
     async with AsyncExitStack() as stack:
@@ -79,6 +80,14 @@ async def running(sandbox, *controller_flags):
             ),
         ):
             await stack.enter_async_context(process)
+        if application_sets:
+            ports = {
+                e: stack.enter_context(reserved_port()) for e in ("metrics", "probe", "webhook")
+            }
+            flags = [f"--{name}-addr={LOOPBACK}:{port}" for name, port in ports.items()]
+            flags += [f"--namespace={NAMESPACE}", f"--argocd-repo-server={LOOPBACK}:{repo}"]
+            flags += ["--repo-server-plaintext"]
+            await stack.enter_async_context(component(_SETS, flags, _accepts(ports["metrics"])))
         yield
 
 
@@ -91,7 +100,8 @@ _FOLDER_VARIABLES = (
 async def _install(sandbox):
     crds = outside("ARGOCD_SOURCE") / "manifests" / "crds"
     await sandbox.create_namespace(NAMESPACE)
-    await sandbox.apply(*documents(crds / "application-crd.yaml", crds / "appproject-crd.yaml"))
+    kinds = ("application", "applicationset", "appproject")
+    await sandbox.apply(*documents(*(crds / f"{each}-crd.yaml" for each in kinds)))
     secret = {
         "apiVersion": "v1",
         "kind": "Secret",

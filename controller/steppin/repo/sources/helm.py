@@ -112,7 +112,11 @@ class Helm(Tool):
         """The outermost, since a chart under `charts/` is rendered through its parent."""
         charts = [folder for folder in tree.ancestors(path) if is_chart(tree, folder)]
         # Where a kustomization stands beside Chart.yaml, Argo CD takes it.
-        charts = [each for each in charts if not Kustomize(tree, each).build_file]
+        charts = [
+            each
+            for each in charts
+            if is_under(path, join(each, "templates")) or not Kustomize(tree, each).build_file
+        ]
         if not charts:
             return None
         chart = charts[0]

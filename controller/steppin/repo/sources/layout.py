@@ -20,6 +20,7 @@ from steppin.repo.git.tree import (
 )
 from steppin.repo.sources import argocd, renderers
 from steppin.repo.sources.config import Config
+from steppin.repo.sources.helm import is_chart
 from steppin.repo.sources.renderers import BUILD_FILES, Renderer, build_file_in, tool_in
 from steppin.repo.sources.source import Source
 
@@ -146,6 +147,8 @@ class Layout:
             listed = any(each == target.path for target in inside)
             if not (nested or listed or each in used) and renderers.stands_alone(tree, each):
                 found += self._of_folder(each)
+        # Of a chart that a kustomization beside it wins over.
+        owned += [join(e, "templates") for e in folders if e not in owned and is_chart(tree, e)]
         links = (link for each in owned for link in tree.links(each))
         owned += filter(None, map(tree.real, list(links)))
         taken = used | {self.config.path, *(p for each in found for p in each.files + each.values)}
@@ -186,8 +189,10 @@ class Layout:
 
     def _owners(self, path: str) -> list[str]:
         """The folders whose tools use a file directly."""
-        if (folder := renderers.enclosing(self.tree, path)) is not None:
-            return [folder]
+        names = (path, *self._through_links([path]))
+        charts = (renderers.enclosing(self.tree, each) for each in names)
+        if found := list(dict.fromkeys(each for each in charts if each is not None)):
+            return found
         if _configures_tool(path):
             folder = posixpath.dirname(path)
             return [folder] if build_file_in(self.tree, folder) else []
@@ -202,6 +207,10 @@ class Layout:
         return [folder for folder in self.tree.ancestors(path) if self._uses(folder, path)]
 
     def _uses(self, folder: str, path: str) -> bool:
+        if not self.tree.exists(path):  # Whatever still names it no longer renders.
+            names = tool_in(self.tree, folder).named_paths()
+            if any(join(folder, each) == path for each in names):
+                return True
         return any(self._provides(each, path) for each in renderers.references(self.tree, folder))
 
     def _climbers(self) -> dict[str, set[str]]:

@@ -31,8 +31,7 @@ def archive(tree: Tree, repository: str, name: str, version: str) -> bytes:
     """An exact version is kept for later runs. A range is asked for once in each."""
     key = ("archive", repository, name, version)
     if key not in tree.shared:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser())
-        file = home / "steppin" / "charts" / f"{digest(key)}{digest(key[::-1])}.tgz"
+        file = _helm_cache() / "steppin" / f"{digest(key)}{digest(key[::-1])}.tgz"
         try:
             tree.shared[key] = file.read_bytes()
         except OSError:
@@ -76,6 +75,12 @@ def _pull(tree: Tree, repository: str, name: str, version: str) -> bytes:
         except RenderError as error:  # The place is that of whatever asked for the chart.
             raise RenderError(error.message) from None
         return b"".join(each.read_bytes() for each in copy.root.glob("*.tgz"))
+
+
+def _helm_cache() -> Path:
+    """Where helm has its own, so that whatever keeps or clears that does the same for ours."""
+    general = Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser())
+    return Path(os.environ.get("HELM_CACHE_HOME") or general / "helm")
 
 
 def _keep(file: Path, content: bytes) -> None:

@@ -10,6 +10,7 @@ from steppin.core.model import Json, quoted
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import with_ancestors
 from steppin.repo.sources import globs
+from steppin.repo.sources.deployers.application import IN_CLUSTER_SERVER
 from steppin.repo.sources.deployers.context import NotRead, text
 from steppin.repo.sources.deployers.templates import Dialect, normalize
 from steppin.repo.sources.labels import Selector
@@ -17,6 +18,7 @@ from steppin.repo.sources.mounts import is_mounted, with_mounts
 from steppin.repo.yaml.documents import data_of, dig, mapping, merged_maps, sequence
 
 MAX_APPLICATIONS = 5000
+_SECRET_TYPE = "argocd.argoproj.io/secret-type"
 
 
 class Generated(NamedTuple):
@@ -65,7 +67,9 @@ def _clusters(settings: Json, dialect: Dialect) -> Iterator[Generated]:
         raise NotRead("steppin cannot evaluate flatList.")
     selector, found = Selector.of(settings.get("selector")), []
     for cluster in clusters:
-        labels = {"argocd.argoproj.io/secret-type": "cluster"} | dict(cluster.labels)
+        # Argo CD's own cluster has no Secret, unless it was given one for its labels.
+        has_secret = cluster.server != IN_CLUSTER_SERVER or cluster.labels
+        labels = dict(cluster.labels) | ({_SECRET_TYPE: "cluster"} if has_secret else {})
         parameters = {
             "name": cluster.name,
             "nameNormalized": normalize(cluster.name),
