@@ -40,6 +40,8 @@ async def test_each_shape_renders_as_argo_cd_renders_it(sandbox, repo):
         found = await sandbox.client.list(ROLLOUTS)
         return {"{namespace}/{name}".format(**each["metadata"]): essentials(each) for each in found}
 
+    for namespace in {title.partition("/")[0] for title in DEPLOYED}:
+        await sandbox.create_namespace(namespace)
     async with argocd.running(sandbox, application_sets=True):
         await sandbox.apply(*documents(repo.root / "root.yaml"), namespace=argocd.NAMESPACE)
         theirs = await eventually(

@@ -28,7 +28,7 @@ def application(name, *sources, cluster=None, namespace=None, labels=None, **sou
         "project": "default",
         "destination": ({"name": cluster} if cluster else {"server": SERVER})
         | {"namespace": namespace or name},
-        "syncPolicy": {"automated": {}, "syncOptions": ["CreateNamespace=true"]},
+        "syncPolicy": {"automated": {}},
         **({"sources": listed} if sources else {"source": listed[0]}),
     }
     return thing("argoproj.io/v1alpha1", "Application", name, spec, labels=labels or {})

@@ -45,7 +45,7 @@ STORIES = {
     "standing pin": ((*FINISHED, V2("20%")), "no move", "100%", "100%", []),
     "pin moved after the end": ((*FINISHED, V2("20%"), V2("40%")), "no move", "100%", "100%", []),
     "unpinned": ((V1(), V2()), "new release", "0%", "20%", []),
-    "first pin": ((V1(), V2(), V2("40%")), "promotion", "20%", "40%", []),
+    "first pin": ((V1(), V2(), V2("40%")), "first pin", None, "40%", ["first-pin"]),
     "pin after the first": ((V1(), V2(), V2("40%"), V2("80%")), "promotion", "40%", "80%", []),
     "revert past the first pin": (
         (V1(), V2(), V1("20%")),
