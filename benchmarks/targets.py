@@ -53,7 +53,7 @@ def comparisons(scratch: Path) -> Iterator[Comparison]:
 
 
 def _fleet(root: Path, targets: list[tuple[int, int]], released: list[tuple[int, int]]) -> Path:
-    """An Application for each overlay. After three earlier releases, the last commit is one more."""
+    """An Application for each overlay. The last commit is its fourth release."""
 
     def overlays(chosen: list[tuple[int, int]], tag: int) -> Mapping[str, str]:
         text = (

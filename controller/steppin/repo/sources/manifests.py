@@ -333,7 +333,9 @@ def _parse_all(
         if _CRD.search(content) or not (by_name or wanted.search(content)):
             continue
         try:
-            document = parse(span) if path else _parsed_once(tree, span)
+            # libyaml takes a BOM only at the start of a file.
+            quickly = path is None or (tree.is_history and "\ufeff" not in content)
+            document = _parsed_once(tree, span) if quickly else parse(span)
             has_variables = "${" in content and re.search(_OURS, content)
             found = [
                 Manifest(
