@@ -269,3 +269,30 @@ async def test_a_live_rollback_goes_to_the_version_that_the_cluster_had_as_stabl
 @pytest.mark.parametrize("given", ["rocket/web", "pineapple/web"])
 def test_a_namespace_is_not_taken_for_a_kind(given):
     assert "is not a name" in steppin("status", given, code=2).output
+
+
+@pytest.mark.parametrize(
+    ("pause", "promoted"), [("{}", False), ("{}", True), ("{duration: 1h}", True)]
+)
+async def test_init_moves_no_traffic_of_a_release_in_flight(app, repo, pause, promoted):
+    steps = f"- setWeight: 20\n- pause: {{}}\n- setWeight: 40\n- pause: {pause}\n- setWeight: 80\n"
+    for image in ("web:1", "web:2"):
+        repo.commit(rollout(image=image, strategy=canary(steps)))
+        await app.sync(repo.read())
+        await app.reaches(
+            **{"phase": "Healthy"} if image == "web:1" else {"index": 1, "phase": "Paused"}
+        )
+    if promoted:
+        await app.promote()
+        await app.reaches(index=3, phase="Paused")
+    pods = await app.pods()
+
+    said = (await app.steppin("init", "--live", "--commit")).stdout
+    await app.sync(repo.read())
+
+    assert ("approved where it stands" in said) is promoted
+    await arrives(app)
+    assert ((await status_of(app))["traffic"], await app.pods()) == (
+        "40%" if promoted else "20%",
+        pods,
+    )

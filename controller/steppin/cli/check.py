@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +47,8 @@ def command(
     from steppin.repo.check.survey import survey
     from steppin.repo.sources.desired import assemble
 
-    with _opened(paths, values, changed) as (finder, repository):
+    with _opened(paths, values, changed) as (opened, repository):
+        finder = replace(opened, reads_all=True)
         policy, files = options.policy_of(finder, flags), []
         if changed and repository:
             named = [each for each in paths if not Path(each).is_dir()]

@@ -235,6 +235,7 @@ TEMPLATE = application("{{.env}}", path="{{.folder}}")
             "invalid-deployer",
             '".folder"',
         ),
+        ([application("a", path="chart", targetRevision="a\0")], "invalid-deployer", "no path"),
         ([application("a", path="../other")], "invalid-deployer", "leaves the repository"),
         (
             [application("a", path="chart", helm={"valueFiles": ["../../x.yaml"]})],
@@ -283,3 +284,47 @@ def test_a_change_to_what_is_deployed_from_elsewhere_is_named(repo):
     assert steppin("plan").stdout == "No Rollout changes.\n"
     repo.write(repo.edit("app.yaml", '"v1"', '"v2"'))
     assert "another repository" in steppin("plan").stdout
+
+
+def test_a_file_parameter_reads_only_its_own_file(repo):
+    helm = {"fileParameters": [{"name": "tag=../../outside,x", "path": "values.yaml"}]}
+    repo.write(chart() | {"app.yaml": text(application("a", path="chart", helm=helm))})
+    assert "has = or a comma" in steppin("list", code=1).stdout
+
+
+def test_applications_that_look_alike_are_two_targets(repo):
+    same = text(application("web", path="base"))
+    repo.commit(base(pin="20%") | {"dev/web.yaml": same, "prod/web.yaml": same})
+    repo.write(
+        {"dev/web.yaml": text(application("web", path="base", kustomize={"images": ["web:2"]}))}
+    )
+    assert moves() == moves("base/rollout.yaml") == [("web@dev/web", "new release", "20%")]
+
+
+def test_values_that_nothing_gives_a_chart_of_applications_are_named(repo):
+    repo.commit(
+        {
+            "apps/Chart.yaml": "apiVersion: v2\nname: apps\nversion: 1.0.0\n",
+            "apps/templates/web.yaml": text(application("web", path="web")),
+            "web/web.yaml": rollout(),
+        }
+    )
+    repo.write({"apps/values-prod.yaml": "tag: v2\n"})
+    assert "apps/values-prod.yaml:1: warning" in steppin("plan").stdout
+
+
+def test_a_branch_that_is_named_like_a_rollout_is_no_revision(repo):
+    app = application("prod", path="web", targetRevision="main")
+    repo.commit({"web/web.yaml": rollout("20%"), "app.yaml": text(app)})
+    repo.git("switch", "-q", "-c", "web")
+    repo.commit({"README.md": ""})
+    steppin("set", "prod", "40%")
+    assert pins() == {"prod": "40%"}
+
+
+def test_files_that_are_deployed_from_a_tag_are_checked_as_they_are_now_too(repo):
+    app = application("prod", path="web", targetRevision="v1")
+    repo.commit({"web/web.yaml": rollout("20%"), "app.yaml": text(app)})
+    repo.git("tag", "v1")
+    repo.write({"web/web.yaml": rollout("9")})
+    assert findings(".") == [("invalid-pin", "web/web.yaml", 6)]

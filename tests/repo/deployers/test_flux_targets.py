@@ -172,3 +172,30 @@ def test_a_helm_release_is_edited_in_the_patch_of_its_overlay(repo):
     ], said
     assert '"forImages": "web:prod"' in repo.read("apps/prod/values.yaml")
     assert findings() == []
+
+
+def test_variables_come_from_what_another_kustomization_renders(repo):
+    generator = (
+        "configMapGenerator:\n"
+        "  - {name: vars, envs: [vars.env], options: {disableNameSuffixHash: true}}\n"
+    )
+    from_map = {"postBuild": {"substituteFrom": [{"kind": "ConfigMap", "name": "vars"}]}}
+    repo.commit(
+        in_clusters(eu=from_map)
+        | {
+            "apps/web.yaml": rollout("20%", "web:${TAG}"),
+            "clusters/eu/settings.yaml": text(kustomization("settings", "./settings")),
+            "settings/kustomization.yaml": generator,
+            "settings/vars.env": "TAG=v1\n",
+        }
+    )
+    repo.write({"settings/vars.env": "TAG=v2\n"})
+    assert moves() == [("web", "new release", "20%")]
+
+
+def test_a_change_to_encrypted_values_is_named(repo):
+    secret = config_map("web", **{"values.yaml": "ENC[a]"}) | {"kind": "Secret", "sops": {}}
+    release = helm_release("web", valuesFrom=[{"kind": "Secret", "name": "web"}])
+    repo.commit(chart() | {"web.yaml": text(release), "secret.yaml": text(secret)})
+    repo.write(repo.edit("secret.yaml", "ENC[a]", "ENC[b]"))
+    assert 'without the values in Secret "web"' in steppin("plan").stdout

@@ -178,7 +178,10 @@ def test_an_overlay_may_use_a_file_above_it(repo):
         ("patches: [{path: ../../outside.yaml}]", "leaves the repository"),
         ("components: [../../outside]", "leaves the repository"),
         ("components: ['file:///outside']", "leaves the repository"),
-        ("helmGlobals: {chartHome: /outside}", "outside the repository"),
+        ("components: ['x=/../../../outside']", "leaves the repository"),
+        ("helmCharts: [{name: web}]\nHelmGlobals: {chartHome: /out}", "outside the repository"),
+        ("helmCharts: [{name: ../../../outside}]", "outside the repository"),
+        ("helmCharts: [{name: web}]\ngenerators: [rollout.yaml]", "no other generator"),
         (
             "helmCharts: [{name: web, releaseName: --post-renderer=x}]",
             "does not pass --post-renderer",
@@ -211,3 +214,24 @@ def test_the_hook_checks_what_is_made_from_the_changed_files(repo):
     ]
     repo.git("rm", "-q", "overlays/prod/pin.yaml")
     assert [code for code, *_ in findings("--changed")] == ["render-failed"]
+
+
+def test_a_deployer_or_an_overlay_that_is_not_yaml_is_named(repo):
+    repo.write(
+        base()
+        | {
+            "prod/kustomization.yaml": "resources:\n\t- ../base\n",
+            "app.yaml": "kind: Application\nspec:\n\tsource: {}\n",
+        }
+    )
+    assert findings(".") == [
+        ("not-read", "app.yaml", 3),
+        ("not-read", "prod/kustomization.yaml", 1),
+    ]
+    assert "app.yaml:3: " in steppin("set", "web", "40%", code=2).output
+
+
+def test_a_change_cannot_exclude_itself(repo):
+    repo.commit({"app/web.yaml": V1("20%")})
+    repo.write({"app/web.yaml": V2("20%"), "steppin.yaml": "exclude: [app]\n"})
+    assert moves() == [("app/web.yaml", *RELEASE)]

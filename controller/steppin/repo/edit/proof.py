@@ -40,6 +40,8 @@ def shortfall(before: DesiredRollout, result: DesiredRollout, wanted: Pin) -> st
 def harm_to_others(
     finder: Finder, edited: Tree, paths: Collection[str], own: DesiredRollout, wishes: Wishes
 ) -> str | None:
+    if own.source.deployer and (unread := unread_users(finder, paths)):
+        return f"this file has a user that steppin cannot see. {unread[0]}"
     for old, new in changed_rollouts(finder, edited, paths, own):
         title = f"{old.title} in {old.where(finder.tree)}"
         if new is None:
@@ -53,6 +55,16 @@ def harm_to_others(
         if pin_error(new) or terms(new.standing_pin) != terms(wanted):
             return f"{title} shares this pin, and is to have another value."
     return None
+
+
+def unread_users(finder: Finder, paths: Collection[str]) -> list[str]:
+    """Why each deployer that names one of these very files is not read."""
+    users = (each for each in finder.touched_by(paths) if each.unread and not each.files)
+    return [
+        s.unread.message
+        for s in users
+        if s.unread and not {*s.values, *s.watches}.isdisjoint(paths)
+    ]
 
 
 def changed_rollouts(

@@ -1,5 +1,6 @@
 """The smallest edit that gives one Rollout an earlier template and a pin. Writes nothing."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,14 +13,14 @@ from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.edit.editor import EditRequest, Goal, edit_all, files_of
 from steppin.repo.edit.line_diff import Differences, Piece, fewest
 from steppin.repo.edit.pin_field import PinField, pin_key
-from steppin.repo.edit.proof import spell_pin
+from steppin.repo.edit.proof import changed_rollouts, spell_pin
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Edited, Tree
 from steppin.repo.plan.timeline import CommittedRollout, find_again, source_of
 from steppin.repo.sources.desired import DesiredRollout, counterpart
 from steppin.repo.sources.discovery import Finder
 from steppin.repo.sources.mounts import is_mounted
-from steppin.repo.sources.selection import rollouts_in, rollouts_of
+from steppin.repo.sources.selection import rollouts_of
 from steppin.repo.sources.source import Source
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import Document, differing, mapping, spell_differences
@@ -50,11 +51,12 @@ class Restorer:
 
     def files(self) -> Files:
         """Whole lines keep the old text and its comments. Single values cope with any layout."""
-        if not self._source.is_plain:
+        if not self._source.is_plain or is_mounted(self._source.path):
             files = self._by_lines()
-            return files if self._pin is self._then.pin else self._with_pin(files)
-        if is_mounted(self._source.path):
-            return self._with_pin(self._by_lines())
+            result = self._result(files)
+            if not result or result.template != self._then.template:
+                files = self._by_tags() or files
+            return self._with_pin(files)
         moved = self._then.manifest.path != self._now.manifest.path
         files = {} if moved else self._by_lines()
         result = self._result(files)
@@ -66,22 +68,41 @@ class Restorer:
     def _other_users_of_its_files(self, files: Files) -> list[DesiredRollout]:
         if self._now.workload is None and self._source.is_loose:
             return []
-        plain = [each for each in self._finder.touched_by(list(files)) if each.is_plain]
-        found = rollouts_in(self._finder, plain, None)
-        chosen = [counterpart(each, found) for each in self._together]
-        edited = Edited(self._tree, files)
-        after = {each: find_again(edited, source_of(each), each) for each in found}
-        changed = (old for old, new in after.items() if not new or new.template != old.template)
-        return [each for each in changed if each not in chosen]
+        chosen = {each.identity for each in self._together}
+        pairs = changed_rollouts(self._finder, Edited(self._tree, files), list(files), self._now)
+        changed = (old for old, new in pairs if not new or new.template != old.template)
+        return [each for each in changed if each.identity not in chosen]
+
+    def _by_tags(self) -> Files:
+        """For when the files have been rearranged since, so that no old line fits."""
+        pairs = zip(self._now.images, self._then.images, strict=False)
+        tags = {
+            (new.rpartition(":")[2], old.rpartition(":")[2]) for new, old in pairs if new != old
+        }
+        if len(tags) != 1:
+            return {}
+        ((present, earlier),) = tags
+        for path in self._files_of(self._tree, self._source):
+            content, text = self._tree.read(path) or b"", self._tree.skim(path)
+            for match in re.finditer(rf"(?<![\w.-]){re.escape(present)}(?![\w.%-])", text):
+                edited = text[: match.start()] + earlier + text[match.end() :]
+                files: Files = {self._tree.real(path) or path: encode_like(content, edited)}
+                result = self._result(files)
+                if result and result.template == self._then.template and not self._disturbed(files):
+                    self.sharers = []
+                    return files
+        return {}
+
+    @staticmethod
+    def _files_of(tree: Tree, source: Source) -> list[str]:
+        return [file for path in source.inputs(tree) for file in tree.files(path) or [path]]
 
     def _by_lines(self) -> Files:
-        paths = {
-            file
-            for tree in (self._tree, self._old_tree)
-            for source in (self._source, source_of(self._then))
-            for path in source.inputs(tree)
-            for file in (tree.files(path) if tree.is_folder(path) else [path])
-        }
+        sides, sources = (self._tree, self._old_tree), (self._source, source_of(self._then))
+        paths = {file for tree in sides for each in sources for file in self._files_of(tree, each)}
+        # A deployer's own file is never brought back or taken away.
+        origins = {path for each in sources if each.deployer for path in each.deployer.origins}
+        paths -= {path for path in origins if not all(tree.is_file(path) for tree in sides)}
         differences = Differences(self._tree, self._old_tree, sorted(paths))
 
         def gives(pieces: list[Piece], goal: DesiredRollout, with_pin: bool) -> bool:

@@ -8,6 +8,7 @@ from itertools import chain
 from steppin.core.decide.observed import Observed
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 from steppin.repo.edit.last_stable import WayBack, by_commits, by_record, pin_to_leave
+from steppin.repo.edit.proof import unread_users
 from steppin.repo.edit.restore import Files, Restorer, shortfalls
 from steppin.repo.errors import RepoError
 from steppin.repo.git.repository import UNSHALLOW, Commit, Repository
@@ -99,6 +100,7 @@ def roll_back(
         if result.template != template:
             raise RepoError(_why_not_together(finder.tree, ways))
         notes = [*filter(None, [way.doubt]), *_passed_over(way)]
+        notes += [f"Another target may change too. {e}" for e in unread_users(finder, list(files))]
         notes += shortfalls(now, way.goal, pin_to_leave(now, way), result)
         rollbacks.append(Rollback(way.goal, next(reversed(way.releases), None), files, notes))
     return rollbacks

@@ -228,7 +228,8 @@ class Disk(Tree):
             try:
                 with (self.root / path).open("rb") as file:
                     self._contents[path] = file.read(MAX_FILE_BYTES + 1)
-            except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+            # The last is for a name that no file can have.
+            except (FileNotFoundError, IsADirectoryError, NotADirectoryError, ValueError):
                 self._contents[path] = None
             except OSError as error:
                 raise RepoError(f"cannot read it: {error.strerror}", self.place(path)) from None

@@ -50,6 +50,8 @@ def _touched_in(finder: Finder, argument: str | None, changed: list[str]) -> lis
         path = tree.path_of(argument)
         if tree.is_folder(path) and not build_file_in(tree, path):
             return finder.touched_by(changed, path)
+        if tree.is_file(path) and (users := [e for e in finder.touched_by([path]) if e.deployer]):
+            return [*finder.named(argument), *users]
     return [
         source
         for source in finder.named(argument)

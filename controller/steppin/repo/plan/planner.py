@@ -75,8 +75,11 @@ class Planner:
     def plan(self, arguments: Sequence[str], selector: Selector | None = None) -> Plan:
         head, selector = self.head, selector or Selector()
         changed = [*head.edits, *head.unread]
-        new = Finder(head, self.config, self.values)
-        old = Finder(head.below, _config_or_none(head.below, self.config), self.values)
+        present, earlier_config = _configs(head.below, self.config)
+        new, old = (
+            Finder(head, present, self.values),
+            Finder(head.below, earlier_config, self.values),
+        )
         sides = touched(new, old, arguments, changed)
         new_sources, old_sources = (
             [s for s in side if may_match(new, s, selector)] for side in sides
@@ -261,17 +264,19 @@ def _is_touched(path: str | None, changed: Collection[str]) -> bool:
     return path is None or path in changed
 
 
-def _config_or_none(tree: Tree, present: Config) -> Config:
-    if not present.committed:
-        return present
+def _configs(base: Tree, present: Config) -> tuple[Config, Config]:
+    """For the head and for the base."""
+    if not (present.committed and present.path):
+        return present, present
     try:
-        # What Git cannot know is as true of the base, or adding it would pass for a deploy.
-        then = find_config(tree, present.path) if present.path else Config()
-        return replace(
-            then,
-            exclude=present.exclude,
-            repositories=present.repositories,
-            clusters=present.clusters,
-        )
+        then = find_config(base, present.path)
     except RepoError:
-        return Config()
+        then = Config()
+    # A pull request cannot hide its own changes.
+    exclude = tuple(each for each in present.exclude if each in then.exclude)
+    # What Git cannot know was as true of the base, or first saying it would pass for a deploy.
+    addresses = (*then.repositories, *present.repositories)
+    then = replace(
+        then, exclude=exclude, clusters=then.clusters or present.clusters, repositories=addresses
+    )
+    return present if exclude == present.exclude else replace(present, exclude=exclude), then

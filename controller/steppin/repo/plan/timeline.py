@@ -12,7 +12,7 @@ from steppin.repo.git.tree import Tree, is_manifest
 from steppin.repo.plan.approvals import judged
 from steppin.repo.sources.config import Config, read_config
 from steppin.repo.sources.desired import DesiredRollout, assemble, counterpart
-from steppin.repo.sources.discovery import Finder
+from steppin.repo.sources.discovery import Finder, again, before_its_deployer
 from steppin.repo.sources.manifests import load
 from steppin.repo.sources.relatives import load_with_relatives
 from steppin.repo.sources.renderers import Renderer
@@ -80,9 +80,11 @@ class Timeline:
         tree = Snapshot.of(self._repository, sha)
         if not (source.deployer or source.is_plain or tree.is_folder(source.path)):
             return None
-        found = find_again(
-            tree, source if source.deployer else self._as_listed(tree, source), self._now
-        )
+        if not source.deployer:
+            source = self._as_listed(tree, source)
+        elif again(tree, source) is None:
+            source = before_its_deployer(tree, source) or source
+        found = find_again(tree, source, self._now)
         if found and found.intent.error:
             # Admission refuses such a commit, or the controller advances nothing under it.
             raise RepoError(found.intent.error)

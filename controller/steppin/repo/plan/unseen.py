@@ -22,7 +22,13 @@ def unseen(
     new: Finder, head: Edited, sources: Sequence[Source], scopes: Sequence[str]
 ) -> Iterator[Finding]:
     """`sources` are those that were loaded, on either side."""
-    rendered = (each for each in sources if not each.is_loose)
+    # The Applications that a chart would make with values that nothing gives it are not followed.
+    rendered = (
+        each
+        for each in sources
+        if not each.is_loose
+        if each.deployer or each.target or not (each.values and new.may_have_deployers(each.path))
+    )
     used = {path for each in rendered for tree in (head, head.below) for path in each.inputs(tree)}
     for path in sorted((*head.edits, *head.unread)):
         if not any(is_under(path, each) for each in scopes) or new.config.excludes(path):

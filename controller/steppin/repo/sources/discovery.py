@@ -33,6 +33,8 @@ class Finder:
     config: Config
     values: tuple[str, ...] = ()
     """Values files from the command line, for every chart."""
+    reads_all: bool = False
+    """Whether files that are deployed only from another revision are read as they are here too."""
 
     def named(self, argument: str) -> list[Source]:
         if target := self.config.target(argument):
@@ -46,6 +48,7 @@ class Finder:
         raise ArgumentError(
             f"there is no file, folder or target {quoted(argument, 300)}"
             + (f". The targets are {', '.join(names[:_NAMES_SHOWN])}{more}." if names else "")
+            + "".join(f"\n{each.place}: {each.message}" for each in self.problems([""])[:1])
         )
 
     def is_path(self, argument: str) -> bool:
@@ -82,15 +85,21 @@ class Finder:
 
     def touched_by(self, changed: Collection[str], scope: str = "") -> list[Source]:
         """The sources under `scope` that use a changed file, found without reading the others."""
-        changed = [path for path in changed if not self.config.excludes(path)]
         users = [each for each in self._users(changed) if _is_within(each, scope)]
+        changed = [path for path in changed if not self.config.excludes(path)]
         return [*users, *self._unclaimed(self._layout.touched_by(changed, scope))]
 
     def is_plain(self, path: str) -> bool:
         return self._layout.is_plain(path)
 
     def is_claimed(self, path: str) -> bool:
-        return bool(self._catalog and path in self._catalog.claimed)
+        catalog = self._catalog
+        return bool(
+            catalog and path in (catalog.claimed_here if self.reads_all else catalog.claimed)
+        )
+
+    def may_have_deployers(self, path: str) -> bool:
+        return bool(self._catalog and path in self._catalog.holders)
 
     @property
     def _catalog(self) -> "Catalog | None":
@@ -220,7 +229,7 @@ def overlap(one: Collection[str], other: Collection[str]) -> bool:
 
 
 def again(tree: Tree, source: Source) -> Source | None:
-    """A source as its deployer has it in another tree, or as it would if it is not there."""
+    """A source as its deployer has it in another tree. None if the deployer is not there."""
     others = tuple(filter(None, (again(tree, each) for each in source.others)))
     deployer = source.deployer
     if deployer is None:
@@ -228,12 +237,10 @@ def again(tree: Tree, source: Source) -> Source | None:
     from steppin.repo.sources.deployers.catalog import catalog_of
     from steppin.repo.sources.deployers.entries import sources_of
 
-    own = (
-        []
-        if _is_unchanged(tree, deployer)
-        else catalog_of(tree, deployer.config).counterparts(deployer)
-    )
-    own = own or sources_of(tree, deployer)
+    if _is_unchanged(tree, deployer):
+        own = sources_of(tree, deployer)
+    else:
+        own = catalog_of(tree, deployer.config).counterparts(source)
     same = [each for each in own if each.path == source.path]
     found = next((each for each in same or own if each.position == source.position), None)
     if (found := found or next(iter(same or own), None)) is None or found.deployer is None:
@@ -247,6 +254,16 @@ def again(tree: Tree, source: Source) -> Source | None:
         deployer=replace(found.deployer, title=deployer.title),
         others=others,
     )
+
+
+def before_its_deployer(tree: Tree, source: Source) -> Source | None:
+    """As if its deployer were there, unless another had the files: they were not its past then."""
+    deployer = source.deployer
+    if deployer is None or Finder(tree, deployer.config).is_claimed(source.path):
+        return None
+    if any(map(Finder(tree, deployer.config).is_claimed, source.files)):
+        return None
+    return replace(source, deployer=replace(deployer, tree=tree))
 
 
 def _is_unchanged(tree: Tree, deployer: Deployer) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from steppin.core.model import Json
+from steppin.core.model import Json, quoted
 from steppin.core.pin.rolloutpin import API_VERSION, KIND
 from steppin.repo.errors import ArgumentError, Place, RenderError, RepoError
 from steppin.repo.git.tree import Tree, is_under, join, leaves
@@ -29,6 +29,7 @@ from steppin.repo.yaml.documents import (
     parse,
     sequence,
     spans,
+    under_key,
 )
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ class Helm(Tool):
             *(f"--values={_as_field(str(file))}" for file in files),
             *helm_parameters(overrides),
             *(
-                f"--set-file={name}={copy.root / path}"
+                f"--set-file={_file_parameter(str(name), str(copy.root / path))}"
                 for name, path in sequence(overrides, "files")
             ),
             *(f"--api-versions={each}" for each in versions),
@@ -207,8 +208,9 @@ def _build_dependencies(copy: "PrivateCopy", chart: Tool) -> None:
     if not isinstance(chart, Helm):
         return
     missing = [e for e in dependencies if not _is_vendored(copy.root / folder / "charts", e)]
-    if all([_fetch(copy, chart, each) for each in missing]):  # noqa: C419 (each is checked too)
+    if all(_fetch(copy, chart, each) for each in missing):
         return
+    _refuse_strange_repositories(chart)
     try:
         copy.run("helm", ["dependency", "build"], folder)
     except ProgramFailed as failure:
@@ -222,28 +224,50 @@ def _build_dependencies(copy: "PrivateCopy", chart: Tool) -> None:
         copy.run("helm", ["dependency", "build", *own], folder)
 
 
+def _refuse_strange_repositories(chart: Tool) -> None:
+    """In each file that `helm dependency build` may go by."""
+    from steppin.repo.sources.remote_charts import refuse_plugins
+
+    for name in (CHART, "Chart.lock", "requirements.yaml", "requirements.lock"):
+        path = join(chart.folder, name)
+        data = data_of(chart.tree.show(path), chart.tree.skim(path))
+        for url in (
+            str(url)
+            for each in under_key(data, "dependencies")
+            for url in under_key(each, "repository")
+        ):
+            if not url.startswith(_LOCAL):
+                refuse_plugins(url, chart.place)
+            elif leaves(join(chart.folder, url.removeprefix(_LOCAL))):
+                raise RenderError(f"the dependency {url} is outside the repository", chart.place)
+
+
 def _fetch(copy: "PrivateCopy", chart: Tool, dependency: object) -> bool:
     """Puts it under charts/, if that takes no `helm dependency build`, which caches nothing."""
     from steppin.repo.sources import remote_charts
 
     tree, url, name = copy.tree, str(dig(dependency, "repository")), str(dig(dependency, "name"))
-    if url.startswith(_LOCAL):
-        if leaves(join(chart.folder, url.removeprefix(_LOCAL))):
-            raise RenderError(f"the dependency {url} is outside the repository", chart.place)
+    if not url.startswith(("http://", "https://", "oci://")):
         return False
-    remote_charts.refuse_plugins(url, chart.place)
     lock = join(chart.folder, "Chart.lock")
     locked = sequence(data_of(tree.show(lock), tree.skim(lock)), "dependencies")
     versions = (
         str(dig(each, "version")) for each in (dependency, *locked) if dig(each, "name") == name
     )
     version = next(filter(remote_charts.is_exact, versions), None)
-    if version is None or "://" not in url or "/" in name:
+    if version is None or "/" in name:
         return False
     path = join(chart.folder, f"charts/{name}-{version}.tgz")
     # Git usually ignores the archive that the user's own helm left here.
     copy.write(path, tree.read(path) or remote_charts.archive(tree, url, name, version))
     return True
+
+
+def _file_parameter(name: str, path: str) -> str:
+    """With these, helm would read a further file, which could be any."""
+    if "=" in name or "," in name + path or name.endswith("\\"):
+        raise RenderError(f"the file parameter {quoted(name)} has = or a comma in it.")
+    return f"{name}={path}"
 
 
 def _as_field(path: str) -> str:

@@ -60,14 +60,21 @@ class Kustomize(Tool):
     )
 
     def render(self, copy: "PrivateCopy", options: RenderOptions, overrides: Json) -> str:
-        from steppin.repo.sources.kustomize_copy import helm_guard, prepare
+        from steppin.repo.sources import kustomize_copy
 
-        for each in (each for each in options.closure if isinstance(each, Kustomize)):
-            prepare(copy, each, overrides if each is options.closure[0] else {}, _NO_PATHS)
+        tools = [each for each in options.closure if isinstance(each, Kustomize)]
+        inflates = any(dig(each.data, "helmCharts") for each in tools)
+        kustomize_copy.keep_only(copy, tools)
+        for each in tools:
+            settings = overrides if each is tools[0] else {}
+            kustomize_copy.prepare(copy, each, settings, _NO_PATHS, inflates=inflates)
         for edit in kustomize_edits(overrides):
             copy.run("kustomize", edit, self.folder)
-        inflates = any(dig(each.data, "helmCharts") for each in options.closure)
-        with_helm = ["--enable-helm", f"--helm-command={helm_guard(copy)}"] if inflates else []
+        with_helm = (
+            ["--enable-helm", f"--helm-command={kustomize_copy.helm_guard(copy)}"]
+            if inflates
+            else []
+        )
         return copy.run("kustomize", ["build", *with_helm], self.folder)
 
     def named_paths(self) -> list[str]:
@@ -77,6 +84,8 @@ class Kustomize(Tool):
         return names + (["charts"] if "helmCharts" in fields else [])
 
     def fetches(self) -> bool:
+        if not mapping(self.data).keys() & {*_INCLUDES, *_PATCHES, "helmCharts", "kind"}:
+            return True  # It cannot be read, so what it includes is not known.
         included = (str(name) for field in _INCLUDES for name in sequence(self.data, field))
         paths = (join(self.folder, name) for name in included if _could_be_path(name))
         return bool(dig(self.data, "helmCharts")) or not all(map(self.tree.exists, paths))

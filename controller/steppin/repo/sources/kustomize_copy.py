@@ -1,18 +1,20 @@
 """Readies a kustomization in the private copy: with its deployer's settings, and confined."""
 
 import json
+import os
 import posixpath
+import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from steppin.core.model import Json, quoted
-from steppin.repo.errors import RenderError
+from steppin.repo.errors import RenderError, RepoError
 from steppin.repo.git.tree import is_under, join, leaves
 from steppin.repo.sources.private_copy import PrivateCopy, contents
 from steppin.repo.sources.tool import Tool
-from steppin.repo.yaml.documents import dig, mapping, sequence
+from steppin.repo.yaml.documents import data_of, dig, mapping, sequence, under_key
 
 # Kustomize hands a kustomization's words to helm, which has flags and plugins that run programs.
 _GUARD = """#!/bin/sh
@@ -36,16 +38,55 @@ def helm_guard(copy: PrivateCopy) -> Path:
     return script
 
 
-def prepare(copy: PrivateCopy, tool: Tool, settings: Json, no_paths: Collection[str]) -> None:
-    """`no_paths` are the fields that name no file."""
-    written = mapping(tool.data)
+def keep_only(copy: PrivateCopy, tools: Sequence[Tool]) -> None:
+    """So that kustomize reads no kustomization that was not prepared."""
+    known = {copy.root / each.build_file for each in tools if each.build_file}
+    for folder, _, names in os.walk(copy.root):
+        for name in set(names).intersection(tools[0].BUILD_FILES):
+            if Path(folder, name) not in known:
+                Path(folder, name).unlink()
+
+
+def prepare(
+    copy: PrivateCopy, tool: Tool, settings: Json, no_paths: Collection[str], *, inflates: bool
+) -> None:
+    """`no_paths` are the fields that name no file. Kustomize gets only what was checked here."""
+    if (path := tool.build_file) is None:
+        return
+    try:
+        written = mapping(data_of(tool.tree.show(path), tool.tree.text(path)))
+    except RepoError as error:
+        raise RenderError(error.message, error.place) from None
     data = _with_settings(written, settings, tool.folder)
+    if inflates and (problem := next(_beyond_the_copy(data), None)):
+        raise RenderError(problem, tool.place)
     data |= {key: _confined(copy, tool, each) for key, each in data.items() if key not in no_paths}
-    for key, folder in mapping(data, "helmGlobals").items():
-        if str(folder).startswith("/"):
-            raise RenderError(f"helmGlobals.{key} is outside the repository", tool.place)
-    if tool.build_file and tool.data is not None and data != written:
-        copy.write(tool.build_file, json.dumps(data, ensure_ascii=False).encode())
+    copy.write(path, json.dumps(data, ensure_ascii=False).encode() if data else b"")
+
+
+def _beyond_the_copy(data: Json) -> Iterator[str]:
+    """Kustomize itself reads and writes wherever a chart's home and name lead."""
+    homes = (home for each in under_key(data, "helmGlobals") for home in mapping(each).values())
+    charts = list(under_key(data, "helmCharts"))
+    words = [
+        name for key in ("name", "version") for each in charts for name in under_key(each, key)
+    ]
+    for path in (*homes, *words):
+        if str(path).startswith("/"):
+            yield f"{quoted(str(path), 200)} is outside the repository"
+    for name in words:
+        if ".." in str(name):
+            yield f"the chart {quoted(str(name), 200)} is outside the repository"
+    if any(any(under_key(data, key)) for key in ("generators", "helmChartInflationGenerator")):
+        yield "steppin runs no other generator together with helmCharts."
+    for names in (
+        each for key in ("resources", "bases", "components") for each in under_key(data, key)
+    ):
+        for name in map(str, sequence(names)):
+            if re.search(r"[:@]|github\.com", name) and not re.fullmatch(
+                r"https?://[^?]*\.ya?ml", name
+            ):
+                yield f"steppin reads no remote base together with helmCharts: {quoted(name, 200)}"
 
 
 def _with_settings(data: Json, settings: Json, folder: str) -> Json:
@@ -88,13 +129,19 @@ def _confined(copy: PrivateCopy, tool: Tool, value: Any) -> Any:
         }
     if isinstance(value, list):
         return [_confined(copy, tool, each) for each in value]
-    if not isinstance(value, str) or "\n" in value or not (".." in value or "file:" in value):
+    if not isinstance(value, str) or not (".." in value or "file:" in value.lower()):
         return value
     key, equals, name = value.rpartition("=")
     path, tree = join(tool.folder, name), tool.tree
-    if "file://" in value.lower() or (leaves(path) and not name.startswith("/")):
+    climbs = leaves(join(tool.folder, value)) or (leaves(path) and not name.startswith("/"))
+    if climbs or value.lower().removeprefix("git::").startswith("file://"):
         raise RenderError(f"the path {quoted(value, 200)} leaves the repository.", tool.place)
-    if is_under(path, tool.folder) or not tree.exists(path) or type(tool)(tree, path).build_file:
+    if (
+        "\n" in value
+        or is_under(path, tool.folder)
+        or not tree.exists(path)
+        or type(tool)(tree, path).build_file
+    ):
         return value
     for file, content in contents(tree, [path], tool.place).items():
         copy.write(join(tool.folder, f".above/{file}"), content)

@@ -57,7 +57,9 @@ def rollouts_of(tree: Tree, source: Source) -> list[DesiredRollout]:
         present = again(tree, source)
         return assemble(load(tree, [present]).complete())[0] if present else []
 
-    return tree.once((rollouts_of, source, source.named), find)
+    return tree.once(
+        (rollouts_of, source, source.named, source.deployer and source.deployer.tree is tree), find
+    )
 
 
 def labels_of(finder: Finder, desired: DesiredRollout) -> dict[str, str]:

@@ -163,6 +163,14 @@ def merged_maps(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
     return below | above | {key: merged_maps(below[key], above[key]) for key in both}
 
 
+def under_key(data: Any, key: str) -> Iterator[Any]:
+    """The values of a key in any case, as Go matches it to a field. For a list, of each item."""
+    for each in data if isinstance(data, list) else [data]:
+        yield from (
+            value for name, value in mapping(each).items() if name.casefold() == key.casefold()
+        )
+
+
 def differing(one: Any, other: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
     """The smallest values that differ, as `other` has them. None for one that it lacks."""
     steps: Sequence[str | int]

@@ -78,7 +78,8 @@ def _entries(data: Json, namespace: str, context: Context) -> Iterator[Json]:
             name = text(dig(source, "plugin", "name"))
             problem = f"it is rendered by {f'the plugin {quoted(name)}' if name else 'a plugin'}."
             folder = context.inside(root, path)
-            yield {
+            yield entry | {
+                "root": root,
                 "path": folder,
                 "unread": problem,
                 "watches": [folder],

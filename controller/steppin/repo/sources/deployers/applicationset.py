@@ -29,7 +29,7 @@ def read_applicationset(data: Json, context: Context) -> list[Deployer]:
         except RepoError as error:
             problems.append(
                 {
-                    "unread": str(error),
+                    "unread": error.message if error.place == context.place else str(error),
                     "error": not isinstance(error, NotRead | RenderError),
                     "watches": list(_may_use(mapping(spec, "template", "spec"), generator)),
                     "spec": digest(spec),

@@ -32,6 +32,7 @@ MAX_SOURCES = 4 * MAX_APPLICATIONS
 _DEPLOYER = (
     r"""kind["']? *: *["']?(Application|ApplicationSet|HelmRelease)([^A-Za-z]|$)"""
     r"|kustomize\.toolkit\.fluxcd\.io/v"
+    r"""|name["']?: *["']?argocd-apps"""
 )
 _GROUPS = {
     "Application": "argoproj.io/",
@@ -48,21 +49,39 @@ class Catalog:
     problems: list[tuple[Finding, list[str]]] = field(default_factory=list)
     """Why some deployers may be missing, and the paths that each is about."""
     roots: list[Source] = field(default_factory=list)
+    holders: set[str] = field(default_factory=set)
+    """The files that may have a deployer, and the folders above them."""
 
     @cached_property
     def claimed(self) -> set[str]:
         """The files and folders that are deployed, here or at another revision."""
         return {path for each in self.sources for path in _parts(self.tree, each)}
 
+    @cached_property
+    def claimed_here(self) -> set[str]:
+        present = (each for each in self.sources if not is_mounted(each.path))
+        return {path for each in present for path in _parts(self.tree, each)}
+
     def users(self, paths: Iterable[str]) -> list[Source]:
         """Those that are made from one of the paths, or whose deployer is."""
         numbers = {n for path in with_ancestors(paths) for n in self._users.get(path, ())}
         return [self.sources[number] for number in sorted(numbers)]
 
-    def counterparts(self, deployer: Deployer) -> list[Source]:
-        """The sources of the same deployer, even if its file has moved."""
+    def counterparts(self, source: Source) -> list[Source]:
+        """The sources of its deployer, even if that has moved to another file or been renamed."""
+        deployer = source.deployer
+        assert deployer is not None
         alike = self._by_whereabouts.get(deployer.whereabouts, [])
         exact = [each for each in alike if each.deployer == deployer]
+        alike = alike or [
+            each
+            for each in self.sources
+            if each.deployer and (each.path, each.values) == (source.path, source.values)
+            if (each.deployer.cluster, each.deployer.namespace)
+            == (deployer.cluster, deployer.namespace)
+            if each.deployer.whereabouts
+            not in catalog_of(deployer.tree, deployer.config)._by_whereabouts
+        ]
         return exact or (alike if len({each.deployer for each in alike}) == 1 else [])
 
     @cached_property
@@ -101,14 +120,29 @@ class _Search:
         self._tree, self._config = tree, config
         self._seeds = [path for path in tree.matching(_DEPLOYER) if not config.excludes(path)]
         self._holders = with_ancestors(self._seeds)
+        self._first: Catalog | None = None
+        self._was_asked = False
 
     def catalog(self) -> Catalog:
+        """One Flux object may refer to what another deploys, which takes a second pass."""
+        self._first = self._pass()
+        return self._pass() if self._was_asked else self._first
+
+    def _rendered(self, cluster: str, kind: str, name: str) -> Iterator[Manifest]:
+        self._was_asked = True
+        if self._first and kind.isalpha() and name:
+            # A configMapGenerator has the kind too, but for its first letter.
+            for source in self._first.users(self._tree.files_naming(kind[1:], [name], "")):
+                if "flux" in source.settings and source.cluster == cluster:
+                    yield from skim_objects(self._tree, source)
+
+    def _pass(self) -> Catalog:
         """A chart of Applications counts with its default values only if nothing deploys it."""
         roots = self._roots()
         families = side_by_side(self._family, roots, "Reading deployers")
         homes = [_home(each) for each in roots]
         order = sorted(range(len(roots)), key=lambda n: -len(families[n].claimed & {*homes}))
-        found, claimed = Catalog(self._tree), set[str]()
+        found, claimed = Catalog(self._tree, holders=self._holders), set[str]()
         for number in (each for each in order if homes[each] not in claimed):
             claimed |= families[number].claimed
             found.sources += families[number].sources
@@ -191,7 +225,10 @@ class _Search:
             parent = replace(parent, files=tuple(p for p in parent.files if p in self._holders))
         objects = skim_objects(tree, parent, strict=True)
         context = replace(
-            start, neighbours=objects, cluster=above.cluster if above else start.cluster
+            start,
+            neighbours=objects,
+            rendered=self._rendered,
+            cluster=above.cluster if above else start.cluster,
         )
         for each in filter(_is_deployer, objects):
             own = [each.path] if each.path else parent.own_inputs(tree)
@@ -232,11 +269,7 @@ def _runaway(deployer: Deployer, above: Sequence[Deployer], count: int) -> Findi
 
 def _titled(sources: list[Source]) -> list[Source]:
     """Each once, and with a title that no other deployer has."""
-    unique: dict[object, Source] = {}
-    for each in sources:
-        if d := each.deployer:
-            unique.setdefault((d.whereabouts, each.entry), each)
-    titles = {each.deployer: each.deployer.name for each in unique.values() if each.deployer}
+    titles = {each.deployer: each.deployer.name for each in sources if each.deployer}
     longer: tuple[Callable[[Deployer], str], ...] = (
         lambda d: f"{d.name}@{d.cluster}" if d.cluster else d.name,
         lambda d: f"{d.name}@{posixpath.splitext(d.home)[0]}",
@@ -247,6 +280,6 @@ def _titled(sources: list[Source]) -> list[Source]:
         titles = {d: title if counts[title] == 1 else qualify(d) for d, title in titles.items()}
     return [
         replace(each, deployer=replace(each.deployer, title=titles[each.deployer]))
-        for each in unique.values()
+        for each in dict.fromkeys(sources)
         if each.deployer
     ]

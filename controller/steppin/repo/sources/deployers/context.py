@@ -1,7 +1,7 @@
 """What a deployer is read against: which repository this is, and where the deployer was found."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from steppin.core.model import Json, quoted
@@ -10,7 +10,7 @@ from steppin.repo.git.client import Git
 from steppin.repo.git.tree import Tree, join, leaves
 from steppin.repo.sources.config import Config
 from steppin.repo.sources.manifests import Manifest
-from steppin.repo.sources.mounts import at_revision
+from steppin.repo.sources.mounts import at_revision, is_mounted
 from steppin.repo.sources.source import Deployer
 from steppin.repo.yaml.documents import mapping
 
@@ -30,6 +30,8 @@ class Context:
     place: Place
     neighbours: Sequence[Manifest] = ()
     """What is applied along with it."""
+    rendered: Callable[[str, str, str], Iterable[Manifest]] = lambda *_: ()
+    """What other deployers send to a cluster that may have a kind and a name."""
 
     def root_of(self, url: str, revision: str) -> str | None:
         """The folder that stands for that revision, or None if it is of another repository."""
@@ -39,7 +41,7 @@ class Context:
         return self.at(revision) if _address(url) in ours else None
 
     def at(self, revision: str) -> str:
-        name = revision.removeprefix("refs/heads/")
+        name = self._checked(revision).removeprefix("refs/heads/")
         return "" if name in ("", "HEAD") or name == self._branch() else at_revision(revision)
 
     def inside(self, root: str, *parts: str) -> str:
@@ -49,7 +51,12 @@ class Context:
             path = join("" if part.startswith("/") else path, part.lstrip("/"))
         if leaves(path):
             raise RepoError(f"the path {quoted(parts[-1], 200)} leaves the repository.", self.place)
-        return join(root, path)
+        return join(root, self._checked(path))
+
+    def _checked(self, text: str) -> str:
+        if is_mounted(text) or not text.isprintable():
+            raise RepoError(f"{quoted(text, 200)} is no path or revision.", self.place)
+        return text
 
     def deployer(
         self,
@@ -80,7 +87,7 @@ class Context:
         git = self.tree.git
         if git and "branch" not in git.cache:
             likely = _likely_branches(git)
-            key = r"""(evision|ranch|[rR]ef|name)["']?: *["']?(refs/heads/)?"""
+            key = r"""((evision|ranch)["']?: *["']?|refs/heads/)"""
             named = (
                 b for b in likely if self.tree.matching(key + _literal(b) + r"([^A-Za-z0-9_/.-]|$)")
             )

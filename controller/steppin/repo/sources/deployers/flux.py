@@ -5,9 +5,10 @@ import binascii
 import posixpath
 from collections.abc import Iterator
 
-from steppin.core.model import Json, quoted
+from steppin.core.model import Json, digest, quoted
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.sources.deployers.context import Context, NotRead, text
+from steppin.repo.sources.desired import location
 from steppin.repo.sources.manifests import Manifest, skim_objects
 from steppin.repo.sources.mounts import ELSEWHERE, remote_chart
 from steppin.repo.sources.nearness import nearest_paths
@@ -25,10 +26,10 @@ def read_flux(data: Json, namespace: str, context: Context) -> Deployer:
     except MissingObject:
         raise
     except RepoError as error:
-        entry = {"unread": str(error), "error": not isinstance(error, NotRead), "spec": spec}
+        entry = {"unread": error.message, "error": not isinstance(error, NotRead), "spec": spec}
     remote = text(dig(spec, "kubeConfig", "secretRef", "name")).removesuffix("-kubeconfig")
     destination = text(spec.get("targetNamespace")) or (namespace if is_release else "")
-    entry |= {"gaps": reader.gaps} if reader.gaps else {}
+    entry |= {"gaps": reader.gaps, "encrypted": reader.encrypted}
     return context.deployer(data, remote or context.cluster, destination, [entry], reader.uses)
 
 
@@ -39,6 +40,8 @@ class _Reader:
         self.uses: list[str] = []
         """The files in which it found what the object refers to."""
         self.gaps: list[str] = []
+        self.encrypted: list[str] = []
+        """So that a change to what it cannot read is a change to the entry."""
 
     def kustomization(self, spec: Json) -> Json:
         path = text(spec.get("path"))
@@ -114,7 +117,9 @@ class _Reader:
         values: Json = {}
         parameters = []
         for reference in map(mapping, sequence(spec, "valuesFrom")):
-            found = (self._contents(reference) or {}).get(reference.get("valuesKey", "values.yaml"))
+            found = (self._contents(reference) or {}).get(
+                text(reference.get("valuesKey")) or "values.yaml"
+            )
             if found is None:
                 self.gaps.append(f"the values in {_title(reference)}, which Git does not have")
             elif path := reference.get("targetPath"):
@@ -130,7 +135,10 @@ class _Reader:
 
     def _contents(self, reference: Json) -> dict[str, str] | None:
         found = self._find(reference)
-        if found is None or "sops" in found.data:
+        if found is None:
+            return None
+        if "sops" in found.data:
+            self.encrypted.append(digest(found.data))
             return None
         data = {key: text(value) for key, value in mapping(found.data, "data").items()}
         if found.kind != "Secret":
@@ -147,7 +155,7 @@ class _Reader:
         return found
 
     def _find(self, reference: Json) -> Manifest | None:
-        """Among what is applied with the object, or else in the one file that is nearest to it."""
+        """Among what is applied with it, or else to its cluster, or else in the nearest file."""
         context, kind, name = (
             self._context,
             text(reference.get("kind")),
@@ -160,6 +168,10 @@ class _Reader:
             return [each for each in named if not namespace or each.namespace in ("", namespace)]
 
         found = fitting(iter(context.neighbours))
+        if not found and (found := fitting(iter(context.rendered(context.cluster, kind, name)))):
+            near = nearest_paths(context.home, [location(each) for each in found])
+            found = [each for each in found if location(each) in near] or found
+            self.uses += [] if found[0].path else found[0].source.inputs(context.tree)
         if not found and kind.isalpha() and name:
             paths = context.tree.files_naming(kind, [name], "")
             sources = (Source(Renderer.PLAIN, posixpath.dirname(each), (each,)) for each in paths)
