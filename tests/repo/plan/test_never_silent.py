@@ -226,7 +226,7 @@ def test_a_deployer_or_an_overlay_that_is_not_yaml_is_named(repo):
     )
     assert findings(".") == [
         ("not-read", "app.yaml", 3),
-        ("not-read", "prod/kustomization.yaml", 1),
+        ("not-read", "prod/kustomization.yaml", 2),
     ]
     assert "app.yaml:3: " in steppin("set", "web", "40%", code=2).output
 

@@ -50,6 +50,9 @@ class Repository(Git):
         advice = f"This is a shallow clone. {UNSHALLOW}" if self.shallow else "Is it fetched?"
         raise ArgumentError(f"unknown ref {quoted(ref)}: it names no commit here. {advice}")
 
+    def parent_of(self, sha: str) -> str | None:
+        return self.object(f"{sha}^")[0] or None
+
     def log(self, sha: str, paths: Collection[str], limit: int) -> list[Commit]:
         """The commits that changed the paths, newest first, as the branch itself saw them."""
         options = ("--first-parent", "--no-show-signature", "--no-follow", "-z", f"-n{limit}")

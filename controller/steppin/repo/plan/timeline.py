@@ -63,14 +63,16 @@ class Timeline:
                     break  # It was made from other files then, whose commits were not listed.
                 oldest, budget = commit, budget - 1
                 yield CommittedRollout(commit, found)
+                if wider := self._moved_from(commit, found) - inputs:
+                    break
             self.cut_short = budget <= 0
             if wider:
                 inputs |= wider
-                sha = self._repository.find(f"{oldest.sha}^") if oldest else sha
+                sha = self._repository.parent_of(oldest.sha) if oldest else sha
             elif oldest is None or self.cut_short or not source.is_plain:
                 return
             elif source.deployer:
-                sha = self._repository.find(f"{oldest.sha}^")
+                sha = self._repository.parent_of(oldest.sha)
                 inputs = inputs | {source.path}
             else:
                 sha, source = self._before_move(oldest, source)
@@ -90,6 +92,18 @@ class Timeline:
             raise RepoError(found.intent.error)
         return found
 
+    def _moved_from(self, commit: Commit, found: DesiredRollout) -> set[str]:
+        """The files that its deployer was in, if this commit took it out of them."""
+        deployer = found.source.deployer
+        parent = deployer and self._repository.parent_of(commit.sha)
+        if not (deployer and parent):
+            return set()
+        tree = Snapshot.of(self._repository, parent)
+        if all(map(tree.exists, deployer.origins)):
+            return set()
+        earlier = again(tree, found.source)
+        return set(earlier.deployer.origins) if earlier and earlier.deployer else set()
+
     def _as_listed(self, tree: Tree, source: Source) -> Source:
         """With the values files that it had then."""
         path, target = self._config.path, source.target
@@ -101,7 +115,7 @@ class Timeline:
 
     def _before_move(self, added: Commit, source: Source) -> tuple[str | None, Source]:
         """Follows a Rollout into the file that it was moved from."""
-        parent = self._repository.find(f"{added.sha}^")
+        parent = self._repository.parent_of(added.sha)
         if parent is None:
             return None, source
         finder = Finder(Snapshot.of(self._repository, parent), Config())

@@ -22,14 +22,11 @@ def unseen(
     new: Finder, head: Edited, sources: Sequence[Source], scopes: Sequence[str]
 ) -> Iterator[Finding]:
     """`sources` are those that were loaded, on either side."""
-    # The Applications that a chart would make with values that nothing gives it are not followed.
-    rendered = (
-        each
-        for each in sources
-        if not each.is_loose
-        if each.deployer or each.target or not (each.values and new.may_have_deployers(each.path))
-    )
+    rendered = [each for each in sources if not each.is_loose]
     used = {path for each in rendered for tree in (head, head.below) for path in each.inputs(tree)}
+    # The Applications that a chart would make with values that nothing gives it are not followed.
+    given = {path for each in rendered if each.deployer or each.target for path in each.values}
+    idle = {path for e in rendered if new.may_have_deployers(e.path) for path in e.values} - given
     for path in sorted((*head.edits, *head.unread)):
         if not any(is_under(path, each) for each in scopes) or new.config.excludes(path):
             continue
@@ -39,7 +36,7 @@ def unseen(
             yield Finding(Code.NOT_READ, head.place(path), message, advice=advice)
         elif head.link(path) and head.real(path) is None:
             yield Finding(Code.NOT_READ, head.place(path), "This link leads out of the repository.")
-        elif path != new.config.path and used.isdisjoint(with_ancestors([path])):
+        elif path in idle or (path != new.config.path and used.isdisjoint(with_ancestors([path]))):
             yield from _unused(new, path)
 
 

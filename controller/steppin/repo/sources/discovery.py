@@ -257,11 +257,12 @@ def again(tree: Tree, source: Source) -> Source | None:
 
 
 def before_its_deployer(tree: Tree, source: Source) -> Source | None:
-    """As if its deployer were there, unless another had the files: they were not its past then."""
-    deployer = source.deployer
-    if deployer is None or Finder(tree, deployer.config).is_claimed(source.path):
+    """As if its deployer were there, where the files alone decide it and were no other's."""
+    deployer, entry = source.deployer, source.settings
+    inline = {*entry.get("helm", {}), *entry.get("kustomize", {}), *entry.get("flux", {})}
+    if deployer is None or inline - {"valueFiles", "releaseName", "namespace"}:
         return None
-    if any(map(Finder(tree, deployer.config).is_claimed, source.files)):
+    if any(map(Finder(tree, deployer.config).is_claimed, (source.path, *source.files))):
         return None
     return replace(source, deployer=replace(deployer, tree=tree))
 
