@@ -291,8 +291,43 @@ async def test_init_moves_no_traffic_of_a_release_in_flight(app, repo, pause, pr
     await app.sync(repo.read())
 
     assert ("approved where it stands" in said) is promoted
-    await arrives(app)
+    reason = "Held" if pause == "{}" else "TimedPause"
+    await eventually(lambda: status_of(app), lambda now: now["reason"] == reason, what=reason)
     assert ((await status_of(app))["traffic"], await app.pods()) == (
         "40%" if promoted else "20%",
         pods,
     )
+
+
+async def test_a_live_rollback_plans_from_where_the_cluster_is(app, repo):
+    # Git never says that the second version finished.
+    for committed, synced in ((V1("20%"),) * 2, (V2("20%"), V2("end")), (V3("20%"),) * 2):
+        repo.commit(committed)
+        await app.sync(synced)
+        await arrives(app)
+
+    said = (await app.steppin("rollback", "web.yaml", "--live", "--dry-run")).stdout
+    assert "Roll back web to web:2 at once" in said
+    assert "80% → 100% on the version that returns" in said
+    assert "unknown" not in said
+
+    await app.set_status(abort=True)
+    await app.reaches(phase="Degraded")
+    assert (
+        "traffic  100% on the"
+        in (await app.steppin("rollback", "web.yaml", "--live", "--dry-run")).stdout
+    )
+    await eventually(
+        lambda: app.steppin("status", "web"),
+        lambda done: "steppin retry" in done.stdout,
+        what="the abort's time",
+    )
+
+
+async def test_status_does_not_offer_to_promote_a_version_that_was_reverted(app):
+    for each in (V1, V2, V1, V2):
+        await app.sync(each("20%"))
+        await arrives(app)
+    said = (await app.steppin("status", "web")).stdout
+    assert "was reverted" in said
+    assert "Next: steppin history web" in said

@@ -27,7 +27,11 @@ if TYPE_CHECKING:
 @options.values_option
 @click.option("--only", type=click.Choice(["git", "cluster"]), help="Leave out the other half.")
 @click.option(
-    "--limit", type=click.IntRange(1), default=20, show_default=True, help="Moves to show."
+    "--limit",
+    type=click.IntRange(1),
+    default=20,
+    show_default=True,
+    help="Moves and releases to show.",
 )
 @options.format_option("text", "json")
 @cluster_options.kubectl_options
@@ -63,6 +67,7 @@ def command(
             )
         except Failure as failure:
             failures.append(failure)
+    releases = [each | {"releases": each["releases"][:limit]} for each in releases]
     if failures and not (commits or releases):
         raise Failure("\n".join(each.message for each in failures))
 

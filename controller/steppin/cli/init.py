@@ -79,10 +79,11 @@ def command(
                 if not AssumedState.of(judged([*past, e])).in_flight
             ]
         result = adopt(finder, chosen, pin, observed, at_rest)
-        edited = [each.result for each in result.edits if each.result] or chosen
+        edited = [each.result for each in result.edits if each.result] + result.paused
         show(map(plain, result.notes))
         if result.files:
             subject = f"Adopt {spell_names(edited)}{in_environment(finder, edited)}"
+            subject += f", and add pauses to {spell_names(result.paused)}" * bool(result.paused)
             editing.finish(
                 finder, repository, result.edits, commit, message or subject, result.files
             )

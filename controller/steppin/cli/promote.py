@@ -11,6 +11,7 @@ import click
 from steppin.cli.options import cluster as cluster_options
 from steppin.cli.options import editing
 from steppin.cli.options import repo as options
+from steppin.cli.report.output import plain, show
 
 if TYPE_CHECKING:
     from steppin.repo.sources.discovery import Finder
@@ -40,7 +41,7 @@ def command(
     PATH and PIN are as for `set`. PIN defaults to the next one. The pin itself stays as it is, so
     any other version still stops there.
     """
-    from steppin.repo.edit.promote import promote
+    from steppin.repo.edit.promote import has_nothing_next, promote
     from steppin.repo.edit.set_pin import EditRequest
 
     where = cluster_options.Where.given(live, namespace, context, kubeconfig)
@@ -52,6 +53,15 @@ def command(
         if where:
             records = where.read(finder.config, [each.desired for each in subjects])
             subjects = [replace(each, live=records[each.desired][0]) for each in subjects]
+        if selector or len(subjects) > len(paths):
+            over = [each for each in subjects if has_nothing_next(each)]
+            subjects = [each for each in subjects if each not in over]
+            show(
+                plain(
+                    f"{e.desired.title} ({e.desired.where(finder.tree)}) has no release in flight."
+                )
+                for e in over
+            )
         now, binds_id = datetime.now(UTC), finder.config.binds_id
         goals = [promote(each, asked, now, binds_id=binds_id) for each in subjects]
         editing.approve(finder, repository, goals, "Promote {names} to {pins}", commit, message)

@@ -43,12 +43,18 @@ def command(
 ) -> None:
     """Put back the last stable version of a Rollout, or of several that share its image."""
     from steppin.cli.report import plan as plan_report
+    from steppin.repo.check.rollout_rules import pin_error
     from steppin.repo.edit.commit_message import in_environment
-    from steppin.repo.edit.rollback import find_way, roll_back
+    from steppin.repo.edit.rollback import (
+        as_the_cluster_has_it,
+        find_ways,
+        roll_back,
+    )
     from steppin.repo.git.saving import save, save_and_commit
     from steppin.repo.git.tree import Edited
-    from steppin.repo.plan.planner import Plan, Planner
+    from steppin.repo.plan.planner import Plan, Planner, Row
     from steppin.repo.plan.timeline import find_again, source_of
+    from steppin.repo.sources.globs import is_pattern
     from steppin.repo.work import side_by_side
 
     if live and to:
@@ -59,12 +65,11 @@ def command(
         tree = finder.tree
         chosen = [each.desired for each in editing.chosen_by(finder, path, selector, name)]
         records = where.read(finder.config, chosen) if where else {}
-        found = side_by_side(
-            lambda now: find_way(repository, finder, now, to, records.get(now)),
-            chosen,
-            "Reading history",
-        )
-        ways = dict(zip(chosen, found, strict=True))
+        broadly = len(chosen) > 1 and (selector is not None or any(map(is_pattern, path)))
+        ways, left = find_ways(repository, finder, chosen, to, records, broadly=broadly)
+        show(map(plain, left))
+        if not (chosen := list(ways)):
+            raise Failure("none of these can be rolled back. Nothing was changed.")
         rollbacks = roll_back(repository, finder, ways)
         files = rollbacks[0].files
         if commit and (dirty := set(repository.uncommitted()).intersection(files)):
@@ -74,7 +79,16 @@ def command(
             )
         edited, config = Edited(tree, files), finder.config
         planner = Planner(repository, repository.resolve("HEAD"), edited, config, config.policy)
-        rows = tuple(planner.row(now, find_again(edited, source_of(now), now)) for now in chosen)
+
+        def row_of(now: "DesiredRollout") -> "Row":
+            after = find_again(edited, source_of(now), now)
+            if now not in records or pin_error(now):
+                return planner.row(now, after)
+            return planner.row_given(
+                now, after, as_the_cluster_has_it(now, ways[now], records[now][0])
+            )
+
+        rows = tuple(side_by_side(row_of, chosen, "Planning"))
 
         restores = list(dict.fromkeys(map(_restores, rollbacks)))
         notes = dict.fromkeys(note for each in rollbacks for note in each.notes)

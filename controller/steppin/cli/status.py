@@ -116,7 +116,7 @@ async def _report(
     if query.output == "json":
         items = [status_report.as_json(view) for view in views]
         return [json.dumps({"items": items, "unreadable": problems}, indent=indent)]
-    such = "such " * bool(found or query.selector)
+    such = "matching " * bool(found or query.selector)
     nothing = (
         f"No {such}Rollouts in {f'the namespace {namespace}' if namespace else 'any namespace'}."
     )

@@ -24,6 +24,10 @@ def fleet(tag="1", **settings):
     return files
 
 
+def release(app):
+    return {path: each for path, each in fleet("2", pin="20%").items() if f"{app}/base/" in path}
+
+
 def last_commit(repo):
     subject, _, *files = repo.git("show", "--name-only", "--format=%s").splitlines()
     return subject, files
@@ -294,3 +298,39 @@ def test_a_wrong_steppin_yaml_is_named(repo, content, words):
     said = steppin("list", code=1).output
     assert "steppin.yaml:2: " in said
     assert words in said
+
+
+def test_a_selector_passes_over_a_release_that_has_finished(repo):
+    repo.commit(fleet(pin="20%"), release("api"))
+    steppin("promote", "api-dev", "api-prod", "end", "--commit")
+    assert "Left out" not in steppin("rollback", "-l", "app=api", "--dry-run").stdout
+    repo.commit(release("web"))
+
+    assert (
+        "(api-prod) has no release in flight"
+        in steppin("promote", "-l", "env=prod", "--commit").stdout
+    )
+    assert moves("--base", "HEAD~1") == [("web-prod", "promotion", "40%")]
+    assert (
+        "Left out prod-api (api-prod): its release has finished" in steppin("rollback", "*").stdout
+    )
+    assert set(images().values()) == {"api:2", "web:1"}
+
+
+def test_a_new_patch_leaves_the_image_revertible(repo):
+    for tag in ("v1", "v2"):
+        overlay = (
+            f"resources: [../base]\n# Set by a bot.\nimages:\n  - name: web\n    newTag: {tag}\n"
+        )
+        repo.commit(base(pin="20%") | {"prod/kustomization.yaml": overlay})
+    steppin("promote", "prod", "--commit")
+    repo.git("revert", "--no-edit", "HEAD~1")
+    assert images() == {"prod": "web:v1"}
+    assert "# Set by a bot.\nimages:" in repo.read("prod/kustomization.yaml")
+
+
+def test_steps_that_another_target_shares_get_no_pauses(repo):
+    repo.commit(fleet(pin="20%", strategy=canary("- setWeight: 20\n- setWeight: 50\n", ROUTED)))
+    assert "shared with api-dev" in steppin("init", "api-prod", "--add-pauses").stdout
+    steppin("init", "api-*", "--add-pauses", "--commit")
+    assert last_commit(repo)[0].endswith("and add pauses to dev-api, prod-api")

@@ -17,15 +17,17 @@ from steppin.core.pin.positions import (
     position_at,
     stall_on_the_way,
 )
+from steppin.core.pin.rolloutpin import Outcome, Release, RolloutPinStatus
 
 _ROLL_BACK = "steppin rollback PATH --live --commit"
+_HISTORY = "steppin history {name} -n {namespace}"
 _NEXT = {
     Reason.ABORTED: _ROLL_BACK,
     Reason.ABORTED_BEFORE: _ROLL_BACK,
     Reason.TEMPLATE_NOT_APPROVED: "steppin promote PATH {approved} --live --commit",
     Reason.DEADLINE_EXCEEDED: _ROLL_BACK,
     Reason.CANNOT_STEP_BACK: _ROLL_BACK,
-    Reason.PIN_OVERRIDDEN: "steppin history {name} -n {namespace}",
+    Reason.PIN_OVERRIDDEN: _HISTORY,
     Reason.INVALID_PIN: "steppin check PATH",
     Reason.INVALID_ROLLOUT: "steppin check PATH",
     Reason.IMAGES_NOT_APPROVED: "steppin set PATH {pin} --bind --commit",
@@ -38,10 +40,21 @@ _NEXT = {
 }
 
 
-def next_command(observed: Observed, reason: str) -> str | None:
+def earlier_failure(observed: Observed, record: RolloutPinStatus) -> Release | None:
+    """The last release of the version in flight, if that was aborted or reverted."""
+    status = observed.rollout.status
+    own = [each for each in record.history if each.pod_template_hash == status.current_pod_hash]
+    failed = status.in_flight and own[1:] and own[-2].outcome in (Outcome.ABORTED, Outcome.REVERTED)
+    return own[-2] if failed else None
+
+
+def next_command(observed: Observed, reason: str, *, failed_before: bool = False) -> str | None:
     """PATH is for the reader to fill in: the cluster does not know where the manifests are."""
     rollout, intent = observed.rollout, observed.intent
     approval = intent.written.approved
+    if reason == Reason.HELD and failed_before and not intent.pin.replaces:
+        # An undo may have brought it back, so that Git has another version than this.
+        return _HISTORY.format(name=rollout.metadata.name, namespace=rollout.metadata.namespace)
     if reason == Reason.HELD and not intent.target.finishes:
         bind = " --bind" * (intent.pin.for_images is not None)
         pin = shlex.quote(next_pin(rollout, intent.pin, intent.target))

@@ -56,19 +56,24 @@ def as_text(commits: list[Entry], releases: list[Entry], width: int | None = Non
         ]
         rows.insert(0, ("STARTED", "REVISION", "KIND", "OUTCOME", "PINS", "IMAGES"))
         yield from fitted_table(rows, width, cut=["IMAGES", "PINS"], drop=["REVISION"])
-        for release in entry["releases"][:1]:
-            yield from _latest(release)
+        for number, release in enumerate(entry["releases"]):
+            if not number or release["interruptions"]:
+                which = (
+                    f"The release of {', '.join(release['images'])}"
+                    if number
+                    else "The latest release"
+                )
+                yield from _course(release, which)
 
 
-def _latest(release: Entry) -> list[str]:
-    """What happened to the latest release. JSON has this for each."""
+def _course(release: Entry, title: str) -> list[str]:
     happened = [(each["at"], each["type"].lower()) for each in release["interruptions"] or ()]
     happened += [
         (move["at"], f"pin {move['pin']}" + (f", by {move['by']}" if move["by"] else ""))
         for move in release["pins"]
     ]
     lines = table(sorted(happened, key=lambda each: each[0]))
-    return ["", "The latest release", *lines] if lines else []
+    return ["", plain(title), *lines] if lines else []
 
 
 def _time(moment: str, *, brief: bool) -> str:

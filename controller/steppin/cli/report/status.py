@@ -11,6 +11,7 @@ from steppin.cli.report.fit import fitted_table, wrapped, wrapped_facts
 from steppin.cli.report.handover import (
     after_suspension,
     analysis_lines,
+    earlier_failure,
     next_command,
     seconds_since,
     spell_age,
@@ -78,6 +79,11 @@ class View:
         return current_index(self.scene.rollout, old_pods_kept=kept)
 
     @property
+    def next(self) -> str | None:
+        failed = earlier_failure(self.scene, self.record) is not None
+        return next_command(self.scene, self.standing.reason, failed_before=failed)
+
+    @property
     def traffic(self) -> str:
         return spell_percent(current_share(self.scene.rollout) or NO_TRAFFIC)
 
@@ -90,7 +96,7 @@ def in_detail(view: View, width: int | None = None, now: datetime | None = None)
     )
     label = observed.intent.pin.label
     ladder = release_ladder(observed.rollout, view.at, pin_position(observed), label, width)
-    command = next_command(observed, readiness.reason)
+    command = view.next
     return [
         f"{plain(f'{metadata.namespace}/{metadata.name}')}: {state}",
         *wrapped(f"  {plain(readiness.message)}", width, 2),
@@ -116,8 +122,7 @@ def _facts(view: View, now: datetime) -> Iterator[tuple[str, str]]:
         yield "approval", f"{pin.approved.text} ({_APPROVALS[observed.intent.approval]})"
     shares = current_pod_share(rollout), current_share(rollout)
     yield "traffic", f"{view.traffic} on this version{of_the_pods(*shares)}"
-    if observed.new:
-        yield "pods", f"{observed.new.available} of {observed.new.wanted} available"
+    yield from _pods_and_failures(view, now)
     if since := view.held_since:
         yield "held", f"for {spell_age(seconds_since(since, now))}, since {since}"
     if view.metrics is None:
@@ -132,6 +137,25 @@ def _facts(view: View, now: datetime) -> Iterator[tuple[str, str]]:
             "steppin",
             f"cannot tell whether it runs: {liveness.doubt}" if liveness.doubt else answer,
         )
+
+
+def _pods_and_failures(view: View, now: datetime) -> Iterator[tuple[str, str]]:
+    observed, rollout = view.scene, view.scene.rollout
+    if observed.new and observed.new.wanted:
+        yield "pods", f"{observed.new.available} of {observed.new.wanted} available"
+    elif observed.stable:
+        yield (
+            "pods",
+            (
+                f"none, and {observed.stable.available} of {observed.stable.wanted} stable ones available"
+            ),
+        )
+    if rollout.status.abort and (at := rollout.status.aborted_at):
+        ago = spell_age(seconds_since(at, now))
+        yield "aborted", f"{ago} ago, at {at}. To try it again: steppin retry PATH --commit"
+    if failure := earlier_failure(observed, view.record):
+        began = f", which began at {failure.started_at}," if failure.started_at else ""
+        yield "before", f"this version's last release{began} was {failure.outcome.lower()}"
 
 
 def in_rows(
@@ -191,8 +215,7 @@ def as_json(view: View) -> dict[str, object]:
 
 def as_detailed_json(view: View) -> dict[str, object]:
     metrics = None if view.metrics is None else list(map(_metric_as_json, view.metrics))
-    command = next_command(view.scene, view.standing.reason)
-    return as_json(view) | {"analyses": metrics, "next": command}
+    return as_json(view) | {"analyses": metrics, "next": view.next}
 
 
 def _metric_as_json(metric: Metric) -> dict[str, object]:

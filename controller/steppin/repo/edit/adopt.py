@@ -28,6 +28,7 @@ from steppin.repo.yaml.documents import Document, dig
 class Adoption:
     files: Files = field(default_factory=dict)
     edits: list[PinEdit] = field(default_factory=list)
+    paused: list[DesiredRollout] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     left: list[str] = field(default_factory=list)
     """Why each Rollout that still has no pin has none."""
@@ -43,6 +44,7 @@ def adopt(
     """With `at_rest`, those of them that have a router get their pauses too."""
     pauses = Pauses() if at_rest is None else add_pauses(finder, chosen, at_rest)
     result = Adoption(pauses.files, notes=pauses.notes)
+    result.paused = [each for each in chosen if each.identity in pauses.added]
     tree = Edited(finder.tree, pauses.files) if pauses.files else finder.tree
     goals, refused = [], dict[DesiredRollout, str]()
     for before in chosen:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from steppin.core.argo.traffic import weight_at
 from steppin.core.pin.limit import Limit
 from steppin.core.pin.parking import is_gated
 from steppin.repo.check.rollout_rules import STEPS
@@ -42,14 +41,12 @@ def add_pauses(
             continue
         if desired.identity not in allowed:
             result.notes.append(f"{title} gets no pauses, since a release is in flight.")
-        elif not any(
-            _try(finder, result, desired, gaps, allowed, each)
-            for each in _places(Edited(finder.tree, result.files), desired)
-        ):
-            result.notes.append(
-                f"{title} gets no pauses: its steps are made by a template, or are shared with a "
-                "Rollout that is not chosen or has a release in flight."
-            )
+            continue
+        why = "its steps are made by a template. Add them by hand."
+        for place in _places(Edited(finder.tree, result.files), desired):
+            if not (why := _refusal(finder, result, desired, gaps, allowed, place)):
+                break
+        result.notes += [f"{title} gets no pauses: {why}"] * bool(why)
     return result
 
 
@@ -57,13 +54,11 @@ def _gated(desired: DesiredRollout) -> list[int]:
     canary = desired.rollout.canary
     if not (canary and canary.has_router):
         return []
-    steps = canary.steps
-    weights = {index for index, step in enumerate(steps) if step.weight is not None}
     return [
         index
-        for index in range(len(steps))
-        if {index, index + 1} & weights and is_gated(steps, Limit(step=index))
-        if 0 < weight_at(canary, index) < canary.max_weight
+        for index, step in enumerate(canary.steps)
+        if step.weight and step.weight < canary.max_weight
+        if is_gated(canary.steps, Limit(step=index))
     ]
 
 
@@ -102,14 +97,15 @@ def _places(tree: Tree, desired: DesiredRollout) -> Iterator[tuple[str, Document
                 )
 
 
-def _try(
+def _refusal(
     finder: Finder,
     result: Pauses,
     desired: DesiredRollout,
     gaps: list[int],
     allowed: set[tuple[object, ...]],
     place: tuple[str, Document, KeyPath],
-) -> bool:
+) -> str:
+    """Empty if it could add them, to `result`."""
     path, document, at = place
     try:
         for index in reversed(gaps):
@@ -123,19 +119,24 @@ def _try(
         edited = Edited(finder.tree, files)
         pairs = [(desired, find_again(edited, source_of(desired), desired))]
         pairs += changed_rollouts(finder, edited, [path], desired)
-    except RepoError:
-        return False
+    except RepoError as error:
+        return str(error)
     added = {}
     for old, new in pairs:
         if new is None or new.template != old.template:
-            return False
+            return f"they would change the template of {old.title}."
         canary = mapping(new.manifest.data, *_CANARY)
         if old is desired or (
             canary != mapping(old.manifest.data, *_CANARY) and old.identity not in result.added
         ):
-            if old.identity not in allowed or canary != _expected(old, gaps):
-                return False
+            if old.identity not in allowed:
+                return (
+                    f"its steps are shared with {old.where(finder.tree)}. Choose both, with no "
+                    f"release in flight."
+                )
+            if canary != _expected(old, gaps):
+                return "no one file decides its steps. Add them by hand."
             added[old.identity] = gaps
     result.files, result.added = files, result.added | added
     result.notes.append(f"Added `pause: {{}}` between the weights in {finder.tree.show(path)}.")
-    return True
+    return ""

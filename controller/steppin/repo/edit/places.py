@@ -47,6 +47,8 @@ Layer = Callable[[KeyPath], PinField]
 """A place for a chart's values, which makes a field of a key."""
 
 _MAX_GUESSES = 12
+# Git cannot revert the commit of an image once the line after it has been edited.
+_HAVE_IMAGES = ("images", "postBuild")
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,8 @@ def _stub_in_overlay(tree: Tree, own: Kustomize, holder: Manifest) -> Iterator[S
     document = parse_first(tree.show(path), tree.text(path))
     entry = {"path": file, "target": {"kind": holder.kind, "name": name}}
     listed = encode_like(
-        tree.read(path) or b"", splice.append(document, ("patches",), entry).span.text
+        tree.read(path) or b"",
+        splice.append(document, ("patches",), entry, not_after=_HAVE_IMAGES).span.text,
     )
     text, stub = _stub(holder, name, newline_of(document.span.text)), join(own.folder, file)
     pin_field = object_field(stub, parse_first(tree.show(stub), text), ())
@@ -147,7 +150,7 @@ def _stub_in_deployer(tree: Tree, desired: DesiredRollout, holder: Manifest) -> 
     entry = {"target": {"kind": holder.kind, "name": name}, "patch": _stub(holder, name)}
     for path, document, at in _deployer_sections(tree, desired, "kustomize"):
         index = len(sequence(document.data, *at, "patches"))
-        edited = splice.append(document, (*at, "patches"), entry)
+        edited = splice.append(document, (*at, "patches"), entry, not_after=_HAVE_IMAGES)
         if patch := edited.within((*at, "patches", index, "patch")):
             yield Spot(object_field(path, patch, ()), note=f"Added a patch in {tree.show(path)}.")
 

@@ -18,6 +18,7 @@ from steppin.repo.edit.editor import EditRequest, Goal, PinEdit
 from steppin.repo.edit.pin_field import PinField
 from steppin.repo.errors import RepoError
 from steppin.repo.plan.approvals import judged
+from steppin.repo.plan.assumed import AssumedState
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.yaml.documents import Document
 
@@ -46,7 +47,7 @@ def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: 
         wanted = replace(wanted, retry=_new_token(subject, now))
 
     def describe(edit: PinEdit) -> None:
-        edit.old, edit.new = desired.pin.label, approval.pin
+        edit.what, edit.old, edit.new = "pin in force", desired.pin.label, approval.pin
         edit.notes = [
             f"Approved: {approval.text}",
             *edit.notes,
@@ -54,6 +55,18 @@ def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: 
         ]
 
     return Goal(desired, wanted, _writer(desired, wanted), request, subject.file, describe)
+
+
+def has_nothing_next(subject: Subject) -> bool:
+    """Whether its release is over, as far as is known."""
+    if pin_error(subject.desired) or not subject.desired.standing_pin.is_set:
+        return False
+    if subject.live:
+        return not subject.live.rollout.status.in_flight
+    states = judged([*subject.earlier, subject.desired])
+    past = AssumedState.of(states)
+    over = past.releases and not (past.in_flight or past.may_wait)
+    return bool(over) or states[-1].intent.target.finishes
 
 
 def retry(subject: Subject, request: EditRequest, now: datetime) -> Goal:

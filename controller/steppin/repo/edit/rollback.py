@@ -6,18 +6,21 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from steppin.core.decide.observed import Observed
+from steppin.core.pin.positions import NOT_STARTED, current_index
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 from steppin.repo.edit.last_stable import WayBack, by_commits, by_record, pin_to_leave
 from steppin.repo.edit.proof import unread_users
 from steppin.repo.edit.restore import Files, Restorer, shortfalls
-from steppin.repo.errors import RepoError
+from steppin.repo.errors import ArgumentError, MissingObject, RepoError
 from steppin.repo.git.repository import UNSHALLOW, Commit, Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Edited, Tree
-from steppin.repo.plan.assumed import takes_over
+from steppin.repo.plan.approvals import judged
+from steppin.repo.plan.assumed import AssumedState, takes_over
 from steppin.repo.plan.timeline import CommittedRollout, Timeline, find_again, source_of
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import Finder
+from steppin.repo.work import side_by_side
 
 
 @dataclass
@@ -63,6 +66,74 @@ def find_way(
     if shallow and not (live or way.doubt or takes_over(way.goal.declared)):
         return replace(way, doubt=f"That version may only have been tried. {shallow[0]}")
     return way
+
+
+def find_ways(
+    repository: Repository,
+    finder: Finder,
+    chosen: Sequence[DesiredRollout],
+    to: str | None,
+    live: Mapping[DesiredRollout, tuple[Observed, RolloutPinStatus]],
+    *,
+    broadly: bool,
+) -> tuple[dict[DesiredRollout, WayBack], list[str]]:
+    """Of those that were chosen `broadly`, some may be left out. It says why."""
+
+    def way_of(now: DesiredRollout) -> WayBack | str:
+        try:
+            return find_way(repository, finder, now, to, live.get(now))
+        except RepoError as error:
+            if not broadly or isinstance(error, MissingObject | ArgumentError):
+                raise
+            return str(error)
+
+    found = dict(zip(chosen, side_by_side(way_of, chosen, "Reading history"), strict=True))
+    ways = {now: way for now, way in found.items() if isinstance(way, WayBack)}
+    if broadly and not to:
+        flying = _of_the_releases_in_flight(ways, {now: each[0] for now, each in live.items()})
+        found |= dict.fromkeys(
+            ways.keys() - flying, "its release has finished. To undo that, name it."
+        )
+        ways = {now: ways[now] for now in flying}
+    left = (now for now in chosen if now not in ways)
+    return ways, [f"Left out {now.title} ({now.where(finder.tree)}): {found[now]}" for now in left]
+
+
+def _of_the_releases_in_flight(
+    ways: Mapping[DesiredRollout, WayBack], live: Mapping[DesiredRollout, Observed]
+) -> list[DesiredRollout]:
+    """With those that the same commits released. If none is in flight, all."""
+
+    def in_flight(now: DesiredRollout, way: WayBack) -> bool:
+        if now in live:
+            return live[now].rollout.status.in_flight
+        commits = (way.goal, *reversed(way.undone))
+        return AssumedState.of(judged(each.declared for each in commits)).in_flight
+
+    flying = [now for now, way in ways.items() if in_flight(now, way)]
+    commits = {each for now in flying for each in ways[now].releases[:1]}
+    return [
+        n for n, way in ways.items() if not flying or n in flying or commits & {*way.releases[:1]}
+    ]
+
+
+def as_the_cluster_has_it(now: DesiredRollout, way: WayBack, observed: Observed) -> AssumedState:
+    """In place of what the commits suggest."""
+    then, rollout, stable = way.goal.declared, observed.rollout, observed.stable
+    returns_to_stable = not stable or not now.rollout.spec.template.matches(
+        stable.template, rollout.role_keys
+    )
+    index = current_index(rollout, old_pods_kept=False) if rollout.status.in_flight else NOT_STARTED
+    return AssumedState(
+        stable=[then] if returns_to_stable else [then, now],
+        versions=[then, now],
+        recorded=[then, now],
+        in_flight=returns_to_stable,
+        was_pinned=now.pin.is_set,
+        releases=1,
+        held_at=index if returns_to_stable else None,
+        is_live=True,
+    )
 
 
 def _with_an_invalid_pin(repository: Repository, now: DesiredRollout) -> CommittedRollout:

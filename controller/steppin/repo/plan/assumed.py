@@ -40,6 +40,8 @@ class AssumedState:
     """The latest release is a rollback that `may_stay_at_preview`."""
     approvals: set[Approval] = field(default_factory=set)
     """Every one that a commit has had."""
+    is_live: bool = False
+    """It was read from the cluster, and not supposed."""
 
     @classmethod
     def of(cls, commits: Iterable[DesiredRollout]) -> "AssumedState":

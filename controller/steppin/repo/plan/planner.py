@@ -149,6 +149,15 @@ class Planner:
             *states, after = judged([*states, *[before] * (not pin_error(before)), after])
             before = states[-1] if states else None
             assumed = AssumedState.of(states)
+        return self.row_given(before, after, assumed, gaps)
+
+    def row_given(
+        self,
+        before: DesiredRollout | None,
+        after: DesiredRollout | None,
+        assumed: AssumedState,
+        gaps: Sequence[str] = (),
+    ) -> Row:
         change = work_out(before, after, assumed)
         findings = [*check_change(change, assumed), *self._stale(change)]
         findings += check_rollout(after, self.policy.require_pin) if after else ()

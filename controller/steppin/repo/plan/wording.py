@@ -153,7 +153,8 @@ def _unknown_state(change: Change, assumed: AssumedState) -> Iterator[str]:
     if assumed.in_window:
         yield "whether the last rollback, inside rollbackWindow, has already switched traffic"
     if change.kind is ChangeKind.ROLL_BACK and change.skips_steps:
-        yield "whether the cluster ran the earlier commits as they read; if not, the pin applies"
+        doubt = "whether the cluster ran the earlier commits as they read; if not, the pin applies"
+        yield from [] if assumed.is_live else [doubt]
     elif change.in_flight and not change.new_template:
         yield "whether the release has reached its last pin, or was aborted"
         if assumed.may_wait and not assumed.in_window:

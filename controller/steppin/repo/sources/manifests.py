@@ -11,9 +11,8 @@ from steppin.core.pin.rolloutpin import KIND as ROLLOUT_PIN
 from steppin.repo.check.findings import Code, Finding
 from steppin.repo.errors import MissingObject, Place, RepoError
 from steppin.repo.git.tree import Tree
-from steppin.repo.sources.mounts import is_mounted, revision_and_path
-from steppin.repo.sources.renderers import tool_in
 from steppin.repo.sources.rendering import render, renders
+from steppin.repo.sources.signs import CRD, OURS, may_have_rollouts, shows_a_rollout
 from steppin.repo.sources.source import Source
 from steppin.repo.sources.tool import RenderOptions, Tool
 from steppin.repo.sources.variables import substitute, with_defaults
@@ -39,9 +38,6 @@ SYNC_WAVE = "argocd.argoproj.io/sync-wave"
 WORKLOAD_KINDS = ("Deployment", "ReplicaSet", "PodTemplate")
 
 _RELEVANT = re.compile(r"Rollout|steppin|argocd\.argoproj\.io/|helm\.sh/hook")
-_OURS = r"""\bkind["']?\s*:\s*["']?Rollout"""
-_CRD = re.compile(r"(?m)^kind: CustomResourceDefinition\s*$")
-_EVIDENCE = re.compile(rf"{_OURS}|steppin\.dev|pauseAt|setWeight|blueGreen")
 _ASKS_CLUSTER = re.compile(r"\.Capabilities\b(?![^}]*argoproj)|\blookup\b")
 ANYTHING = re.compile("")
 
@@ -170,7 +166,7 @@ def skim_objects(tree: Tree, source: Source, *, strict: bool = False) -> list[Ma
     found, trace = [], Origins(tree, source).place
     for path, span in pieces:
         try:
-            document = None if _CRD.search(span.content) else _parsed_once(tree, span)
+            document = None if CRD.search(span.content) else _parsed_once(tree, span)
         except RepoError:
             if strict and re.search(
                 r"(?m)^kind: (Application|HelmRelease|Kustomization)", span.content
@@ -208,12 +204,12 @@ def _doubts(tree: Tree, source: Source, manifests: list[Manifest]) -> Iterator[F
     for gap in source.gaps if rollouts and source.deployer else ():
         assert source.deployer is not None
         yield Finding(Code.NOT_READ, source.deployer.place, f"{label} is rendered without {gap}.")
-    if source.is_plain or not (source.named or _may_have_rollouts(tree, source)):
+    if source.is_plain or not (source.named or may_have_rollouts(tree, source)):
         return
     view = source.view(tree)
     for path in () if rollouts else view.files(f"{source.path}/templates".lstrip("/")):
         text = view.skim(path)
-        if (kind := re.search(_OURS, text)) and _ASKS_CLUSTER.search(text, 0, kind.start()):
+        if (kind := re.search(OURS, text)) and _ASKS_CLUSTER.search(text, 0, kind.start()):
             message = f"{label} has no Rollout here, but its template asks the cluster whether to."
             yield Finding(Code.NOT_READ, view.place(path), message)
     first, *others = renders(tree, source)
@@ -250,13 +246,13 @@ def _needs_neighbours(rollout: Manifest) -> bool:
 def _pieces(tree: Tree, source: Source, loaded: Loaded) -> list[tuple[str | None, Span]]:
     found: list[tuple[str | None, Span]] = []
     try:
-        if not source.is_plain and (source.named or _may_have_rollouts(tree, source)):
+        if not source.is_plain and (source.named or may_have_rollouts(tree, source)):
             output = spans(f"{source.label(tree)} (rendered)", render(tree, source))
             found += [(None, _substituted(source, span, loaded)) for span in output]
     except MissingObject:
         raise
     except RepoError as error:
-        if source.named or _shows_a_rollout(tree, source):
+        if source.named or shows_a_rollout(tree, source):
             loaded.errors.append(error)
         else:
             loaded.failures.append((source, error))
@@ -278,7 +274,7 @@ def _substituted(source: Source, span: Span, loaded: Loaded) -> Span:
     if not flux or source.deployer is None:
         return span
     text, unknown = substitute(span.content, flux["variables"], complete=not flux["missing"])
-    if unknown and re.search(_OURS, text):
+    if unknown and re.search(OURS, text):
         where = f" They may be in {', '.join(flux['missing'])}." * bool(flux["missing"])
         names = ", ".join(sorted(unknown))
         message = f"{source.deployer.title} is rendered without the variables {names}.{where}"
@@ -288,7 +284,7 @@ def _substituted(source: Source, span: Span, loaded: Loaded) -> Span:
 
 def _surely_other(tree: Tree, path: str) -> bool:
     try:
-        return not re.search(_OURS, tree.skim(path)) and not (
+        return not re.search(OURS, tree.skim(path)) and not (
             len(tree.read(path) or b"") > 2**20 and "apiVersion" in tree.skim(path)
         )
     except RepoError:
@@ -298,30 +294,7 @@ def _surely_other(tree: Tree, path: str) -> bool:
 def _is_bystander(span: Span) -> bool:
     """An object of another kind in a Rollout's file has no say in its pin, readable or not."""
     kind = re.search(r"(?m)^kind: *(\w+)\s*$", span.content)
-    return bool(kind and kind[1] not in WORKLOAD_KINDS and re.search(_OURS, span.text))
-
-
-def _may_have_rollouts(tree: Tree, source: Source) -> bool:
-    """A chart or overlay that only shares a folder with Rollouts need not render."""
-    if is_mounted(source.path) or ROLLOUT in source.entry:
-        return True
-    view, paths = source.view(tree), source.own_inputs(tree)
-    files = (file for path in paths for file in view.files(path) or [path])
-    if any(path.endswith(".tgz") or ROLLOUT in view.skim(path) for path in files):
-        return True
-    folders = filter(view.is_folder, source.closure(tree))
-    hidden = (link for path in paths for link in tree.links(path) if tree.real(link) is None)
-    return any(tool_in(view, each).fetches() or not view.files(each) for each in folders) or any(
-        hidden
-    )
-
-
-def _shows_a_rollout(tree: Tree, source: Source) -> bool:
-    pinned = revision_and_path(source.path)
-    paths = [*source.own_inputs(tree), *([pinned[1]] if pinned else [])]
-    files = (file for path in paths for file in tree.files(path) or [path])
-    texts = (tree.skim(file) for file in files if not file.endswith(".md"))
-    return any(_EVIDENCE.search(text) and not _CRD.search(text) for text in (source.entry, *texts))
+    return bool(kind and kind[1] not in WORKLOAD_KINDS and re.search(OURS, span.text))
 
 
 def _parse_all(
@@ -330,13 +303,13 @@ def _parse_all(
     loaded, trace = Loaded(), Origins(tree, source).place
     for path, span in pieces:
         content, by_name = span.content, source.named and path is not None
-        if _CRD.search(content) or not (by_name or wanted.search(content)):
+        if CRD.search(content) or not (by_name or wanted.search(content)):
             continue
         try:
             # libyaml takes a BOM only at the start of a file.
             quickly = path is None or (tree.is_history and "\ufeff" not in content)
             document = _parsed_once(tree, span) if quickly else parse(span)
-            has_variables = "${" in content and re.search(_OURS, content)
+            has_variables = "${" in content and re.search(OURS, content)
             found = [
                 Manifest(
                     with_defaults(data) if has_variables else data,
@@ -352,6 +325,6 @@ def _parse_all(
                 document.refuse_duplicates()
             loaded.manifests += found
         except RepoError as error:
-            if re.search(_OURS, content) or (by_name and not _is_bystander(span)):
+            if re.search(OURS, content) or (by_name and not _is_bystander(span)):
                 loaded.errors.append(error)
     return loaded

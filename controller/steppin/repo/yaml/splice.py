@@ -6,7 +6,7 @@ edit only if exactly the intended value changed.
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -71,10 +71,22 @@ def insert(document: Document, path: KeyPath, index: int, item: dict[str, Any]) 
     return _first_exact(document, [change], path, [*node.data[:index], item, *node.data[index:]])
 
 
-def append(document: Document, path: KeyPath, item: dict[str, Any]) -> Document:
-    """Puts a map at the end of a list, which is made if it is not there."""
+def append(
+    document: Document, path: KeyPath, item: dict[str, Any], *, not_after: Collection[str] = ()
+) -> Document:
+    """Puts a map at the end of a list. A new list goes last in its map, but `not_after` these."""
     if count := len(sequence(document.data, *path)):
         return insert(document, path, count, item)
+    parent, text = document.node(path[:-1]), document.span.text
+    if parent and parent.style != "flow" and path[-1] not in parent.keys:
+        last = list(parent.keys.values())[-1:]
+        for key in (each for each in last if each.data in not_after):
+            above = re.search(r"(?m)(^[ \t]*#.*\n)*\Z", text[: _line_start(text, key.start)])
+            at, line = (
+                above.start() if above else 0,
+                f"{' ' * key.column}{path[-1]}: []{newline_of(text)}",
+            )
+            document = _first_exact(document, [(at, at, line)], path, [])
     document = put(document, path, [])
     *_, parent, node = _trail(document, path)
     text, key = document.span.text, parent.keys[path[-1]]
