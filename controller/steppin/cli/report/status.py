@@ -143,13 +143,8 @@ def _pods_and_failures(view: View, now: datetime) -> Iterator[tuple[str, str]]:
     observed, rollout = view.scene, view.scene.rollout
     if observed.new and observed.new.wanted:
         yield "pods", f"{observed.new.available} of {observed.new.wanted} available"
-    elif observed.stable:
-        yield (
-            "pods",
-            (
-                f"none, and {observed.stable.available} of {observed.stable.wanted} stable ones available"
-            ),
-        )
+    elif stable := observed.stable:
+        yield "pods", f"none, and {stable.available} of {stable.wanted} stable ones available"
     if rollout.status.abort and (at := rollout.status.aborted_at):
         ago = spell_age(seconds_since(at, now))
         yield "aborted", f"{ago} ago, at {at}. To try it again: steppin retry PATH --commit"
