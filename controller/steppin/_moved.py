@@ -134,7 +134,7 @@ MOVED = {
     "repo.recipes:recipe_in": "repo.sources.renderers:build_file_in",
     "repo.relatives": "repo.sources.relatives",
     "repo.render": "repo.sources.private_copy",
-    "repo.render:render": "repo.sources.manifests:render",
+    "repo.render:render": "repo.sources.rendering:render",
     "repo.rollback": "repo.edit.rollback",
     "repo.saving": "repo.git.saving",
     "repo.scalars": "repo.yaml.scalars",

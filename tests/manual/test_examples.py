@@ -1,6 +1,7 @@
 """Every example passes `steppin check`, and does in the sandbox what its pin says."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ from ruamel.yaml import YAML
 
 from steppin.cluster.resources import ROLLOUT_PINS
 from steppin.sandbox.waiting import eventually
-from tests.support.files import EXAMPLES
+from tests.support.files import EXAMPLES, MANIFESTS, ROOT
 from tests.support.pace import together
 
 SERVED_KINDS = {
@@ -35,10 +36,13 @@ def folders_with_a_rollout():
     return sorted({p.parent.parent if p.parent.name == "templates" else p.parent for p in files})
 
 
-def test_check_finds_nothing():
+def test_check_finds_nothing_but_that_the_deployers_name_another_repository(tmp_path):
+    for folder in (EXAMPLES, MANIFESTS / "flux"):
+        shutil.copytree(folder, tmp_path / folder.relative_to(ROOT))
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
     command = [sys.executable, "-m", "steppin", "check", "--output=json", "."]
-    report = json.loads(subprocess.check_output(command, cwd=EXAMPLES))
-    assert report["findings"] == []
+    report = json.loads(subprocess.check_output(command, cwd=tmp_path / "examples"))
+    assert {each["code"] for each in report["findings"]} == {"not-read"}
     assert report["rollouts"] >= len(folders_with_a_rollout())
 
 

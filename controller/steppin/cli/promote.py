@@ -41,8 +41,8 @@ def command(
     PATH and PIN are as for `set`. PIN defaults to the next one. The pin itself stays as it is, so
     any other version still stops there.
     """
+    from steppin.repo.edit.editor import EditRequest
     from steppin.repo.edit.promote import has_nothing_next, promote
-    from steppin.repo.edit.set_pin import EditRequest
 
     where = cluster_options.Where.given(live, namespace, context, kubeconfig)
     with options.checkout(path, values, needs_git=commit) as (finder, repository):

@@ -24,8 +24,8 @@ def command(
 
     The release then goes as far as its pin or its approval says. PATH is as for `set`.
     """
+    from steppin.repo.edit.editor import EditRequest
     from steppin.repo.edit.promote import retry
-    from steppin.repo.edit.set_pin import EditRequest
 
     asked, now = EditRequest(" ".join(path), None, **request), datetime.now(UTC)
     with options.checkout(path, values, needs_git=commit) as (finder, repository):

@@ -7,8 +7,8 @@ import pytest
 
 from steppin.repo.errors import RenderError
 from steppin.repo.git.tree import Disk
-from steppin.repo.sources.manifests import render
 from steppin.repo.sources.renderers import Renderer, renderer_in
+from steppin.repo.sources.rendering import render
 from steppin.repo.sources.source import Source
 from tests.support.files import run
 from tests.support.yaml_text import rollout

@@ -99,7 +99,8 @@ def change_pin(
     message: str | None,
     **request: Any,
 ) -> None:
-    from steppin.repo.edit.set_pin import EditRequest, edit_blind, edit_pins, out_of_sight
+    from steppin.repo.edit.editor import EditRequest
+    from steppin.repo.edit.set_pin import edit_blind, edit_pins, out_of_sight
 
     paths, selector = [path] if isinstance(path, str) else path, request.pop("selector", None)
     asked = EditRequest(" ".join(paths), **request)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from steppin.repo.edit.set_pin import PinEdit
+from steppin.repo.edit.editor import PinEdit
 from steppin.repo.errors import RepoError
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot

@@ -14,7 +14,6 @@ from steppin.core.pin.syntax import problem_for_any_rollout
 from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit, edit_all
 from steppin.repo.edit.pin_field import PinField, object_field, pin_key, values_field
-from steppin.repo.edit.proof import spell_pin
 from steppin.repo.errors import ArgumentError, RepoError
 from steppin.repo.git.tree import Tree
 from steppin.repo.sources.desired import DesiredRollout
@@ -23,8 +22,6 @@ from steppin.repo.sources.kustomize import documents_in
 from steppin.repo.sources.manifests import objects_in
 from steppin.repo.sources.selection import Choice, choices, file_named, rollouts_in
 from steppin.repo.yaml.documents import Document, dig, mapping
-
-__all__ = ["EditRequest", "PinEdit", "spell_pin"]
 
 
 def edit_pin(finder: Finder, request: EditRequest) -> PinEdit:

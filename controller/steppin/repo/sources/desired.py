@@ -186,7 +186,7 @@ def assemble(manifests: Sequence[Manifest]) -> tuple[list[DesiredRollout], list[
             by_name[each.name].append(each)
     claims, alone = defaultdict(list), []
     for companion in (each for each in manifests if each.is_companion):
-        owners = _nearest(companion, by_name[companion.name])
+        owners = _owners(companion, by_name[companion.name])
         for owner in owners:
             claims[owner].append(companion)
         alone += [] if owners else [companion]
@@ -218,6 +218,18 @@ def location(manifest: Manifest) -> str:
     source = manifest.source
     words = (*source.values, source.deployer.name if source.deployer else "", source.cluster)
     return "/".join(filter(None, (manifest.path or source.path, *words)))
+
+
+def _owners(companion: Manifest, rollouts: Sequence[Manifest]) -> list[Manifest]:
+    """Where nothing but the name speaks for a pair, a Rollout with a pin of its own is not it."""
+    nearest = _nearest(companion, rollouts)
+    if len(rollouts) == 1:
+        return nearest
+    return [
+        each
+        for each in nearest
+        if not each.has_pin or (_score(companion, each) or ())[:2] != (0, (0, 0))
+    ]
 
 
 def _nearest(one: Manifest, candidates: Sequence[Manifest]) -> list[Manifest]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from steppin.core import keys
 from steppin.core.model import Json
 from steppin.core.pin.rolloutpin import KIND as ROLLOUT_PIN
 from steppin.repo.check.findings import Code, Finding
@@ -30,8 +31,6 @@ from steppin.repo.yaml.documents import (
     spans,
     spell_differences,
 )
-
-__all__ = ["render"]
 
 ROLLOUT = "Rollout"
 SYNC_WAVE = "argocd.argoproj.io/sync-wave"
@@ -76,6 +75,10 @@ class Manifest:
         """Other projects have a kind of this name too."""
         group = str(self.data.get("apiVersion") or "argoproj.io/")
         return self.kind == ROLLOUT and group.startswith("argoproj.io/")
+
+    @property
+    def has_pin(self) -> bool:
+        return any(key in self.annotations for key in keys.PIN_ANNOTATIONS)
 
     @property
     def is_companion(self) -> bool:

@@ -21,12 +21,14 @@ _ENVIRONMENTS = {
     )
     for word in words
 }
+# These say what a file holds, and nothing of where it is deployed.
+_KINDS = {"pin", "pins", "rollout", "rollouts", "rolloutpin", "rolloutpins", "steppin"}
 _HOLDERS = ("overlays", "envs", "environments", "clusters", "regions", "stages")
 
 
 def words_of(path: str) -> set[str]:
     stem = re.sub(r"\.(ya?ml|json)\b", "", path.lower())
-    return {_ENVIRONMENTS.get(each, each) for each in re.findall(r"[a-z0-9]+", stem)}
+    return {_ENVIRONMENTS.get(each, each) for each in re.findall(r"[a-z0-9]+", stem)} - _KINDS
 
 
 def environments_in(path: str) -> set[str]:

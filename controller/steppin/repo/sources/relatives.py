@@ -4,7 +4,6 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from steppin.core import keys
 from steppin.repo.git.tree import Tree
 from steppin.repo.sources.desired import assemble
 from steppin.repo.sources.discovery import Finder
@@ -83,12 +82,11 @@ def _missing(manifests: list[Manifest]) -> Iterator[tuple[str, str, str, bool]]:
     for each in rollouts:
         reference, manifest = dig(each.manifest.data, "spec", "workloadRef"), each.manifest
         is_loose, companion = manifest.source.is_loose, each.companion
-        annotated = any(key in manifest.annotations for key in keys.PIN_ANNOTATIONS)
         # One from another folder may not be the nearest.
         settled = companion and (
             companion.source == manifest.source or _folder(companion) == _folder(manifest)
         )
-        if not settled and (is_loose or not annotated):
+        if not settled and (is_loose or not manifest.has_pin):
             wanted.append(("RolloutPin", each.name, manifest))
         if each.workload is None and dig(reference, "kind") in WORKLOAD_KINDS and manifest.path:
             wanted.append((reference["kind"], str(reference.get("name")), manifest))
