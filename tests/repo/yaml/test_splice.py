@@ -6,6 +6,11 @@ import random
 import re
 from pathlib import Path
 
+import pytest
+
+from steppin.repo.errors import RepoError
+from steppin.repo.yaml import splice
+from steppin.repo.yaml.documents import parse_first
 from tests.support.commands import findings, steppin
 from tests.support.files import as_kubectl_reads
 
@@ -132,3 +137,14 @@ if "ROLLOUTS_EXAMPLES" in os.environ:
             pinned += sum(map(bool, wanted))
         print(f"{pinned} Rollouts pinned")
         assert pinned
+
+
+def test_a_duplicate_key_stops_only_an_edit_that_goes_through_it():
+    text = "probes: {a: 1}\nreplicas: 1\nprobes: {b: 2}\n"
+    document = parse_first("values.yaml", text)
+
+    edited = splice.put(document, ("steppin", "pauseAtStep"), "10%").span.text
+
+    assert edited.replace('steppin:\n  pauseAtStep: "10%"\n', "") == text != edited
+    with pytest.raises(RepoError, match='"probes" is a duplicate'):
+        splice.put(document, ("probes", "c"), 3)

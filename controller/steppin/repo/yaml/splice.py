@@ -121,7 +121,9 @@ def _item_lines(item: dict[str, Any]) -> list[str]:
 
 def _trail(document: Document, path: KeyPath) -> list[Node]:
     """The nodes from the root along as much of the path as exists, if all are safe to edit."""
-    document.refuse_duplicates()
+    # Helm takes a values file with a duplicate key. One off the path is not this edit's concern.
+    if document.duplicate and document.duplicate.data in path:
+        document.refuse_duplicates()
     trail = [document.root]
     for key in (*path, None):
         node = trail[-1]
