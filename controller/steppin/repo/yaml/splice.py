@@ -257,7 +257,7 @@ def _first_exact(
             edited = parse(replace(span, text=text, end=span.end + len(text) - len(span.text)))
         except RepoError:
             continue
-        if edited.data == expected and not edited.duplicate:
+        if edited.data == expected and (document.duplicate or not edited.duplicate):
             return edited
     raise RepoError(
         f"cannot edit {_dotted(path)} without changing something else. Edit it by hand.",
