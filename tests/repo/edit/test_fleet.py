@@ -258,6 +258,29 @@ def test_init_gives_a_chart_the_lines_that_it_needs(repo, strategy, names):
     assert approved == {f"chart-{name}": name == "web" for name in names}
 
 
+@pytest.mark.parametrize(
+    ("folder", "dependency"),
+    [
+        ("lib", {"repository": "file://../lib"}),
+        ("lib", {"repository": "file://../lib", "alias": "shop"}),
+        ("app/charts/web", {"alias": "shop"}),
+    ],
+)
+def test_init_gives_those_lines_to_a_dependency(repo, folder, dependency):
+    web = {"name": "web", "version": "1.0.0"}
+    app = {"apiVersion": "v2", "name": "app", "version": "1.0.0"}
+    repo.commit(
+        {
+            "app/Chart.yaml": text(app | {"dependencies": [web | dependency]}),
+            f"{folder}/Chart.yaml": text(app | web),
+            f"{folder}/templates/rollout.yaml": rollout(),
+        }
+    )
+    steppin("init", "app", "--commit")
+    assert [each["kind"] for each in changes("--base", "HEAD~1")] == ["first pin"]
+    assert repo.read("app/values.yaml").startswith(dependency.get("alias", "web"))
+
+
 def test_init_says_which_it_leaves_and_adopts_the_rest(repo):
     repo.write({"web.yaml": rollout(), "api.yaml": rollout(name="api", strategy="canary: {}\n")})
     assert "api in api.yaml is left as it is: it has no steps" in steppin("init", code=1).stdout

@@ -8,6 +8,7 @@ from steppin.core import keys
 from steppin.repo.edit.pin_field import pin_key
 from steppin.repo.git.tree import Tree, join
 from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.sources.helm import Helm
 from steppin.repo.sources.manifests import Manifest
 from steppin.repo.sources.mounts import is_mounted
 from steppin.repo.yaml.documents import KeyPath
@@ -27,8 +28,7 @@ def pin_keys(tree: Tree, holder: Manifest, annotation: str) -> Iterator[KeyPath]
     files = (p for each in source.closure(tree) for p in view.files(each) if "templates/" in p)
     texts = [text for text in map(view.skim, files) if "Rollout" in text or "steppin" in text]
     lines = [line for text in texts for line in text.splitlines()]
-    # A dependency's values are under its name.
-    under = tuple(re.findall(r"/charts/([^/]+)", _template_of(holder)))
+    under, _ = _template_of(holder)
     found: list[tuple[int, KeyPath]] = []
     for line in lines:
         for path in (tuple(each.split(".")) for each in _VALUE.findall(line)):
@@ -43,9 +43,12 @@ def pin_keys(tree: Tree, holder: Manifest, annotation: str) -> Iterator[KeyPath]
 
 def hooked_template(tree: Tree, desired: DesiredRollout) -> tuple[str, bytes, KeyPath] | None:
     """The template, its new content, and the pin's key. None if its shape is not a plain one."""
-    source, written = desired.source, _template_of(desired.manifest).partition("/")[2]
-    path = tree.real(join(source.path, written))
-    if is_mounted(source.path) or path is None or not tree.is_file(path):
+    under, written = _template_of(desired.manifest)
+    chart = desired.source.path
+    for dependency in under:
+        chart = Helm(tree, chart).folder_of(dependency)
+    path = tree.real(join(chart, written))
+    if is_mounted(desired.source.path) or path is None or not tree.is_file(path):
         return None
     text = tree.text(path)
     blocks = list(_METADATA.finditer(text))
@@ -77,13 +80,16 @@ def hooked_template(tree: Tree, desired: DesiredRollout) -> tuple[str, bytes, Ke
             added = "".join(strategy[1] + indent + line + newline_of(text) for line in waits)
             text = text[: strategy.end()] + added + text[strategy.end() :]
         text = text[:at] + "".join(line + newline_of(text) for line in lines) + text[at:]
-    key = ("steppin", *[desired.name] * by_name, keys.name_of(pin_key(desired)))
+    key = (*under, "steppin", *[desired.name] * by_name, keys.name_of(pin_key(desired)))
     return path, encode_like(tree.read(path) or b"", text), key
 
 
-def _template_of(manifest: Manifest) -> str:
-    named = re.search(r"(?m)^# Source: (.+)$", manifest.document.span.content)
-    return named[1].strip() if named else ""
+def _template_of(manifest: Manifest) -> tuple[list[str], str]:
+    """The dependencies that lead to it, whose names its values are under, and its path there."""
+    named = re.search(
+        r"(?m)^# Source: [^/]+/((?:charts/[^/]+/)*)(.+)$", manifest.document.span.content
+    )
+    return (named[1].split("/")[1::2], named[2].strip()) if named else ([], "")
 
 
 def _as_expression(name: str) -> str:

@@ -71,6 +71,11 @@ def spots(tree: Tree, desired: DesiredRollout, key: str | None, *, adopts: bool)
             note = f"Added lines to {tree.show(path)} that make annotations of the value steppin."
             for each in chain(*_layers(tree, desired)):
                 yield Spot(each(at), {path: content}, note)
+            default = values_files(holder.source.path, ())[-1]
+            if not tree.exists(default):
+                empty = parse_first(tree.show(default), "")
+                values = Values(default, empty, at, for_companion=desired.pin.companion)
+                yield Spot(values, {path: content, default: b""}, note)
 
 
 def _listed_key(desired: DesiredRollout) -> str | None:

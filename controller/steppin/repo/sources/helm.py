@@ -102,6 +102,15 @@ class Helm(Tool):
         urls = (str(dig(each, "repository")) for each in sequence(self.data, "dependencies"))
         return [url.removeprefix(_LOCAL) for url in urls if url.startswith(_LOCAL)]
 
+    def folder_of(self, dependency: str) -> str:
+        """Where its files would be in the repository. `dependency` is its alias, if it has one."""
+        for each in sequence(self.data, "dependencies"):
+            if (dig(each, "alias") or dig(each, "name")) == dependency:
+                url = str(dig(each, "repository"))
+                local = url.removeprefix(_LOCAL) if url.startswith(_LOCAL) else None
+                return join(self.folder, local or f"charts/{dig(each, 'name')}")
+        return join(self.folder, f"charts/{dependency}")
+
     def fetches(self) -> bool:
         return bool(dig(self.data, "dependencies"))
 
@@ -166,7 +175,7 @@ class Helm(Tool):
             raise RepoError(problem, pin_place())
         raise ArgumentError(
             "no value of this chart was found that becomes its pin. Give the key with --key or in "
-            "steppin.yaml, or have `steppin init` add one."
+            "steppin.yaml. `steppin init` adds one to a plain template in this repository."
         )
 
 
