@@ -41,7 +41,7 @@ def test_it_does_so_while_pods_fail_and_are_scaled(seed, any_strategy):
 
 
 @pytest.mark.parametrize("any_strategy", STRATEGIES)
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 188}))  # In 188 an approval outruns its image.
 def test_no_version_passes_its_standing_pin_without_an_unused_approval(seed, any_strategy):
     play_incidents(World(seed, (ANNOTATION, COMPANION, WORKLOAD)[seed % 3]), any_strategy)
 

@@ -4,7 +4,7 @@
 """
 
 from steppin.core.argo.template_id import template_id
-from tests.support.judge import limit_of, started_index
+from tests.support.judge import Commit, limit_of, started_index
 from tests.support.manifests import ANNOTATION, approval, template
 from tests.support.simulation.choices import any_pin
 
@@ -81,6 +81,11 @@ class Team:
             self.aborted.discard(self.colour)
         if approvals and self.random.random() < 0.5:
             self.approved = self.random.choice(approvals)
+            if self._matches and self.world.via != ANNOTATION:
+                # It names the version that it replaces, and may arrive before the image.
+                self._had.append(self.approved)
+                since = self.world.store.version
+                self.world.commits.append(Commit(self.colour, self.strategy, self.limit, since))
         self._begin(colour)
 
     def _begin(self, colour):
