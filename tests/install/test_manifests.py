@@ -160,6 +160,15 @@ def test_secrets_and_webhook_configurations_are_granted_only_by_name():
     ]
 
 
+def test_the_reader_only_reads_and_nobody_has_it_yet():
+    manifests = printed()
+    reader = by_name(manifests)["ClusterRole", None, "steppin-reader"]
+    assert {verb for rule in reader["rules"] for verb in rule["verbs"]} == {"get", "list"}
+    assert not any("aggregate" in label for label in reader["metadata"]["labels"])
+    bound = {each["roleRef"]["name"] for each in manifests if "roleRef" in each}
+    assert "steppin-reader" not in bound
+
+
 @pytest.mark.parametrize(
     "option",
     [

@@ -1,10 +1,13 @@
-"""Every right that the controller uses. The install grants these, and `doctor` checks them."""
+"""Every right that the controller uses, and those of a reader such as `plan --live`.
+
+The install makes roles of these, and `doctor` checks the controller's.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from steppin.cluster.installation import LEASE_NAME, SECRET_NAME
-from steppin.cluster.resources import ROLLOUT_PINS, ROLLOUTS
+from steppin.cluster.resources import ANALYSIS_RUNS, ROLLOUT_PINS, ROLLOUTS
 from steppin.core.admission.webhooks import CONFIGURATION_NAME
 from steppin.kube.resources import (
     DEPLOYMENTS,
@@ -51,6 +54,15 @@ LEASE_PERMISSIONS = (
     Permission(LEASES, (*READ, "update"), name=LEASE_NAME),
 )
 SECRET_PERMISSIONS = (Permission(SECRETS, (*READ, "patch"), name=SECRET_NAME),)
+READER_PERMISSIONS = (
+    *(
+        Permission(resource, ("get", "list"))
+        for resource in (ROLLOUTS, ANALYSIS_RUNS, ROLLOUT_PINS, REPLICA_SETS)
+    ),
+    # For `workloadRef`, which gives the name.
+    Permission(DEPLOYMENTS, ("get",)),
+    Permission(POD_TEMPLATES, ("get",)),
+)
 
 
 def webhook_permissions(shares_certificate: bool) -> tuple[Permission, ...]:

@@ -27,6 +27,7 @@ def chart_files() -> dict[str, str]:
         "readWebhooks": permissions.webhook_permissions(shares_certificate=False),
         "patchWebhooks": permissions.webhook_permissions(shares_certificate=True),
         **FOR_PEOPLE,
+        "reader": permissions.READER_PERMISSIONS,
     }
     # A template puts the real values in place of these two words.
     release = Options(namespace="RELEASE_NAMESPACE", argo_identity="ARGO_IDENTITY")

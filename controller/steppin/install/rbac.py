@@ -1,4 +1,4 @@
-"""steppin's own rights, and those that people get on RolloutPins."""
+"""steppin's own rights, those that people get on RolloutPins, and a role for CI."""
 
 from collections.abc import Iterable
 
@@ -40,6 +40,7 @@ def rbac(options: Options) -> list[Json]:
             else ()
         ),
         *(_aggregated(into) for into in FOR_PEOPLE),
+        _role(f"{NAME}-reader", None, permissions.READER_PERMISSIONS),
     ]
 
 

@@ -146,3 +146,44 @@ edit:
   - patch
   - delete
   - deletecollection
+reader:
+- apiGroups:
+  - argoproj.io
+  resources:
+  - rollouts
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - argoproj.io
+  resources:
+  - analysisruns
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - steppin.dev
+  resources:
+  - rolloutpins
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - apps
+  resources:
+  - replicasets
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  verbs:
+  - get
+- apiGroups:
+  - ''
+  resources:
+  - podtemplates
+  verbs:
+  - get

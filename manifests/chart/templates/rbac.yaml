@@ -24,3 +24,4 @@ kind: ServiceAccount
 {{- range list "view" "edit" }}
 {{ include "steppin.role" (dict "name" (print "steppin-" .) "aggregateTo" . "rules" (get $rules .)) }}
 {{- end }}
+{{ include "steppin.role" (dict "name" "steppin-reader" "rules" $rules.reader) }}
