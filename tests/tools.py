@@ -11,14 +11,21 @@ TOOLS = (
     "kubernetes-helm==4.2.0",
     "kustomize==5.8.1",
 )
+GITEA = ("gitea==1.25.5",)
 
 
 def folder():
     return binaries.ensure(TOOLS)
 
 
+def gitea():
+    """In a folder of its own, which is not on the PATH, since it may bring another `git`."""
+    return binaries.ensure(GITEA) / "gitea"
+
+
 if __name__ == "__main__":
     try:
         folder()
+        gitea()
     except SandboxError as error:
         sys.exit(str(error))

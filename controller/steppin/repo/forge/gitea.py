@@ -1,0 +1,45 @@
+"""Gitea and Forgejo."""
+
+from typing import ClassVar
+
+from steppin.repo.forge.client import Client, Json, Query
+from steppin.repo.forge.http import Purpose, Refused
+
+_ACTIONS_USER = -2
+
+
+class Gitea(Client):
+    READ_RIGHT = "the scope read:repository, and a user who may read the repository"
+    WRITE_RIGHT = "the scope write:repository, and a user who may write to the repository"
+    COMMENT_RIGHT = "the scopes write:issue and read:user, and a user who may read the repository"
+    OPEN_NEWEST_FIRST: ClassVar[Query] = {"state": "open", "limit": 50}
+    CLOSED_LAST_CHANGED_FIRST: ClassVar[Query] = {
+        "state": "closed",
+        "sort": "recentupdate",
+        "limit": 50,
+    }
+    DRAFT = r"WIP:|\[WIP\]"
+
+    def _fields(self, item: Json) -> tuple[int, str, str, str]:
+        # Once a branch is deleted, `ref` is refs/pull/N/head.
+        return item["number"], item["head"]["label"], item["base"]["label"], item["html_url"]
+
+    def _is_from_fork(self, item: Json) -> bool:
+        # One with no label was pushed to refs/for/, which anyone who may read can do.
+        return item["head"]["repo_id"] != item["base"]["repo_id"] or not item["head"]["label"]
+
+    def _may_mean_unknown_branch(self, purpose: Purpose, refused: Refused) -> bool:
+        if refused.status != 404:
+            return False
+        # This fails at once if it is the repository that cannot be found.
+        self._http.call(purpose, "GET", self._root)
+        return True
+
+    def _who_we_are(self, purpose: Purpose) -> int:
+        try:
+            return super()._who_we_are(purpose)
+        except Refused as refused:
+            # A person's token is refused only for its scopes. A job's token has none.
+            if refused.status not in (401, 403) or "scope" in refused.said:
+                raise
+            return _ACTIONS_USER

@@ -1,0 +1,66 @@
+"""GitHub, and GitHub Enterprise."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from steppin.repo.forge.client import Client, Json, Query
+from steppin.repo.forge.http import Purpose, Refused
+from steppin.repo.forge.interface import ForgeError
+
+
+class GitHub(Client):
+    HEADERS: ClassVar[Mapping[str, str]] = {
+        "Accept": "application/vnd.github+json",
+        "X-GitHub-Api-Version": "2022-11-28",
+    }
+    READ_RIGHT = "the permission pull-requests: read (for a classic token, the scope repo)"
+    WRITE_RIGHT = "the permission pull-requests: write (for a classic token, the scope repo)"
+    COMMENT_RIGHT = f"{WRITE_RIGHT}, which a workflow that a fork started does not get"
+    OPEN_NEWEST_FIRST: ClassVar[Query] = {
+        "state": "open",
+        "sort": "created",
+        "direction": "desc",
+        "per_page": 100,
+    }
+    CLOSED_LAST_CHANGED_FIRST: ClassVar[Query] = {
+        "state": "closed",
+        "sort": "updated",
+        "direction": "desc",
+        "per_page": 100,
+    }
+    COMMENTS: ClassVar[Query] = {"per_page": 100}
+
+    def _fields(self, item: Json) -> tuple[int, str, str, str]:
+        return item["number"], item["head"]["ref"], item["base"]["ref"], item["html_url"]
+
+    def _is_from_fork(self, item: Json) -> bool:
+        # A fork that was deleted is null.
+        head = item["head"]["repo"]
+        return not head or head["id"] != item["base"]["repo"]["id"]
+
+    def _create(self, purpose: Purpose, branch: str, wanted: Json) -> Json:
+        try:
+            return super()._create(purpose, branch, wanted)
+        except Refused as refused:
+            if "not permitted to create" not in refused.said:
+                raise
+            raise ForgeError(
+                f"cannot {purpose.action}: GitHub Actions is not permitted to create pull "
+                'requests. Use the token of a GitHub App, or turn on "Allow GitHub Actions to '
+                'create and approve pull requests" under Settings, Actions, General.'
+            ) from None
+
+    def _means_already_open(self, refused: Refused) -> bool:
+        return refused.status == 422 and "already exists" in refused.said
+
+    def _who_we_are(self, purpose: Purpose) -> int:
+        try:
+            return super()._who_we_are(purpose)
+        except Refused as refused:
+            if refused.status != 403:
+                raise
+        # Only GraphQL tells an App's or a workflow's token its user. Enterprise Server has it
+        # beside /api/v3.
+        path = "/../graphql" if self._location.api_url.endswith("/v3") else "/graphql"
+        answer = self._http.call(purpose, "POST", path, {"query": "{ viewer { databaseId } }"})
+        return int(answer["data"]["viewer"]["databaseId"])

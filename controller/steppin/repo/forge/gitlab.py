@@ -1,0 +1,57 @@
+"""GitLab, where a pull request is a merge request and a comment is a note."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+from urllib.parse import quote
+
+from steppin.repo.forge.client import Client, Json, Query
+from steppin.repo.forge.http import Purpose, Refused
+
+
+class GitLab(Client):
+    READ_RIGHT = COMMENT_RIGHT = "the scope api and the role Reporter"
+    WRITE_RIGHT = "the scope api and the role Developer"
+    OPEN_NEWEST_FIRST: ClassVar[Query] = {
+        "state": "opened",
+        "order_by": "created_at",
+        "sort": "desc",
+        "per_page": 100,
+    }
+    CLOSED_LAST_CHANGED_FIRST: ClassVar[Query] = {
+        "state": "closed",
+        "order_by": "updated_at",
+        "sort": "desc",
+        "per_page": 100,
+    }
+    COMMENTS: ClassVar[Query] = {"order_by": "created_at", "sort": "asc", "per_page": 100}
+    DRAFT = r"Draft:|\[Draft\]|\(Draft\)"
+    EDIT = "PUT"
+    BODY = "description"
+    AUTHOR = "author"
+    CLOSED: ClassVar[Mapping[str, str]] = {"state_event": "close"}
+
+    def _fields(self, item: Json) -> tuple[int, str, str, str]:
+        return item["iid"], item["source_branch"], item["target_branch"], item["web_url"]
+
+    def _is_from_fork(self, item: Json) -> bool:
+        return bool(item["source_project_id"] != item["target_project_id"])
+
+    def _may_mean_unknown_branch(self, purpose: Purpose, refused: Refused) -> bool:
+        return refused.status in (400, 422) and "source_branch does not exist" in refused.said
+
+    def _ends(self, branch: str, base: str) -> dict[str, str]:
+        return {"source_branch": branch, "target_branch": base}
+
+    @property
+    def _root(self) -> str:
+        return f"/projects/{quote(self._location.repository, safe='')}"
+
+    @property
+    def _pulls(self) -> str:
+        return f"{self._root}/merge_requests"
+
+    def _comments(self, number: int) -> str:
+        return f"{self._pulls}/{number}/notes"
+
+    def _one_comment(self, number: int, comment: int) -> str:
+        return f"{self._comments(number)}/{comment}"

@@ -1,0 +1,47 @@
+"""What steppin asks of a forge. It never merges."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from steppin.repo.errors import RepoError
+
+MAX_BODY = 60_000
+"""In characters. GitHub, which takes the fewest, takes 65,536."""
+
+
+class ForgeError(RepoError):
+    """The message names the cause, and never has the token."""
+
+
+class AlreadyOpen(ForgeError):
+    """The branch has an open pull request."""
+
+
+@dataclass(frozen=True, slots=True)
+class PullRequest:
+    number: int
+    branch: str
+    base: str
+    title: str
+    body: str
+    url: str
+
+
+class Forge(Protocol):
+    """A listing is oldest first, and has no pull request from a fork."""
+
+    def open_pull_requests(self) -> list[PullRequest]: ...
+
+    def unmerged_pull_requests(self, since: datetime) -> list[PullRequest]:
+        """Those that were closed without a merge, and last changed at or after that time."""
+
+    def open(self, branch: str, base: str, title: str, body: str) -> PullRequest: ...
+
+    def update(self, number: int, title: str, body: str) -> None: ...
+
+    def close(self, number: int, body: str) -> None:
+        """In one request, so that none is ever closed without the body that says why."""
+
+    def keep_comment(self, number: int, mark: str, body: str, *, create: bool) -> None:
+        """Makes this the text of our one comment that starts with `mark`."""
