@@ -20,6 +20,7 @@ MAX_TITLE_BYTES = 240
 PUSH_SECONDS = 15.0
 """How long a forge may take to know of a branch that was pushed."""
 _RECENT = 10
+_DUPLICATE = "<!-- steppin: duplicate -->"
 
 T = TypeVar("T")
 Json = Any
@@ -71,22 +72,24 @@ class Client(ABC):
         with self._to("list the pull requests", self.READ_RIGHT) as purpose:
             closed = self._http.items(purpose, self._pulls, self.CLOSED_LAST_CHANGED_FIRST)
             recent = takewhile(lambda it: datetime.fromisoformat(it["updated_at"]) >= since, closed)
-            return self._ours(each for each in recent if not each["merged_at"])
+            unmerged = self._ours(each for each in recent if not each["merged_at"])
+        # One that gave way in `open` must not be taken for one that a person turned down.
+        return [each for each in unmerged if not each.body.startswith(_DUPLICATE)]
 
     def open(self, branch: str, base: str, title: str, body: str) -> PullRequest:
-        wanted = {**self._ends(branch, base), "title": fitted(title), self.BODY: _checked(body)}
+        wanted = {**self._ends(branch, base), "title": fitted(title), self.BODY: self._sent(body)}
         with self._to(f"open a pull request from {branch}", self.WRITE_RIGHT) as purpose:
             made = self._pull_request(self._create(purpose, branch, wanted))
             # Two requests at once can both pass the forge's own check. The later one gives way.
             newest = self._http.items(purpose, self._pulls, self.OPEN_NEWEST_FIRST)
             for other in self._ours(islice(newest, _RECENT)):
                 if other.number < made.number and (other.branch, other.base) == (branch, base):
-                    self.close(made.number, f"A duplicate of {other.url}")
+                    self.close(made.number, f"{_DUPLICATE}\nA duplicate of {other.url}")
                     raise AlreadyOpen(f"{branch} has an open pull request.")
             return made
 
     def update(self, number: int, title: str, body: str) -> None:
-        path, title, body = f"{self._pulls}/{number}", fitted(title), _checked(body)
+        path, title, body = f"{self._pulls}/{number}", fitted(title), self._sent(body)
         with self._to(f"update pull request {number}", self.WRITE_RIGHT) as purpose:
             if self.DRAFT:
                 # Whoever made it a draft meant to keep it from being merged.
@@ -94,14 +97,14 @@ class Client(ABC):
             self._http.call(purpose, self.EDIT, path, {"title": title, self.BODY: body})
 
     def close(self, number: int, body: str) -> None:
-        wanted = {**self.CLOSED, self.BODY: _checked(body)}
+        wanted = {**self.CLOSED, self.BODY: self._sent(body)}
         with self._to(f"close pull request {number}", self.WRITE_RIGHT) as purpose:
             self._http.call(purpose, self.EDIT, f"{self._pulls}/{number}", wanted)
 
     def keep_comment(self, number: int, mark: str, body: str, *, create: bool) -> None:
         if not mark.strip() or not body.startswith(mark):
             raise ValueError("a comment that does not start with its mark is never found again")
-        wanted = {"body": _checked(body)}
+        wanted = {"body": self._sent(body)}
         with self._to(f"comment on pull request {number}", self.COMMENT_RIGHT) as purpose:
             ours = self._our_comments(purpose, number, mark)
             if create and not ours:
@@ -137,6 +140,16 @@ class Client(ABC):
 
     def _ends(self, branch: str, base: str) -> dict[str, str]:
         return {"head": branch, "base": base}
+
+    def _sent(self, body: str) -> str:
+        if len(body) > MAX_BODY:
+            raise ForgeError(
+                f"a text of {len(body):,} characters is over the limit of {MAX_BODY:,}."
+            )
+        return _with_newlines(body)
+
+    def _received(self, body: str | None) -> str:
+        return _with_newlines(body or "")
 
     @property
     def _root(self) -> str:
@@ -186,7 +199,7 @@ class Client(ABC):
     def _pull_request(self, item: Json) -> PullRequest:
         number, branch, base, url = self._fields(item)
         title = item["title"].removeprefix(self._draft_prefix(item["title"]))
-        texts = (branch, base, title, _with_newlines(item[self.BODY]), url)
+        texts = (branch, base, title, self._received(item[self.BODY]), url)
         return PullRequest(int(number), *map(self._http.hide, texts))
 
     def _draft_prefix(self, title: str) -> str:
@@ -203,7 +216,7 @@ class Client(ABC):
 
     def _comment(self, item: Json) -> _Comment:
         author = item[self.AUTHOR]
-        return _Comment(int(item["id"]), author and author["id"], _with_newlines(item.get("body")))
+        return _Comment(int(item["id"]), author and author["id"], self._received(item.get("body")))
 
 
 def fitted(title: str) -> str:
@@ -214,14 +227,8 @@ def fitted(title: str) -> str:
     return line.encode()[: MAX_TITLE_BYTES - 3].decode(errors="ignore") + "..."
 
 
-def _checked(body: str) -> str:
-    if len(body) > MAX_BODY:
-        raise ForgeError(f"the text has {len(body):,} characters, and the limit is {MAX_BODY:,}.")
-    return body
-
-
-def _with_newlines(text: str | None) -> str:
-    return re.sub(r"\r\n?", "\n", text or "")
+def _with_newlines(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def _in_order(items: Iterable[T], key: Callable[[T], int]) -> list[T]:

@@ -1,11 +1,14 @@
 """GitLab, where a pull request is a merge request and a comment is a note."""
 
+import re
 from collections.abc import Mapping
 from typing import ClassVar
 from urllib.parse import quote
 
 from steppin.repo.forge.client import Client, Json, Query
 from steppin.repo.forge.http import Purpose, Refused
+
+_INVISIBLE = "\N{WORD JOINER}"
 
 
 class GitLab(Client):
@@ -41,6 +44,13 @@ class GitLab(Client):
 
     def _ends(self, branch: str, base: str) -> dict[str, str]:
         return {"source_branch": branch, "target_branch": base}
+
+    def _sent(self, body: str) -> str:
+        # GitLab runs a line such as "/merge", and some versions do so inside some code fences.
+        return re.sub(r"(?m)^([ \t]*)/", rf"\1{_INVISIBLE}/", super()._sent(body))
+
+    def _received(self, body: str | None) -> str:
+        return re.sub(rf"(?m)^([ \t]*){_INVISIBLE}/", r"\1/", super()._received(body))
 
     @property
     def _root(self) -> str:

@@ -94,7 +94,7 @@ def git_authorization(location: Location, token: str, remote_url: str | None) ->
 def pull_request_number(environ: Mapping[str, str], location: Location | None = None) -> int | None:
     """The one that this CI job is for. With a location, only if it is of that repository."""
     job = _job(environ)
-    if location and job and job.repository.lower() != location.repository.lower():
+    if location and job and not job.is_for(location):
         return None
     if environ.get("GITHUB_EVENT_NAME", "").startswith("pull_request"):
         ref = re.fullmatch(r"refs/pull/(\d+)/\w+", environ.get("GITHUB_REF", ""))
@@ -142,7 +142,9 @@ def _parse(url: str | None) -> _Address | None:
         return None
     parts = match.groupdict("")
     scheme, port = parts.get("scheme", "ssh").lower(), parts.get("port", "")
-    host = re.sub(r"^(ssh|www)\.(?=github\.com$)|^altssh\.", "", parts["host"].lower())
+    host = re.sub(
+        r"^(ssh|www)\.(?=github\.com$)|^altssh\.(?=gitlab\.com$)", "", parts["host"].lower()
+    )
     if (scheme, port) in (("http", "80"), ("https", "443")):
         port = ""
     return _Address(scheme, host, port, re.sub("/+", "/", f"/{parts['path']}").rstrip("/"))
@@ -160,6 +162,10 @@ class _Job:
     def is_on_server_of(self, remote: _Address) -> bool:
         same_port = remote.port == self.server.port or not remote.is_http
         return self.has_cloned(remote) or (remote.host == self.server.host and same_port)
+
+    def is_for(self, location: Location) -> bool:
+        """Servers are not compared, since --api-url may give another name of the same one."""
+        return (self.kind, self.repository.lower()) == (location.kind, location.repository.lower())
 
     def has_cloned(self, remote: _Address) -> bool:
         return remote == self.clone
