@@ -245,7 +245,7 @@ async def test_a_live_rollback_goes_to_the_version_that_the_cluster_had_as_stabl
         return (await app.steppin("rollback", "web.yaml", "--live", "--commit", code=code)).output
 
     repo.commit(V1("20%"))
-    assert "it has no Rollout" in await roll_back(code=1)
+    assert "has no Rollout" in await roll_back(code=1)
     await app.sync(V1("20%"))
     await arrives(app)
     assert "no record of an earlier stable version" in await roll_back(code=1)

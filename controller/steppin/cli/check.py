@@ -43,9 +43,11 @@ def command(
     options.import_quickly("steppin.repo.check.rollout_rules")
     from steppin.cli.report import findings as finding_report
     from steppin.repo.check.findings import has_errors
+    from steppin.repo.check.policy_rules import check_policy
     from steppin.repo.check.rollout_rules import check_all, check_strays
     from steppin.repo.check.survey import survey
     from steppin.repo.sources.desired import assemble
+    from steppin.repo.sources.waves import Waves
 
     with _opened(paths, values, changed) as (opened, repository):
         finder = replace(opened, reads_all=True)
@@ -60,7 +62,8 @@ def command(
             raise click.UsageError("Give a PATH, or list targets in steppin.yaml.")
         found = survey(finder, paths, selector, files)
         rollouts = found.rollouts
-        wrong = check_all(rollouts, found.alone, policy.require_pin)
+        wrong = [*check_all(rollouts, found.alone, policy.require_pin)]
+        wrong += check_policy(Waves(finder), found.targets) if finder.tree.git else ()
         every = assemble(found.manifests)[0]
         findings = policy.apply((*found.findings, *wrong, *check_strays(found.manifests, every)))
 

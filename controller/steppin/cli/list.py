@@ -1,9 +1,11 @@
 """`steppin list`: every Rollout that the repository deploys."""
 
 import sys
+from pathlib import Path
 
 import click
 
+from steppin.cli.options import cluster as cluster_options
 from steppin.cli.options import repo as options
 from steppin.cli.report.output import show, show_json
 
@@ -12,11 +14,22 @@ from steppin.cli.report.output import show, show_json
 @click.argument("paths", nargs=-1, metavar="[PATH...]", shell_complete=options.complete_path)
 @options.selector_option
 @click.option("--show-labels", is_flag=True, help="Add the labels that -l selects by.")
+@click.option("--live", is_flag=True, help="Add each release's state, and where Git differs.")
 @options.format_option("text", "json")
-def command(paths: tuple[str, ...], selector: str | None, show_labels: bool, output: str) -> None:
+@cluster_options.kubectl_options
+def command(
+    paths: tuple[str, ...],
+    selector: str | None,
+    show_labels: bool,
+    live: bool,
+    output: str,
+    namespace: str | None,
+    context: str | None,
+    kubeconfig: Path | None,
+) -> None:
     """List the targets: each Rollout, as one deployer sends it to one cluster.
 
-    It also names what it could not read, and exits 1 if that is an error.
+    It also names what it could not read, and exits 1 if that is an error, or a cluster.
     """
     options.import_quickly("steppin.repo.check.survey")
     from steppin.cli.report import findings as finding_report
@@ -24,9 +37,11 @@ def command(paths: tuple[str, ...], selector: str | None, show_labels: bool, out
     from steppin.repo.check.findings import has_errors
     from steppin.repo.check.survey import survey
 
+    where = cluster_options.Where.given(live, namespace, context, kubeconfig)
     with options.checkout(paths, ()) as (finder, _):
         found = survey(finder, paths, selector)
-        items = target_report.items(finder, found.targets)
+        readings = where.reader()(finder.config, found.targets) if where else {}
+        items = target_report.items(finder, found.targets, readings)
         unreadable = finder.config.policy.apply(found.findings)
     if output == "json":
         show_json({"items": items, "unreadable": list(map(finding_report.as_json, unreadable))})
@@ -34,4 +49,5 @@ def command(paths: tuple[str, ...], selector: str | None, show_labels: bool, out
         show(target_report.as_text(items, show_labels))
         for finding in unreadable:
             show(finding_report.as_text(finding))
-    sys.exit(1 if has_errors(unreadable) else 0)
+    blind = any(each.problem and not each.is_absent for each in readings.values())
+    sys.exit(1 if blind or has_errors(unreadable) else 0)

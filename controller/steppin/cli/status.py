@@ -100,7 +100,7 @@ async def _report(
 
     from steppin.cli.report import status as status_report
     from steppin.cli.report.fit import terminal_width
-    from steppin.cli.views import view_all, view_one, with_analyses, with_liveness
+    from steppin.cli.views import view_one, with_analyses, with_liveness
 
     indent, width = None if query.watch else 2, terminal_width()
     if query.name and namespace:
@@ -111,17 +111,35 @@ async def _report(
         if query.output == "json":
             return [json.dumps(status_report.as_detailed_json(view), indent=indent)]
         return status_report.in_detail(view, width)
-    found, problems = await view_all(client, namespace, query.selector)
+    found, problems, heading = await _listing(client, namespace, query)
     views = [await with_liveness(check, each) for each in found if _is_asked_for(each, query)]
     if query.output == "json":
-        items = [status_report.as_json(view) for view in views]
-        return [json.dumps({"items": items, "unreadable": problems}, indent=indent)]
+        draw = status_report.as_detailed_json if heading else status_report.as_json
+        whole = {"items": list(map(draw, views)), "unreadable": problems} | heading
+        return [json.dumps(whole, indent=indent)]
     such = "matching " * bool(found or query.selector)
     nothing = (
         f"No {such}Rollouts in {f'the namespace {namespace}' if namespace else 'any namespace'}."
     )
     rows = status_report.in_rows(views, namespace is None, width) if views else [plain(nothing)]
     return [*rows, *map(plain, problems)]
+
+
+async def _listing(
+    client: "Client", namespace: str | None, query: _Query
+) -> tuple[list["View"], list[str], dict[str, str]]:
+    """With a heading, it is in full, and serves as the --state of a plan."""
+    from steppin.cli.views import view_all, view_all_in_full
+    from steppin.core.model import timestamp
+    from steppin.kube.errors import Denied
+
+    if query.output == "json" and not query.watch:
+        with suppress(Denied):  # The short list takes no right to ReplicaSets.
+            read_at = timestamp(await client.now())
+            views, unreadable = await view_all_in_full(client, namespace, query.selector)
+            heading = {"context": client.context, "defaultNamespace": client.namespace}
+            return views, [each.problem for each in unreadable], heading | {"readAt": read_at}
+    return *await view_all(client, namespace, query.selector), {}
 
 
 def _is_asked_for(view: "View", query: _Query) -> bool:

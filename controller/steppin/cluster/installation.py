@@ -11,3 +11,4 @@ WEBHOOK_PORT = 9443
 PROBE_PORT = 8080
 OLDEST_KUBERNETES = (1, 30)  # The first with stable matchConditions.
 OLDEST_ARGO = (1, 8)
+NOT_INSTALLED = "Are Argo Rollouts and steppin installed in this cluster?"

@@ -3,6 +3,8 @@
 import builtins
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 from steppin.kube.config import Credentials, load_credentials
@@ -184,6 +186,12 @@ class Client:
         async with aclosing(stream):
             async for event in stream:
                 yield event["type"], event["object"]
+
+    async def now(self) -> datetime:
+        """By the API server's clock, to the second. By ours, if a proxy drops the header."""
+        await self.request("GET", "/version")
+        date = self._transport.date
+        return parsedate_to_datetime(date) if date else datetime.now(UTC)
 
     async def whoami(self) -> str:
         review = await self.create(_SELF_SUBJECT_REVIEWS, None, {})

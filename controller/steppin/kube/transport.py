@@ -28,6 +28,8 @@ class Transport:
         self.server = str(credentials.configuration.host)
         self._credentials = credentials
         self._report = report
+        self.date: str | None = None
+        """The Date header of the last answer."""
         try:
             self._api = ApiClient(credentials.configuration)
         except OSError as error:
@@ -101,6 +103,7 @@ class Transport:
                 if response.status == 401 and await self._credentials.renew(authorization):
                     response.release()
                     response = await send(await self._credentials.authorization())
+                self.date = response.headers.get("Date")
                 if not response.ok:
                     raise await _http_failure(response)
                 yield response

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from steppin.core.decide.observed import Observed
     from steppin.core.pin.rolloutpin import RolloutPinStatus
     from steppin.kube.client import Client
+    from steppin.repo.plan.live import Reader
     from steppin.repo.sources.config import Config
     from steppin.repo.sources.desired import DesiredRollout
 
@@ -46,6 +46,7 @@ def in_cluster(
 ) -> T:
     import asyncio
 
+    from steppin.cluster.installation import NOT_INSTALLED
     from steppin.kube.client import connect
     from steppin.kube.errors import KubeError, NotFound
 
@@ -56,9 +57,7 @@ def in_cluster(
     try:
         return asyncio.run(run())
     except NotFound as error:
-        raise Failure(
-            f"{error}. Are Argo Rollouts and steppin installed in this cluster?"
-        ) from None
+        raise Failure(f"{error}. {NOT_INSTALLED}") from None
     except KubeError as error:
         raise Failure(error) from None
 
@@ -101,49 +100,16 @@ class Where:
             raise click.UsageError("--namespace, --context and --kubeconfig need --live.")
         return cls(namespace, context, kubeconfig) if live else None
 
+    def reader(self) -> "Reader":
+        from steppin.cli.live.clusters import Clusters
+
+        return Clusters(self.namespace, self.context, self.kubeconfig)
+
     def read(
         self, config: "Config", chosen: Sequence["DesiredRollout"], *, all_needed: bool = True
     ) -> Records:
-        groups: dict[str | None, list[DesiredRollout]] = {}
-        for each in chosen:
-            cluster = config.cluster(each.source.cluster)
-            groups.setdefault(self.context or (cluster.context if cluster else None), []).append(
-                each
-            )
-        records: Records = {}
-        for context, group in groups.items():
-            if len(clusters := {each.source.cluster for each in group} - {""}) > 1:
-                raise Failure(
-                    f"these targets are in the clusters {', '.join(sorted(clusters))}, and one "
-                    "context cannot stand for them all. Give each its `context` under `clusters` "
-                    "in steppin.yaml, or choose one with -l cluster=NAME."
-                )
-            work = partial(self._releases, chosen=group, all_needed=all_needed)
-            records |= in_cluster(work, self.kubeconfig, context)
-        return records
-
-    async def _releases(
-        self, client: "Client", chosen: Sequence["DesiredRollout"], all_needed: bool
-    ) -> Records:
-        from steppin.cluster import live
-        from steppin.core.decide.observed import Observed
-
-        keys = [
-            (self.namespace or e.manifest.namespace or client.namespace, e.name) for e in chosen
-        ]
-        if len(set(keys)) < len(keys):
-            raise Failure(
-                "two of these Rollouts have one name and namespace, so they run in different "
-                "clusters. Choose one, or give each target its cluster in steppin.yaml."
-            )
-        records = {}
-        for desired, key in zip(chosen, keys, strict=True):
-            found = await live.read(client, *key)
-            if isinstance(found.scene, Observed):
-                records[desired] = found.scene, found.record
-            elif found.scene or all_needed:
-                problem = (
-                    found.scene.problem if found.scene else f"it has no Rollout {'/'.join(key)}"
-                )
-                raise Failure(f"the context {client.context} cannot tell: {problem}")
-        return records
+        readings = self.reader()(config, chosen)
+        for each in readings.values():
+            if each.problem and (all_needed or not each.is_absent):
+                raise Failure(each.problem)
+        return {desired: each.objects for desired, each in readings.items() if each.objects}

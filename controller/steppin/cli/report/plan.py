@@ -6,8 +6,9 @@ from typing import TypeVar
 import click
 
 from steppin.cli.report import findings as finding_report
+from steppin.cli.report.evidence import evidence, live_json
 from steppin.cli.report.ladder import draw, of_the_pods, spell_pods, spell_share
-from steppin.cli.report.output import count, fenced, markdown, plain, table
+from steppin.cli.report.output import count, fenced, markdown, plain, some_of, table
 from steppin.core.argo.traffic import spell_duration
 from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.positions import NOT_STARTED, Position, pod_share
@@ -31,7 +32,7 @@ def as_text(plan: Plan) -> Iterator[str]:
         yield from [""] * bool(number)
         yield plain(f"{row.change.declared.title} ({row.where}): {row.change.kind}")
         yield "  " + click.style(plain(summary(row.change)), bold=True)
-        facts = [*_facts(row.change), *(("unknown", each) for each in row.unknowns)]
+        facts = [*_facts(row.change), *evidence(row), *(("unknown", each) for each in row.unknowns)]
         yield from (f"    {line}" for line in table(facts))
         for finding in row.findings:
             yield from finding_report.as_text(finding, "  ")
@@ -90,10 +91,7 @@ def _facts(change: Change) -> Iterator[tuple[str, str]]:
         yield "images", _arrow(*images)
     yield "pin", _arrow(*_sides(change, _spell_pin))
     if settings := change.settings:
-        yield (
-            "settings",
-            ", ".join(settings[:5]) + f" and {len(settings) - 5} more" * bool(settings[5:]),
-        )
+        yield "settings", some_of(settings, 5)
     start, stop = change.start, change.stop
     if start is None or stop is None or (change.kind is ChangeKind.NO_MOVE and start == stop):
         return
@@ -145,6 +143,9 @@ def _row_json(row: Row) -> dict[str, object]:
         "stalls": change.obstacle is not None,
         "onTheWay": [each.label for each in delays(change)],
         "leastSeconds": _least_seconds(change),
+        "environment": row.environment or None,
+        "live": row.reading and live_json(row.reading, row.drift),
+        "rulesMet": row.rules_met,
         "unknowns": row.unknowns,
         "findings": [finding_report.as_json(each) for each in row.findings],
     }

@@ -210,7 +210,18 @@ def as_json(view: View) -> dict[str, object]:
 
 def as_detailed_json(view: View) -> dict[str, object]:
     metrics = None if view.metrics is None else list(map(_metric_as_json, view.metrics))
-    return as_json(view) | {"analyses": metrics, "next": view.next}
+    observed, record = view.scene, view.record
+    new, stable = observed.new, record.latest(observed.rollout.status.stable_rs)
+    return as_json(view) | {
+        "inFlight": observed.rollout.status.in_flight or record.kept_version is not None,
+        "retry": observed.intent.written.retry,
+        "stableTemplateId": stable and stable.template_id,
+        "replicas": observed.rollout.spec.replicas,
+        "pods": new and {"available": new.available, "wanted": new.wanted},
+        "analyses": metrics,
+        "releases": [each.model_dump(mode="json", exclude_none=True) for each in record.history],
+        "next": view.next,
+    }
 
 
 def _metric_as_json(metric: Metric) -> dict[str, object]:

@@ -1,32 +1,76 @@
 """The targets of a repository, as text and JSON."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
-from steppin.cli.report.output import table
+from steppin.cli.report.output import plain, some_of, table
 from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import Finder
 from steppin.repo.sources.selection import labels_of
 
+if TYPE_CHECKING:
+    from steppin.repo.plan.live import Reading
+
 Item = dict[str, Any]
 
 
-def items(finder: Finder, rollouts: Sequence[DesiredRollout]) -> list[Item]:
-    return sorted(
-        (_item(finder, each) for each in rollouts), key=lambda e: (e["target"], e["name"])
-    )
+def items(
+    finder: Finder, rollouts: Sequence[DesiredRollout], readings: Mapping[DesiredRollout, "Reading"]
+) -> list[Item]:
+    found = (_item(finder, each) | _live(finder, each, readings.get(each)) for each in rollouts)
+    return sorted(found, key=lambda each: (each["target"], each["name"]))
 
 
 def as_text(listed: Sequence[Item], show_labels: bool) -> list[str]:
     if not listed:
         return ["No Rollouts."]
-    keys = ["target", "name", "namespace", "cluster", "pin", "approved", "images"]
-    keys = [key for key in keys if key == "pin" or any(each[key] for each in listed)]
+    rows = [each | _live_cells(each.get("live")) for each in listed]
+    keys = ["target", "name", "namespace", "cluster", "pin", "approved"]
+    keys += ["state", "traffic", "held", "sync", "images"]
+    keys = [key for key in keys if key == "pin" or any(each.get(key) for each in rows)]
     keys += ["labels"] * show_labels
-    return table(
-        [[key.upper() for key in keys], *([_cell(each[key]) for key in keys] for each in listed)]
-    )
+    cells = ([_cell(each.get(key)) for key in keys] for each in rows)
+    return [*table([[key.upper() for key in keys], *cells]), *_remarks(listed)]
+
+
+def _live(finder: Finder, desired: DesiredRollout, reading: "Reading | None") -> Item:
+    if reading is None:
+        return {}
+    from steppin.cli.report.evidence import live_json
+    from steppin.repo.plan.live import drift_of
+
+    state, binds_id = reading.state, finder.config.binds_id
+    drift = drift_of(state, desired, binds_id=binds_id) if state else None
+    return {"live": live_json(reading, drift)}
+
+
+def _live_cells(live: Item | None) -> Item:
+    if live is None:
+        return {}
+    if live["problem"]:
+        return {"state": "Missing" if live["missing"] else "Unknown"}
+    from steppin.cli.report.handover import seconds_since, spell_age
+
+    since, now = live["heldSince"], datetime.fromisoformat(live["readAt"])
+    return {
+        "state": live["reason"],
+        "traffic": live["traffic"],
+        "held": since and spell_age(seconds_since(since, now)),
+        "sync": "differs" if live["drift"] else "same",
+    }
+
+
+def _remarks(listed: Sequence[Item]) -> list[str]:
+    """Each once, with the targets that it is about."""
+    about: dict[str, list[str]] = {}
+    for each in listed:
+        live = each.get("live", {})
+        if remark := live.get("problem") or live.get("drift"):
+            about.setdefault(remark, []).append(each["target"])
+    lines = [plain(f"{some_of(targets)}: {remark}") for remark, targets in about.items()]
+    return [""] * bool(lines) + lines
 
 
 def _item(finder: Finder, desired: DesiredRollout) -> Item:

@@ -17,6 +17,9 @@ class Metric:
     errors: int
     failure_limit: str
     """The run fails with one failure more than this."""
+    value: str | None = None
+    """The last that was measured."""
+    message: str | None = None
 
 
 def metrics_of(runs: list[Json], rollout_uid: str, revision: int) -> list[Metric]:
@@ -34,6 +37,7 @@ def metrics_of(runs: list[Json], rollout_uid: str, revision: int) -> list[Metric
 def _metric(run: Json, spec: Json) -> Metric:
     results = run.get("status", {}).get("metricResults") or ()
     result: Json = next((each for each in results if each["name"] == spec["name"]), {})
+    last: Json = next(reversed(result.get("measurements") or ()), {})
     return Metric(
         name=spec["name"],
         run=run["metadata"]["name"],
@@ -43,4 +47,6 @@ def _metric(run: Json, spec: Json) -> Metric:
         inconclusive=result.get("inconclusive", 0),
         errors=result.get("error", 0),
         failure_limit=str(spec.get("failureLimit", 0)),
+        value=last.get("value"),
+        message=last.get("message") or result.get("message"),
     )

@@ -82,7 +82,50 @@ class Code(StrEnum):
         _ERROR,
         "Look at the new version. To promote it, start a new branch from the base.",
     )
+    NOT_SYNCED = (
+        "not-synced",
+        _ERROR,
+        "Wait for the sync, or find out what stops it. Then plan again.",
+    )
+    NOT_HELD = (
+        "not-held",
+        _ERROR,
+        "Plan again once it is held. For a stall, `steppin status NAME` gives the next command.",
+    )
+    CLUSTER_UNREADABLE = (
+        "cluster-unreadable",
+        _ERROR,
+        "Mend the context, the rights or the state file. Then plan again.",
+    )
+    FIRST_WEIGHT = (
+        "first-weight",
+        _ERROR,
+        "Pin the release at that weight or less, and promote it in a later pull request.",
+    )
+    SOAK = "soak", _ERROR, "Plan again after that time."
+    AFTER = "after", _ERROR, "Finish the release in the earlier wave, or narrow the rule's `match`."
+    INVALID_POLICY = (
+        "invalid-policy",
+        _ERROR,
+        "Correct the policy in steppin.yaml, in a pull request of its own.",
+    )
 
+    IDLE_RULE = (
+        "idle-rule",
+        _WARNING,
+        "Correct the rule. `steppin list --show-labels` shows what there is to match.",
+    )
+    NO_EVIDENCE = (
+        "no-evidence",
+        _WARNING,
+        "Mend the context, the rights or the state file before the next promotion.",
+    )
+    ANALYSIS_FAILING = (
+        "analysis-failing",
+        _WARNING,
+        "Look at the measurements before you give this version more traffic.",
+    )
+    WAIVED = "waived", _WARNING, "Unless this is an emergency, release it under the usual pin."
     NOT_READ = (
         "not-read",
         _WARNING,

@@ -10,10 +10,9 @@ from steppin.repo.git.tree import Edited
 from steppin.repo.plan.planner import Planner
 from steppin.repo.plan.timeline import find_again, source_of
 from steppin.repo.plan.wording import commit_subject
-from steppin.repo.sources.desired import DesiredRollout, location
+from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import Finder
-from steppin.repo.sources.nearness import environments_in
-from steppin.repo.sources.selection import labels_of
+from steppin.repo.sources.selection import ENVIRONMENT_LABELS, environment_of, labels_of
 
 
 def subject_for(repository: Repository, finder: Finder, edit: PinEdit) -> str:
@@ -39,14 +38,11 @@ def spell_names(chosen: Sequence[DesiredRollout]) -> str:
 def in_environment(finder: Finder, chosen: Sequence[DesiredRollout]) -> str:
     """The end of a subject. It is empty for one Rollout that no label places."""
     labels = [labels_of(finder, each) for each in chosen]
-    for key in ("env", "environment", "stage"):
-        if all(key in each for each in labels):
-            return f" in {_few((each[key] for each in labels), 'environments')}"
-    if len(chosen) == 1 and not chosen[0].source.deployer:
+    alone = len(chosen) == 1 and not chosen[0].source.deployer
+    if alone and labels[0].keys().isdisjoint(ENVIRONMENT_LABELS):
         return ""
-    guessed = [environments_in(location(each.manifest)) for each in chosen]
-    if all(len(each) == 1 for each in guessed):
-        return f" in {_few((min(each) for each in guessed), 'environments')}"
+    if all(environments := [environment_of(finder, each) for each in chosen]):
+        return f" in {_few(environments, 'environments')}"
     if all(each.get("cluster", "in-cluster") != "in-cluster" for each in labels):
         return f" in {_few((each['cluster'] for each in labels), 'clusters')}"
     return f" in {_few((each['target'] for each in labels), 'targets')}"

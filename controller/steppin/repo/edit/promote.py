@@ -12,6 +12,7 @@ from steppin.core.model import timestamp
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.approval import Approval, ApprovalState
 from steppin.core.pin.errors import PinError
+from steppin.core.pin.limit import PROMOTE
 from steppin.core.pin.positions import next_pin
 from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit
@@ -62,7 +63,9 @@ def has_nothing_next(subject: Subject) -> bool:
     if pin_error(subject.desired) or not subject.desired.standing_pin.is_set:
         return False
     if subject.live:
-        return not subject.live.rollout.status.in_flight
+        # Blue/green that is held at promote is Argo's stable version already.
+        waits = subject.live.rollout.blue_green and subject.live.intent.target == PROMOTE
+        return not (subject.live.rollout.status.in_flight or (waits and subject.live.leftovers))
     states = judged([*subject.earlier, subject.desired])
     past = AssumedState.of(states)
     over = past.releases and not (past.in_flight or past.may_wait)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -99,6 +100,11 @@ class Repository(Git):
         """The newest that changes the paths on a branch, not counting what it merged in."""
         options = ("--no-merges", "--full-history", "--topo-order", "-n1")
         return self.run("rev-list", *options, f"{base}..{tip}", *exactly(paths)).strip() or None
+
+    def as_of(self, sha: str, moment: datetime) -> str | None:
+        """Where the branch stood then."""
+        options = ("--first-parent", "-n1", f"--before={moment.isoformat()}")
+        return self.run("rev-list", *options, sha, "--").strip() or None
 
     def staged_removals(self) -> list[str]:
         return fields(

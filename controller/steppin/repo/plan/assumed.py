@@ -1,12 +1,21 @@
 """What the commits so far say about the cluster, supposing that each was synced and went well."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
+from steppin.core.decide.reasons import State
 from steppin.core.decide.rollback import FastRollback, VersionHistory, fast_rollback
 from steppin.core.pin.approval import Approval
 from steppin.core.pin.limit import PREVIEW, PROMOTE
-from steppin.core.pin.positions import end_index, held_index, stall_on_the_way, unpinned_index
+from steppin.core.pin.positions import (
+    NOT_STARTED,
+    end_index,
+    held_index,
+    stall_on_the_way,
+    unpinned_index,
+)
+from steppin.repo.plan.live import LiveState
 from steppin.repo.sources.desired import DesiredRollout
 
 # The stable version, the one before it, and the one that a revert of that would lead back to.
@@ -42,6 +51,8 @@ class AssumedState:
     """Every one that a commit has had."""
     is_live: bool = False
     """It was read from the cluster, and not supposed."""
+    seen: LiveState | None = None
+    """The cluster's word, if it runs the latest commit's version."""
 
     @classmethod
     def of(cls, commits: Iterable[DesiredRollout]) -> "AssumedState":
@@ -51,6 +62,40 @@ class AssumedState:
             assumed._follow(last, desired)
             last = desired
         return assumed
+
+    def corrected(
+        self, seen: LiveState, before: DesiredRollout, after: DesiredRollout
+    ) -> "AssumedState":
+        """With where the release really is, and which versions really were stable."""
+        versions = [*self.versions, *[after] * (not self.was_seen(after))]
+        by_id = [e for e in versions if e.template_id and e.template_id == seen.stable_template_id]
+        by_images = [each for each in versions if each.images == seen.stable_images]
+        # A cluster may edit templates, and then no id is Git's.
+        fitting = (
+            by_id or (by_images if len(by_images) == 1 else []) if seen.in_flight else [before]
+        )
+        actual = next(iter(fitting), None)
+        stable = [each for each in self.stable if not seen.only_tried(each)] or self.stable
+        if actual:
+            stable = [*takewhile(lambda each: each.template != actual.template, stable), actual]
+        held_at = NOT_STARTED if seen.current_step is None else seen.current_step
+        # One that is on its way gets there, whatever else the change is about.
+        on_its_way = seen.state is State.RECONCILING and before.binds and after.binds
+        if on_its_way and (before.template, before.pin) == (after.template, after.pin):
+            held_at = held_index(before.rollout, before.intent.target)
+        return replace(
+            self,
+            stable=stable,
+            versions=versions if actual is after else self.versions,
+            recorded=[*self.recorded, *(each for each in stable if seen.releases_of(each))],
+            in_flight=seen.in_flight,
+            held_at=held_at if seen.in_flight else None,
+            releases=max(self.releases, 1),
+            may_wait=False,
+            in_window=False,
+            is_live=actual is not None,
+            seen=seen,
+        )
 
     def is_stable(self, declared: DesiredRollout) -> bool:
         return _among(declared, self.stable[-1:])

@@ -115,7 +115,7 @@ def work_out(
     in_flight = past.in_flight or (held and not past.releases)
     if before.template != after.template:
         return replace(_for_template(before, after, past), in_flight=past.in_flight)
-    if after.binds and not (before.pin.is_set or past.recorded):
+    if after.binds and not (before.pin.is_set or past.recorded or past.seen):
         return Change(ChangeKind.FIRST_PIN, before, after, None, _destination(after))
     if in_flight or (past.may_wait and (before.binds or after.binds)):
         return replace(_for_pin(before, after, past), in_flight=True)
@@ -171,7 +171,8 @@ def _for_pin(before: DesiredRollout, after: DesiredRollout, assumed: AssumedStat
     )
     if rollout.suspended:
         stop = _position(after, unpinned_index(rollout, start.index))
-    renews_approval = after.pin.replaces is not None and stop.index > start.index
+    aborted = assumed.seen is not None and assumed.seen.is_aborted
+    renews_approval = after.pin.replaces is not None and stop.index > start.index and not aborted
     if _retries(before, after) and not renews_approval:
         return Change(ChangeKind.RETRY, before, after, _position(after, NOT_STARTED), stop)
     restarts = dig(before.manifest.data, *STEPS) != dig(after.manifest.data, *STEPS)

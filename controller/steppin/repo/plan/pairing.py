@@ -1,17 +1,43 @@
 """Which sources a change touches on each side, and how their Rollouts pair up."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from steppin.repo.errors import ArgumentError
+from steppin.repo.errors import ArgumentError, RepoError
+from steppin.repo.git.tree import Edited, with_ancestors
+from steppin.repo.sources.config import FILE_NAME, Config, find_config
 from steppin.repo.sources.desired import DesiredRollout, counterpart, location
 from steppin.repo.sources.discovery import Finder, overlap
 from steppin.repo.sources.nearness import in_other_environments
 from steppin.repo.sources.renderers import Renderer, build_file_in, renderer_in
+from steppin.repo.sources.rules import Rules
 from steppin.repo.sources.source import Source
 
 Pair = tuple[DesiredRollout | None, DesiredRollout | None]
+
+
+def configs_for(head: Edited, present: Config) -> tuple[Config, Config]:
+    """For the head and for the base."""
+    gone = (
+        p for p, new in head.edits.items() if new is None and posixpath.basename(p) == FILE_NAME
+    )
+    path = present.path or next(gone, None)
+    if not (present.committed and path):
+        return present, present
+    try:
+        then = find_config(head.below, path)
+    except RepoError as error:
+        then = Config(rules=Rules(error=error))
+    # A pull request cannot hide its own changes, nor choose the cluster that vouches for them.
+    exclude = tuple(each for each in present.exclude if each in then.exclude)
+    # What Git cannot know was as true of the base, or first saying it would pass for a deploy.
+    addresses = (*then.repositories, *present.repositories)
+    then = replace(
+        then, exclude=exclude, clusters=then.clusters or present.clusters, repositories=addresses
+    )
+    return present if exclude == present.exclude else replace(present, exclude=exclude), then
 
 
 def touched(
@@ -77,15 +103,38 @@ def _as_seen_by(finder: Finder, sources: list[Source]) -> list[Source]:
         if source.target and (target := finder.config.target(source.target.name)):
             seen += finder.of_target(target) if tree.exists(target.path) else []
         elif source.is_plain:
-            loose = (p for p in source.files if finder.is_plain(p) and not finder.is_claimed(p))
-            plain.setdefault(source.path, set()).update(source.files if source.named else loose)
+            seen += (listed := _listed_as(finder, source))
+            files = set(source.files).difference(*(each.files for each in listed))
+            loose = (p for p in files if finder.is_plain(p) and not finder.is_claimed(p))
+            plain.setdefault(source.path, set()).update(files if source.named else loose)
+        elif listed := _listed_as(finder, source):
+            seen += listed
         elif build_file_in(tree, source.path):
             values = tuple(e for e in source.values if e in finder.values or tree.is_file(e))
             seen.append(replace(source, renderer=renderer_in(tree, source.path), values=values))
     seen += [Source(Renderer.PLAIN, key, tuple(sorted(files))) for key, files in plain.items()]
     # An image updater's first commit adds the Application's file to a source that was there.
     known = {replace(each, application=None) for each in seen if each.application}
+    # A target that leaves steppin.yaml is found again by its layout.
+    known |= {
+        replace(e, application=None, target=None) for e in seen if e.target and not e.deployer
+    }
     return [each for each in dict.fromkeys(seen) if each not in known]
+
+
+def _listed_as(finder: Finder, source: Source) -> list[Source]:
+    """Where only this side's steppin.yaml lists it, or does so by another name."""
+    if source.is_plain:
+        folders = with_ancestors(source.files)
+        near = (each for each in finder.config.targets if each.path in folders)
+    else:
+        near = (
+            e for e in finder.config.targets if (e.path, e.values) == (source.path, source.values)
+        )
+    found = (
+        e for target in near if finder.tree.exists(target.path) for e in finder.of_target(target)
+    )
+    return [each for each in found if each.is_plain == source.is_plain]
 
 
 def pairs(before: list[DesiredRollout], after: list[DesiredRollout]) -> Iterator[Pair]:

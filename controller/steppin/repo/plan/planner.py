@@ -5,29 +5,36 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from steppin.repo.check.findings import Code, Finding, Policy
+from steppin.repo.check.policy_rules import check_policy
 from steppin.repo.check.rollout_rules import check_all, check_rollout, pin_error
 from steppin.repo.check.sight import empty_targets
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
-from steppin.repo.git.tree import Edited, Tree, with_ancestors
+from steppin.repo.git.tree import Edited, Tree
 from steppin.repo.plan.approvals import judged
 from steppin.repo.plan.assumed import AssumedState, says_enough
 from steppin.repo.plan.change import Change, ChangeKind, differs, work_out
-from steppin.repo.plan.pairing import Pair, pairs, touched
+from steppin.repo.plan.direction import is_raise, is_way_out
+from steppin.repo.plan.live import Reader, Reading, as_the_cluster_judges, other_pin, other_version
+from steppin.repo.plan.pairing import Pair, configs_for, pairs, touched
+from steppin.repo.plan.review import Review, review
 from steppin.repo.plan.risks import check_change
+from steppin.repo.plan.rulebook import Rulebook
+from steppin.repo.plan.tags import never_committed
 from steppin.repo.plan.timeline import MAX_COMMITS, Timeline, find_again, source_of
 from steppin.repo.plan.unseen import unseen
 from steppin.repo.plan.wording import unknowns
-from steppin.repo.sources.config import Config, find_config
+from steppin.repo.sources.config import Config
 from steppin.repo.sources.desired import DesiredRollout, assemble
 from steppin.repo.sources.discovery import Finder
 from steppin.repo.sources.labels import Selector
 from steppin.repo.sources.manifests import Loaded
 from steppin.repo.sources.mounts import is_mounted
 from steppin.repo.sources.relatives import load_with_relatives
-from steppin.repo.sources.selection import each_once, labels_of, may_match
+from steppin.repo.sources.selection import each_once, environment_of, labels_of, may_match
 from steppin.repo.sources.source import Source
+from steppin.repo.sources.waves import Waves
 from steppin.repo.work import side_by_side
 
 _BLIND = (
@@ -45,6 +52,12 @@ class Row:
     where: str
     unknowns: tuple[str, ...]
     findings: tuple[Finding, ...]
+    environment: str = ""
+    reading: Reading | None = None
+    drift: str | None = None
+    """How the cluster differs from the base."""
+    rules_met: tuple[str, ...] = ()
+    is_way_out: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,11 +84,12 @@ class Planner:
     values: tuple[str, ...] = ()
     tip: str | None = None
     """The commit that is merged."""
+    reader: Reader | None = None
 
     def plan(self, arguments: Sequence[str], selector: Selector | None = None) -> Plan:
         head, selector = self.head, selector or Selector()
         changed = [*head.edits, *head.unread]
-        present, earlier_config = _configs(head.below, self.config)
+        present, earlier_config = configs_for(head, self.config)
         new, old = (
             Finder(head, present, self.values),
             Finder(head.below, earlier_config, self.values),
@@ -114,7 +128,12 @@ class Planner:
             )
             if any(selector.matches(labels_of(new, each)) for each in (was, now) if each)
         ]
-        rows = self._rows(changes, [*earlier.errors, *(error for _, error in earlier.failures)])
+        unreadable = [*earlier.errors, *(error for _, error in earlier.failures)]
+        rows = self._reviewed(self._rows(changes, unreadable, earlier_config), old, new)
+        if (rows or present.path in changed) and not any(each.is_way_out for each in rows):
+            # The pull request that breaks a policy is the place to mend it.
+            fault = Code.INVALID_POLICY if present.path in changed else Code.IDLE_RULE
+            findings += check_policy(Waves(new), fault=fault)
         if rows and self.repository.shallow:
             message = "This is a shallow clone, so a revert may be taken for a new release."
             findings.append(
@@ -123,10 +142,14 @@ class Planner:
         partial = any(each.code in _BLIND for each in findings)
         return Plan(tuple(rows), self.policy.apply(findings), partial)
 
-    def _rows(self, changes: list[Pair], unreadable: list[RepoError]) -> list[Row]:
-        fresh = self._never_committed(changes)
+    def _rows(self, changes: list[Pair], unreadable: list[RepoError], config: Config) -> list[Row]:
+        fresh = never_committed(self.repository, self.base, self.head, changes)
+        subjects = [each for pair in changes if (each := pair[0] or pair[1])]
+        readings = self.reader(config, subjects) if self.reader else {}
         rows = side_by_side(
-            lambda pair: self._row(*pair, pair[1] not in fresh), changes, "Reading history"
+            lambda pair: self._row(*pair[0], pair[0][1] not in fresh, readings.get(pair[1])),
+            list(zip(changes, subjects, strict=True)),
+            "Reading history",
         )
         for number, row in enumerate(rows):
             if row.change.before is None and unreadable:
@@ -134,13 +157,36 @@ class Planner:
                 rows[number] = replace(row, unknowns=(note, *row.unknowns))
         return sorted(rows, key=lambda row: (row.where, row.change.declared.title))
 
+    def _reviewed(self, rows: list[Row], old: Finder, new: Finder) -> list[Row]:
+        books = [Rulebook(self.repository, self.base, Waves(e), self.reader) for e in (old, new)]
+        for book in books:
+            book.read_ahead(row.change.declared for row in rows if not row.is_way_out)
+
+        def reviewed(row: Row) -> Row:
+            found = (
+                Review() if row.is_way_out else review(row.change, row.reading, row.drift, books)
+            )
+            return replace(
+                row,
+                findings=self.policy.apply((*row.findings, *found.findings)),
+                rules_met=found.rules_met,
+                environment=environment_of(new if row.change.after else old, row.change.declared),
+            )
+
+        return list(map(reviewed, rows))
+
     def row(self, before: DesiredRollout | None, after: DesiredRollout | None) -> Row:
         return self._row(before, after, needs_history=True)
 
     def _row(
-        self, before: DesiredRollout | None, after: DesiredRollout | None, needs_history: bool
+        self,
+        before: DesiredRollout | None,
+        after: DesiredRollout | None,
+        needs_history: bool,
+        reading: Reading | None = None,
     ) -> Row:
-        assumed, gaps = AssumedState(), list[str]()
+        assumed, gaps, drift = AssumedState(), list[str](), None
+        live = reading.state if reading else None
         if before and after and not pin_error(after):
             states: list[DesiredRollout] = []
             if needs_history:
@@ -149,7 +195,21 @@ class Planner:
             *states, after = judged([*states, *[before] * (not pin_error(before)), after])
             before = states[-1] if states else None
             assumed = AssumedState.of(states)
-        return self.row_given(before, after, assumed, gaps)
+            if before and live:
+                binds_id = self.config.binds_id
+                drift = other_version(
+                    live, before, earlier=states, vouching=[after], binds_id=binds_id
+                )
+                if drift is None:
+                    before, after = (
+                        as_the_cluster_judges(e, before, live) for e in (before, after)
+                    )
+                    assumed, drift = assumed.corrected(live, before, after), other_pin(live, before)
+        row = self.row_given(before, after, assumed, gaps)
+        if reading and reading.is_absent and row.change.kind is ChangeKind.FIRST_DEPLOY:
+            row = replace(row, unknowns=tuple(gaps))
+        way_out = is_way_out(row.change, assumed, live)
+        return replace(row, reading=reading, drift=drift, is_way_out=way_out)
 
     def row_given(
         self,
@@ -159,39 +219,12 @@ class Planner:
         gaps: Sequence[str] = (),
     ) -> Row:
         change = work_out(before, after, assumed)
+        if assumed.seen and assumed.seen.is_aborted and _waits_for_a_retry(change):
+            change = replace(change, kind=ChangeKind.NO_MOVE, stop=change.start)
         findings = [*check_change(change, assumed), *self._stale(change)]
         findings += check_rollout(after, self.policy.require_pin) if after else ()
         where = change.declared.where(self.head)
         return Row(change, where, (*unknowns(change, assumed), *gaps), self.policy.apply(findings))
-
-    def _never_committed(self, changes: list[Pair]) -> set[DesiredRollout]:
-        """Those with a tag that no earlier commit wrote. Their plans need no render of the past."""
-        tags, inputs = {}, {}
-        for before, after in changes:
-            if before and after and (tag := _new_tag(before, after)):
-                paths = {
-                    *source_of(before).inputs(self.head.below),
-                    *source_of(after).inputs(self.head),
-                }
-                edited = (p for p in self.head.edits if not paths.isdisjoint(self._above(p)))
-                # Otherwise a template puts it together, and the history need not have it either.
-                if any(tag.search(self.head.skim(path)) for path in edited):
-                    tags[after], inputs[after] = tag, paths
-        written = (
-            self.repository.lines_ever_in(self.base, set().union(*inputs.values())) if tags else {}
-        )
-        return {
-            each
-            for each, tag in tags.items()
-            if not any(
-                "\0" in text or "Subproject commit" in text or tag.search(text)
-                for path, text in written.items()
-                if not inputs[each].isdisjoint(self._above(path))
-            )
-        }
-
-    def _above(self, path: str) -> set[str]:
-        return self.head.once((with_ancestors, path), lambda: with_ancestors([path]))
 
     def _stale(self, change: Change) -> Iterator[Finding]:
         """Whoever wrote the promotion was looking at the images that its branch had then."""
@@ -226,17 +259,11 @@ class Planner:
             yield Finding(Code.STALE_PROMOTION, after.place_of(), message)
 
 
-def _new_tag(before: DesiredRollout, after: DesiredRollout) -> re.Pattern[str] | None:
-    fresh = [each for each in after.images if each not in before.images]
-    if not fresh or pin_error(before) or pin_error(after):
-        return None
-    # Plain files are quick to read, and are followed through a move.
-    if after.source.is_plain or is_mounted(after.source.path):
-        return None
-    windowed = after.rollout.blue_green and "rollbackWindow" in after.manifest.data["spec"]
-    if windowed or before.standing_pin.approved != after.standing_pin.approved:
-        return None
-    return re.compile(rf"(?<![\w.]){re.escape(fresh[0].rpartition(':')[2])}(?![\w.%])")
+def _waits_for_a_retry(change: Change) -> bool:
+    """Of an aborted release. A raise is shown as what it asks for, beside its error."""
+    before, after = change.before, change.after
+    same_token = before and after and before.pin.retry == after.pin.retry
+    return bool(same_token and change.start and not (change.new_template or is_raise(change)))
 
 
 def _strictly(tree: Tree, loaded: Loaded) -> Loaded:
@@ -271,21 +298,3 @@ def recent_states(
 
 def _is_touched(path: str | None, changed: Collection[str]) -> bool:
     return path is None or path in changed
-
-
-def _configs(base: Tree, present: Config) -> tuple[Config, Config]:
-    """For the head and for the base."""
-    if not (present.committed and present.path):
-        return present, present
-    try:
-        then = find_config(base, present.path)
-    except RepoError:
-        then = Config()
-    # A pull request cannot hide its own changes.
-    exclude = tuple(each for each in present.exclude if each in then.exclude)
-    # What Git cannot know was as true of the base, or first saying it would pass for a deploy.
-    addresses = (*then.repositories, *present.repositories)
-    then = replace(
-        then, exclude=exclude, clusters=then.clusters or present.clusters, repositories=addresses
-    )
-    return present if exclude == present.exclude else replace(present, exclude=exclude), then

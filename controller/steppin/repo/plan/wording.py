@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from steppin.core.argo.traffic import describe_step
 from steppin.core.pin.limit import PREVIEW, PROMOTE
 from steppin.core.pin.positions import Position, end_index
+from steppin.core.pin.rolloutpin import Outcome
 from steppin.repo.plan.assumed import AssumedState
 from steppin.repo.plan.change import Change, ChangeKind
+from steppin.repo.plan.live import LiveState
+from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.yaml.documents import dig
 
 _WAITING_STEPS = ("pause", "analysis", "experiment", "plugin")
@@ -130,12 +133,14 @@ def unknowns(change: Change, past: AssumedState) -> Iterator[str]:
         yield "whether the cluster already has this Rollout; if so, this is a release under the pin"
         return
     yield from _unknown_state(change, past)
-    if after.trusts_template_id and after.pin.replaces:
+    seen = past.seen
+    if after.trusts_template_id and after.pin.replaces and (change.new_template or not seen):
         yield (
             f"whether the cluster edits this template; if not, its id is {after.template_id}, and "
             f"the release stalls at {after.standing_pin.label}"
         )
-    if after.binds and change.new_template and change.passes and past.was_seen(after):
+    runs_again = after.binds and change.new_template and change.passes and past.was_seen(after)
+    if runs_again and not (seen and _never_aborted(after, seen)):
         yield "whether this version was aborted before; if so, it waits for `steppin retry`"
     if any(each.has_verdict for each in delays(change)) or (
         change.passes and dig(after.manifest.data, "spec", "strategy", "canary", "analysis")
@@ -147,6 +152,10 @@ def unknowns(change: Change, past: AssumedState) -> Iterator[str]:
         yield "the images, since the workload that has the template is not in these files"
 
 
+def _never_aborted(desired: DesiredRollout, seen: LiveState) -> bool:
+    return all(each.outcome is not Outcome.ABORTED for each in seen.releases_of(desired))
+
+
 def _unknown_state(change: Change, assumed: AssumedState) -> Iterator[str]:
     if change.may_stay_at_preview:
         yield "whether this Argo switches by itself; the pin promote makes any version switch"
@@ -155,6 +164,8 @@ def _unknown_state(change: Change, assumed: AssumedState) -> Iterator[str]:
     if change.kind is ChangeKind.ROLL_BACK and change.skips_steps:
         doubt = "whether the cluster ran the earlier commits as they read; if not, the pin applies"
         yield from [] if assumed.is_live else [doubt]
+    elif assumed.seen:
+        return
     elif change.in_flight and not change.new_template:
         yield "whether the release has reached its last pin, or was aborted"
         if assumed.may_wait and not assumed.in_window:

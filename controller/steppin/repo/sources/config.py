@@ -1,12 +1,13 @@
 """steppin.yaml: the targets of a repository, and its policy on findings."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from steppin.repo.check.findings import Policy
 from steppin.repo.git.tree import Tree, join
 from steppin.repo.sources import globs
+from steppin.repo.sources.rules import Rules
 
 if TYPE_CHECKING:
     from steppin.repo.sources.config_file import Cluster, Target
@@ -28,12 +29,17 @@ class Config:
     clusters: tuple["Cluster", ...] = ()
     committed: bool = True
     """If not, it holds for the base of a plan too."""
+    rules: Rules = field(default=Rules(), kw_only=True, compare=False)
 
     def excludes(self, path: str) -> bool:
         return any(globs.fits(path, f"{each}/**") for each in self.exclude)
 
     def cluster(self, name: str) -> "Cluster | None":
         return next((each for each in self.clusters if each.name == name), None)
+
+    def context_of(self, cluster: str) -> str | None:
+        found = self.cluster(cluster)
+        return found.context if found else None
 
     def target(self, name: str | None) -> "Target | None":
         return next((each for each in self.targets if each.name == name), None)
@@ -55,6 +61,10 @@ def config_path(tree: Tree, start: str) -> str | None:
 
 
 def read_config(tree: Tree, path: str) -> Config:
-    from steppin.repo.sources.config_file import read_settings
+    from steppin.repo.sources.config_file import read_document, read_settings
 
-    return tree.once((Config, path), lambda: Config(path, *read_settings(tree, path)))
+    def read() -> Config:
+        document, rules = read_document(tree, path)
+        return Config(path, *read_settings(tree, path, document), rules=rules)
+
+    return tree.once((Config, path), read)

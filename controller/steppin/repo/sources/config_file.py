@@ -1,6 +1,7 @@
 """The schema of steppin.yaml. Apart from `config`, so that only a repository with one loads it."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -12,7 +13,8 @@ from steppin.repo.check.findings import Policy, unknown_warning
 from steppin.repo.errors import Place, RepoError
 from steppin.repo.git.tree import Tree, join, leaves
 from steppin.repo.sources import patterns
-from steppin.repo.yaml.documents import parse_first
+from steppin.repo.sources.rules import Rules, read_rules
+from steppin.repo.yaml.documents import Document, parse_first
 
 Text = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 
@@ -29,6 +31,7 @@ def _pairs(value: object) -> object:
 Labels = Annotated[tuple[tuple[str, str], ...], BeforeValidator(_pairs)]
 # steppin does what these ask for whether or not they are given, within the repository.
 _KUSTOMIZE_OPTIONS = ("--load-restrictor", "LoadRestrictionsNone", "--enable-helm")
+_POLICY = re.compile(r"(?ms)^policy *:.*?(?=^[A-Za-z]+ *:|\Z)")
 
 
 class _Strict(Model):
@@ -82,13 +85,29 @@ class _File(_Strict):
     repositories: tuple[Text, ...] = ()
     kustomize_options: tuple[Text, ...] = ()
     clusters: dict[str, _ClusterSettings | None] = Field(default_factory=dict)
+    policy: Any = None
+
+
+def read_document(tree: Tree, path: str) -> tuple[Document, Rules]:
+    """A slip in the policy leaves the rest readable, which a rollback needs."""
+
+    def parsed(text: str) -> Document:
+        document = parse_first(tree.show(path), text)
+        document.refuse_duplicates()
+        return document
+
+    text = tree.text(path)
+    try:
+        document = parsed(text)
+    except RepoError as error:
+        rest = _POLICY.sub(lambda found: "\n" * found[0].count("\n"), text)
+        return parsed(rest), Rules(error=error)
+    return document, read_rules(document)
 
 
 def read_settings(
-    tree: Tree, path: str
+    tree: Tree, path: str, document: Document
 ) -> tuple[tuple[Target, ...], Policy, bool, tuple[str, ...], tuple[str, ...], tuple[Cluster, ...]]:
-    document = parse_first(tree.show(path), tree.text(path))
-    document.refuse_duplicates()
     try:
         file = _File.model_validate(document.data or {})
     except ValidationError as error:

@@ -39,6 +39,7 @@ class DesiredRollout:
     """Both come from the earlier commits: see `plan.approvals`."""
     rivals: Sequence[Manifest] = ()
     """Other RolloutPins that are as likely to be its companion."""
+    live_replicas: int | None = None
 
     @property
     def source(self) -> Source:
@@ -145,9 +146,9 @@ class DesiredRollout:
 
     @property
     def replicas(self) -> int | None:
-        """None where Git leaves the count to an autoscaler."""
+        """None where Git leaves the count to an autoscaler, and no cluster was asked."""
         given = dig(self.manifest.data, "spec", "replicas") is not None
-        return self.rollout.spec.replicas if given else None
+        return self.rollout.spec.replicas if given else self.live_replicas
 
     def where(self, tree: Tree) -> str:
         path = self.manifest.path

@@ -8,12 +8,15 @@ from steppin.repo.check.findings import Severity
 from steppin.repo.errors import ArgumentError
 from steppin.repo.git.tree import Tree, is_under
 from steppin.repo.sources import globs
-from steppin.repo.sources.desired import DesiredRollout, assemble
+from steppin.repo.sources.desired import DesiredRollout, assemble, location
 from steppin.repo.sources.discovery import Finder, again
 from steppin.repo.sources.labels import Selector
 from steppin.repo.sources.manifests import Loaded, load
+from steppin.repo.sources.nearness import environments_in
 from steppin.repo.sources.relatives import load_with_relatives
 from steppin.repo.sources.source import Source
+
+ENVIRONMENT_LABELS = ("env", "environment", "stage")
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,13 @@ def labels_of(finder: Finder, desired: DesiredRollout) -> dict[str, str]:
         "target": desired.where(finder.tree),
     }
     return _source_labels(finder, desired.source) | {key: each for key, each in own.items() if each}
+
+
+def environment_of(finder: Finder, desired: DesiredRollout) -> str:
+    """By a label, or else by a word of its path. Empty if nothing says."""
+    labels, words = labels_of(finder, desired), environments_in(location(desired.manifest))
+    named = (labels[key] for key in ENVIRONMENT_LABELS if key in labels)
+    return next(named, min(words) if len(words) == 1 else "")
 
 
 def sources_for(finder: Finder, selector: Selector) -> list[Source]:

@@ -1,0 +1,49 @@
+"""Rules of the policy that cannot do what they say."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from steppin.repo.check.findings import Code, Finding
+from steppin.repo.errors import MissingObject, RepoError
+from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.sources.labels import Selector
+from steppin.repo.sources.selection import sources_for
+from steppin.repo.sources.waves import Waves, spell_cycle
+
+_KNOWN_ONCE_RENDERED = ("name", "namespace", "target")
+
+
+def check_policy(
+    waves: Waves, rollouts: Iterable[DesiredRollout] = (), fault: Code = Code.IDLE_RULE
+) -> Iterator[Finding]:
+    """By default only warnings, so that a required `check` never stops a rollback."""
+    config = waves.finder.config
+    if error := config.rules.error:
+        place = error.place or waves.finder.tree.place(config.path or "")
+        yield Finding(fault, place, f"No rule can be applied: {error.message}")
+    for rule in config.rules.listed:
+        for key, selector in (("match", rule.match), ("after", rule.after)):
+            if selector and not _matches_any(waves, selector):
+                yield Finding(Code.IDLE_RULE, rule.place, f"`{key}: {selector}` matches no target.")
+    # What cannot be read has a finding of its own, when it is checked or planned.
+    with suppress(RepoError):
+        if fault is not Code.IDLE_RULE:
+            rollouts = [e for r in config.rules.listed if r.after for e in waves.matching(r.after)]
+        rings = {frozenset(ring): (each, ring) for each in rollouts if (ring := waves.cycle(each))}
+        for desired, ring in rings.values():
+            rule = next(each for each in waves.rules_for(desired) if each.after)
+            yield Finding(fault, rule.place, spell_cycle(ring))
+
+
+def _matches_any(waves: Waves, selector: str) -> bool:
+    parsed = Selector.parse(selector)
+    if not sources_for(waves.finder, parsed):
+        return False
+    if not any(each.key in _KNOWN_ONCE_RENDERED for each in parsed.requirements):
+        return True
+    try:
+        return bool(waves.matching(selector))
+    except MissingObject:
+        raise
+    except RepoError:
+        return True

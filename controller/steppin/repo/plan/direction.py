@@ -1,0 +1,89 @@
+"""Whether a change lets a version go further, takes it back, or mends a stall. Pure."""
+
+from dataclasses import replace
+
+from steppin.core.decide.reasons import Reason, State
+from steppin.core.pin.limit import Limit
+from steppin.core.pin.positions import held_index, position_at
+from steppin.core.pin.resolve import resolve
+from steppin.repo.plan.assumed import AssumedState
+from steppin.repo.plan.change import Change, ChangeKind
+from steppin.repo.plan.live import LiveState
+from steppin.repo.sources.desired import DesiredRollout
+
+_Reach = tuple[DesiredRollout, Limit]
+
+
+def is_way_out(change: Change, assumed: AssumedState, live: LiveState | None) -> bool:
+    """A step back, or a return to the last stable version. Nothing may stop one."""
+    before, after = change.before, change.after
+    if change.kind is ChangeKind.STEP_BACK:
+        return True
+    if not (before and after and change.stop and change.new_template):
+        return False
+    if assumed.is_stable(after) or assumed.is_previous(after):
+        return True
+    if live and live.stable_template_id and live.stable_template_id == after.template_id:
+        return True
+    # Shared lines, or a later fix to a setting, can keep a rollback from being exact.
+    stable = [each.images for each in assumed.stable[-2:]] + ([live.stable_images] if live else [])
+    return after.images != before.images and after.images in stable and not is_raise(change)
+
+
+def is_raise(change: Change) -> bool:
+    before, after = change.before, change.after
+    if not (before and after and change.stop):
+        return False
+    if not before.pin.is_set:  # A first pin may take a release past the pause where it waits.
+        return change.kind in (ChangeKind.PROMOTION, ChangeKind.FINISH) and after.binds
+    if not after.pin.is_set or after.rollout.suspended > before.rollout.suspended:
+        return True
+    if _further(_standing(after), _standing(before)):
+        return True
+    if change.new_template:
+        return _further(_in_force(after), _standing(after))
+    edited = before.rollout.steps != after.rollout.steps
+    return edited or _further(_in_force(after), _in_force(before))
+
+
+def is_hotfix(change: Change) -> bool:
+    return bool(change.stop and change.declared.binds and change.declared.intent.target.hotfix)
+
+
+def mends_stall(change: Change, live: LiveState) -> bool:
+    """It asks for nothing more than Git had approved, or than the release already has."""
+    before, after = change.before, change.after
+    if live.state is not State.STALLED or not (before and after and change.stop):
+        return False
+    if live.reason in (Reason.INVALID_PIN, Reason.INVALID_ROLLOUT):
+        return True
+    was, now = before.standing_pin, after.standing_pin
+    if not after.binds or change.new_template or before.rollout.steps != after.rollout.steps:
+        return False
+    if live.is_aborted:
+        return now == replace(was, retry=now.retry)
+    if live.reason == Reason.IMAGES_NOT_APPROVED:
+        return now == replace(was, for_images=now.for_images)
+    if live.reason == Reason.TEMPLATE_NOT_APPROVED and was.approved and now.approved:
+        return now.value == was.value and now.approved.pin == was.approved.pin
+    return live.current_step is not None and change.stop.index <= live.current_step
+
+
+def _standing(desired: DesiredRollout) -> _Reach:
+    return desired, resolve(desired.rollout, desired.standing_pin)
+
+
+def _in_force(desired: DesiredRollout) -> _Reach:
+    return desired, desired.intent.target
+
+
+def _further(one: _Reach, other: _Reach) -> bool:
+    ours, theirs = (
+        position_at(desired.rollout, held_index(desired.rollout, limit), None)
+        for desired, limit in (one, other)
+    )
+    if one[1].hotfix != other[1].hotfix:
+        return one[1].hotfix
+    if one[0].rollout.steps == other[0].rollout.steps:
+        return ours.index > theirs.index
+    return ours.share > theirs.share

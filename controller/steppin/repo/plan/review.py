@@ -1,0 +1,98 @@
+"""Holds a change against its cluster and the policy. A way out is never held up."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from steppin.repo.check.findings import Code, Finding, Severity
+from steppin.repo.errors import Place
+from steppin.repo.plan import policy
+from steppin.repo.plan.change import Change, ChangeKind
+from steppin.repo.plan.direction import is_hotfix, is_raise, mends_stall
+from steppin.repo.plan.live import NO_ANALYSES, LiveState, Reading
+from steppin.repo.plan.policy import Ruling
+from steppin.repo.plan.rulebook import Rulebook
+from steppin.repo.sources.rules import Rule
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    findings: tuple[Finding, ...] = ()
+    rules_met: tuple[str, ...] = ()
+
+
+def review(
+    change: Change, reading: Reading | None, drift: str | None, books: Sequence[Rulebook]
+) -> Review:
+    """`drift` is how the cluster differs from the base. `books` are the base's and the head's."""
+    if change.after is None or change.stop is None:
+        return Review()
+    place = change.after.place_of()
+    findings = list(_against_the_cluster(change, reading, drift, place)) if reading else []
+    if is_raise(change) or change.new_template or change.before is None:
+        errors = {str(e): e for book in books if (e := book.waves.finder.config.rules.error)}
+        findings += (
+            Finding(
+                Code.INVALID_POLICY, e.place or place, f"The policy cannot be read: {e.message}"
+            )
+            for e in errors.values()
+        )
+    # A release that is not held has no soak to speak of.
+    unheld = any(each.severity is Severity.ERROR for each in findings)
+    rulings = list(_by_the_rules(change, reading, books, soaks=not unheld))
+    findings += (Finding(e.code, e.rule.place, e.refusal) for e in rulings if not e.met)
+    if is_hotfix(change):
+        findings = [_waived(each) for each in findings]
+    return Review(tuple(findings), tuple(dict.fromkeys(e.text for e in rulings if e.met)))
+
+
+def _against_the_cluster(
+    change: Change, reading: Reading, drift: str | None, place: Place
+) -> Iterator[Finding]:
+    state, raises = reading.state, is_raise(change)
+    if state is None:
+        message = f"Nothing is known of the release, since {reading.problem}"
+        if raises:
+            yield Finding(Code.CLUSTER_UNREADABLE, place, message)
+        elif not (reading.is_absent and change.before is None):
+            yield Finding(Code.NO_EVIDENCE, place, message)
+    elif raises and not mends_stall(change, state):
+        if drift:
+            yield Finding(Code.NOT_SYNCED, place, f"This raises the pin, but {drift}")
+        elif state.unready:
+            yield Finding(Code.NOT_HELD, place, f"This raises the pin, but {state.unready}")
+        elif state.in_flight and not change.new_template:
+            yield from _by_the_analyses(state, place)
+
+
+def _by_the_analyses(state: LiveState, place: Place) -> Iterator[Finding]:
+    if state.analyses is None:
+        yield Finding(Code.NO_EVIDENCE, place, f"The release is held, but {NO_ANALYSES}")
+    for each in state.failing:
+        message = (
+            f"The analysis {each.name} is {each.phase}, with {each.failed} failed "
+            f"(failureLimit {each.failure_limit})."
+        )
+        yield Finding(Code.ANALYSIS_FAILING, place, message)
+
+
+def _by_the_rules(
+    change: Change, reading: Reading | None, books: Sequence[Rulebook], *, soaks: bool
+) -> Iterator[Ruling]:
+    before, after, raises = change.before, change.declared, is_raise(change)
+    moves_on = change.in_flight or change.kind is not ChangeKind.NO_MOVE
+    applied: set[Rule] = set()
+    for book, desired in zip(books, (before or after, after), strict=False):
+        for rule in (each for each in book.waves.rules_for(desired) if each not in applied):
+            applied.add(rule)
+            if change.new_template:
+                yield from filter(None, [policy.first_weight(rule, change)])
+            elif rule.soak and before and raises and moves_on and soaks:
+                yield book.soak(rule, before, reading)
+            if rule.after and (raises or change.new_template or before is None):
+                yield book.after(rule, desired, after.images)
+
+
+def _waived(finding: Finding) -> Finding:
+    if finding.severity is not Severity.ERROR:
+        return finding
+    return replace(finding, code=Code.WAIVED, message=f"A hotfix passes this. {finding.message}")

@@ -1,0 +1,209 @@
+"""`firstWeight`, `soak` and `after`, from Git alone."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.support.commands import changes, codes, findings, steppin
+from tests.support.yaml_text import V1, V2, V3, base, canary, overlay
+
+TARGETS = """\
+targets:
+  - {name: staging, path: staging, labels: {env: staging}}
+  - {name: prod, path: prod, labels: {env: prod}}
+"""
+PROD, STAGING = "prod/web.yaml", "staging/web.yaml"
+
+
+def policy(*rules):
+    return {"steppin.yaml": TARGETS + "policy:\n" + "".join(f"  - {each}\n" for each in rules)}
+
+
+def start(repo, *rules):
+    repo.commit(policy(*rules) | {PROD: V1("20%"), STAGING: V1("20%")})
+
+
+def planned(repo, files, *, code):
+    repo.write(files)
+    (change,) = changes("-l", "target=prod", code=code)
+    return change
+
+
+def errors(change):
+    return {e["code"]: e["message"] for e in change["findings"] if e["severity"] == "error"}
+
+
+def commit_ago(repo, monkeypatch, hours, files):
+    then = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=hours)
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_COMMITTER_DATE", then.isoformat())
+        repo.commit(files)
+    return then
+
+
+@pytest.mark.parametrize(
+    ("text", "share"),
+    [
+        (V2("40%"), "40%"),
+        (V2("20%", approved="end web:2"), "100%"),
+        (V2(strategy=canary("- setWeight: 20\n")), "100%"),
+        (V2("1", strategy=canary("- setWeight: 90\n- setWeight: 10\n")), "90%"),
+    ],
+)
+def test_a_new_version_may_not_pass_the_first_weight(repo, text, share):
+    start(repo, "{match: env=prod, firstWeight: 20%}")
+    assert errors(planned(repo, {PROD: text}, code=1)) == {
+        "first-weight": f"firstWeight is 20%, and the new version goes to {share}. "
+        "This is the rule for env=prod."
+    }
+
+
+def test_the_first_weight_is_for_its_own_targets_and_for_the_first_commit_alone(repo):
+    start(repo, "{match: env=prod, firstWeight: 20%}")
+    change = planned(repo, {PROD: V2("20%"), STAGING: V2("80%")}, code=0)
+    assert change["rulesMet"] == ["firstWeight 20% is kept."]
+    assert len(changes()) == 2
+    repo.commit({})
+    assert planned(repo, {PROD: V2("80%")}, code=0)["kind"] == "promotion"
+
+
+RAISES = {
+    "pin": V2("40%"),
+    "approval": V2("20%", approved="40% web:2"),
+    "no pin": V2(),
+    "suspend": V2("20%", suspend="true"),
+    "steps": V2("0", strategy=canary("- setWeight: 90\n- pause: {}\n")),
+    "pin and token": V2("40%", retry="again"),
+}
+
+
+@pytest.mark.parametrize("text", RAISES.values(), ids=RAISES)
+def test_every_kind_of_raise_waits_for_the_soak(repo, monkeypatch, text):
+    start(repo, "{match: env=prod, soak: 2h}")
+    then = commit_ago(repo, monkeypatch, 1, {PROD: V2("20%")})
+    message = errors(planned(repo, {PROD: text}, code=1))["soak"]
+    assert f"passes at {then + timedelta(hours=2):%Y-%m-%dT%H:%M:%SZ}" in message
+    assert "by Git's commit time" in message
+
+
+def test_the_soak_outlasts_other_commits_and_starts_again_at_each_pin(repo, monkeypatch):
+    start(repo, "{soak: 2h}")
+    commit_ago(repo, monkeypatch, 3, {PROD: V2("20%")})
+    repo.commit({PROD: V2("20%", replicas=10)})
+    (met,) = planned(repo, {PROD: V2("40%")}, code=0)["rulesMet"]
+    assert met.startswith("soak 2h is over")
+    repo.commit({})
+    assert list(errors(planned(repo, {PROD: V2("80%")}, code=1))) == ["soak"]
+
+
+def test_the_soak_runs_from_the_merge_and_not_from_the_commit_on_its_branch(repo, monkeypatch):
+    start(repo, "{soak: 2h}")
+    repo.git("switch", "-qc", "release")
+    commit_ago(repo, monkeypatch, 5, {PROD: V2("20%")})
+    repo.git("switch", "-q", "main")
+    repo.git("merge", "-q", "--no-ff", "--no-edit", "release")
+    assert list(errors(planned(repo, {PROD: V2("40%")}, code=1))) == ["soak"]
+
+
+def test_a_later_wave_waits_until_the_same_images_have_at_some_time_finished(repo):
+    start(repo, "{match: env=prod, after: env=staging}")
+    assert "staging has web:1" in errors(planned(repo, {PROD: V2("20%")}, code=1))["after"]
+    repo.commit({PROD: V1("20%"), STAGING: V2("20%")})
+    assert "is pinned at 20%" in errors(planned(repo, {PROD: V2("20%")}, code=1))["after"]
+    repo.commit({PROD: V1("20%"), STAGING: V2("20%", approved="end web:2")}, {STAGING: V3("20%")})
+    (met,) = planned(repo, {PROD: V2("20%")}, code=0)["rulesMet"]
+    assert "by Git, which cannot see an abort" in met
+
+
+def test_one_pull_request_cannot_finish_a_wave_and_start_the_next(repo):
+    start(repo, "{match: env=prod, after: env=staging}")
+    assert list(errors(planned(repo, {STAGING: V2("end"), PROD: V2("20%")}, code=1))) == ["after"]
+
+
+RULE = "{match: env=prod, firstWeight: 20%}"
+LIFTS = {
+    "rule": {"steppin.yaml": TARGETS},
+    "weight": policy(RULE.replace("20%", "100%")),
+    "label": {"steppin.yaml": policy(RULE)["steppin.yaml"].replace("env: prod", "env: lab")},
+    "exclude": {"steppin.yaml": policy(RULE)["steppin.yaml"] + "exclude: [prod]\n"},
+    "name": {"steppin.yaml": TARGETS.replace("name: prod", "name: live")},
+    "file": {"steppin.yaml": None},
+}
+
+
+@pytest.mark.parametrize("lift", LIFTS.values(), ids=LIFTS)
+def test_a_pull_request_cannot_lift_its_own_rules(repo, lift):
+    start(repo, RULE)
+    repo.write(lift | {PROD: V2("80%")})
+    assert [list(errors(each)) for each in changes(code=1)] == [["first-weight"]]
+
+
+def test_an_overlay_that_leaves_steppin_yaml_keeps_its_rules_for_that_pull_request(repo):
+    listed = policy(RULE)["steppin.yaml"].replace("path: ", "path: overlays/")
+    repo.commit(
+        {"steppin.yaml": listed} | base() | overlay("prod", "20%") | overlay("staging", "20%")
+    )
+    repo.write({"steppin.yaml": None} | overlay("prod", "80%", "2"))
+    assert [list(errors(each)) for each in changes(code=1)] == [["first-weight"]]
+
+
+def test_a_rule_holds_for_the_pull_request_that_adds_it(repo):
+    start(repo)
+    assert list(errors(planned(repo, policy(RULE) | {PROD: V2("80%")}, code=1))) == ["first-weight"]
+
+
+STRICT = "{match: env=prod, firstWeight: 1%, soak: 24h, after: env=staging}"
+BROKEN = ["{match: env=prod, soak: soon}", "{match: [", "{sook: 2h}", "{match: 'env in'}", "7"]
+
+
+@pytest.mark.parametrize("rule", [STRICT, *BROKEN])
+def test_nothing_stops_a_step_back_or_a_rollback(repo, rule):
+    start(repo, rule)
+    repo.commit({PROD: V2("80%")})
+    assert planned(repo, {PROD: V2("20%")}, code=0)["kind"] == "step back"
+    assert planned(repo, {PROD: V1("80%")}, code=0)["kind"] == "roll back"
+    repo.commit({PROD: V2("end")})
+    steppin("rollback", "prod")
+    assert [each["kind"] for each in changes()] == ["roll back"]
+    steppin("check")
+
+
+@pytest.mark.parametrize("rule", BROKEN)
+def test_a_policy_that_cannot_be_read_stops_a_raise_and_the_commit_that_brings_it(repo, rule):
+    start(repo)
+    repo.commit({PROD: V2("20%")})
+    repo.write(policy(rule))
+    (finding,) = json.loads(steppin("plan", "-o", "json", code=1).stdout)["findings"]
+    assert (finding["code"], finding["file"]) == ("invalid-policy", "steppin.yaml")
+    repo.commit({})
+    assert list(errors(planned(repo, {PROD: V2("40%")}, code=1))) == ["invalid-policy"]
+    repo.write(policy(RULE) | {PROD: V2("20%")})
+    steppin("plan")
+
+
+def test_a_hotfix_passes_with_a_warning_for_each_rule(repo):
+    start(repo, STRICT)
+    change = planned(repo, {PROD: V2("now", forImages="web:2")}, code=0)
+    assert sorted(codes(change)) == ["hotfix", "waived", "waived"]
+
+
+def test_a_rule_that_matches_nothing_is_named(repo):
+    start(repo, "{match: env=production, soak: 1h}", "{match: env=prod, after: env=stage}")
+    assert findings() == [("idle-rule", "steppin.yaml", 5), ("idle-rule", "steppin.yaml", 6)]
+    repo.write({PROD: V2("20%")})
+    said = steppin("plan", code=1).stdout
+    assert "`match: env=production` matches no target" in said
+    assert "after env=stage can never pass" in said
+
+
+def test_a_cycle_of_after_is_named(repo):
+    start(repo)
+    repo.write(policy("{match: env=prod, after: env=staging}", "{match: env=staging, after: env}"))
+    for command, code in (("check", 0), ("plan", 1)):
+        assert "`after` makes a cycle" in steppin(command, code=code).stdout
+    repo.commit(
+        policy("{match: env=prod, after: env=staging}", "{match: env!=prod, after: env=prod}")
+    )
+    message = errors(planned(repo, {PROD: V2("20%")}, code=1))["invalid-policy"]
+    assert "prod after staging after prod" in message
