@@ -38,6 +38,7 @@ simulate: $(INSTALLED)
 	$(BIN)/python -m tests.support.simulation $(RELEASES)
 
 bench: tools
+	$(BIN)/python -m tests.tools
 	$(BIN)/python -m steppin.sandbox.live.programs
 	$(ISOLATED) $(BIN)/python -m benchmarks.controller $(BENCH)
 	$(if $(BENCH),,$(BIN)/python -m benchmarks.git_side)

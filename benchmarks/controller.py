@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 
-from benchmarks import crowd, growth, hung, overshoot, promotion, revert
+from benchmarks import crowd, growth, hung, overshoot, promotion, propose, revert
 
 BENCHMARKS = {
     "promotion": promotion.measure,
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "growth": growth.measure,
     "overshoot": overshoot.measure,
     "hung": hung.measure,
+    "propose": propose.measure,
 }
 
 

@@ -14,7 +14,7 @@ Comparison = tuple[str, Job, Job, float, str]
 
 def comparisons(scratch: Path) -> Iterator[Comparison]:
     every = [(s, c) for s in range(SERVICES) for c in range(CLUSTERS)]
-    root = _fleet(scratch / "release", every, every)
+    root = overlay_fleet(scratch / "release", every, every)
     subprocess.run(["git", "worktree", "add", "-q", "../before", "HEAD~1"], cwd=root, check=True)
     builds = 'for each in {release,before}/apps/*/cluster-*; do kustomize build "$each"; done'
     bare = Job(("bash", "-ec", builds), scratch, "kind: Rollout")
@@ -27,7 +27,7 @@ def comparisons(scratch: Path) -> Iterator[Comparison]:
     )
 
     among, alone = (
-        _fleet(scratch / name, each, every[:1])
+        overlay_fleet(scratch / name, each, every[:1])
         for name, each in (("all", every), ("one", every[:1]))
     )
     yield (
@@ -52,7 +52,9 @@ def comparisons(scratch: Path) -> Iterator[Comparison]:
     yield "plan after 150 / 30 commits", long, short, 5, "wall"
 
 
-def _fleet(root: Path, targets: list[tuple[int, int]], released: list[tuple[int, int]]) -> Path:
+def overlay_fleet(
+    root: Path, targets: list[tuple[int, int]], released: list[tuple[int, int]]
+) -> Path:
     """An Application for each overlay. The last commit is its fourth release."""
 
     def overlays(chosen: list[tuple[int, int]], tag: int) -> Mapping[str, str]:

@@ -85,3 +85,11 @@ async def metric():
 
     async with Metric.served() as served:
         yield served
+
+
+@pytest.fixture(scope="session")
+async def gitea():
+    from tests.support.gitea import Gitea
+
+    async with Gitea.served() as served:
+        yield served

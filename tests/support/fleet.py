@@ -1,5 +1,6 @@
 """A repository whose clusters are namespaces of the sandbox, read with the shipped role alone."""
 
+import asyncio
 import json
 from functools import partial
 
@@ -26,6 +27,8 @@ class Fleet:
         self.kubeconfig = repo.root.parent / "kubeconfig"
         self._contexts = {"clusters": [], "users": [], "contexts": []}
         self._synced = {}
+        self.folders = {}
+        """For a cluster whose web.yaml is not in the folder of its name."""
 
     async def add(self, *clusters):
         (role,) = (each for each in printed() if each["metadata"]["name"] == ROLE)
@@ -34,30 +37,34 @@ class Fleet:
         write(self.kubeconfig, self._contexts)
         return self
 
-    def config(self, *rules, path="{}"):
+    def config(self, *rules):
         clusters = {c: {"context": c, "labels": {"env": c.split("-")[0]}} for c in self.namespaces}
-        targets = [{"name": c, "path": path.format(c), "cluster": c} for c in self.namespaces]
+        targets = [
+            {"name": c, "path": self.folders.get(c, c), "cluster": c} for c in self.namespaces
+        ]
         settings = {"clusters": clusters, "targets": targets, "policy": list(rules)}
         return {"steppin.yaml": json.dumps(settings, indent=1)}
 
     def everywhere(self, text):
-        return {f"{each}/web.yaml": text for each in self.namespaces}
+        return {f"{self.folders.get(each, each)}/web.yaml": text for each in self.namespaces}
 
     async def commit(self, files):
         self.repo.commit(files)
         await self.sync()
 
-    async def sync(self, path="{}"):
+    async def sync(self):
         """Applies what has changed at HEAD, and waits for each release to rest."""
 
-        async def one(cluster):
-            text = self.repo.git("show", f"HEAD:{path.format(cluster)}/web.yaml")
-            if self._synced.get(cluster) != text:
-                self._synced[cluster] = text
-                await self.sandbox.apply(*parse(text), namespace=self.namespaces[cluster])
-                await self.rests(cluster)
-
-        await together(*map(one, self.namespaces))
+        texts = {
+            each: self.repo.git("show", f"HEAD:{self.folders.get(each, each)}/web.yaml")
+            for each in self.namespaces
+        }
+        changed = [each for each, text in texts.items() if self._synced.get(each) != text]
+        self._synced = texts
+        for cluster in changed:
+            await self.sandbox.apply(*parse(texts[cluster]), namespace=self.namespaces[cluster])
+        for cluster in changed:
+            await self.rests(cluster)
 
     async def rests(self, cluster):
         result = await self.as_a_person(cluster, "wait", "web", "--timeout=60s", code=None)
@@ -119,3 +126,36 @@ class Fleet:
         for kind, entry in (("clusters", own["clusters"][0]), ("users", own["users"][0])):
             self._contexts[kind].append(entry | {"name": cluster})
         self._contexts["contexts"].append({"name": cluster, "context": context})
+
+
+class HostedFleet(Fleet):
+    """Its origin is on Gitea, where the bot proposes and the reviewer does all else."""
+
+    def __init__(self, sandbox, repo, gitea, monkeypatch):
+        super().__init__(sandbox, repo)
+        self.forge = gitea.repository()
+        repo.git("remote", "add", "origin", self.forge.clone_url)
+        monkeypatch.setenv("STEPPIN_FORGE_TOKEN", self.forge.token)
+
+    async def commit(self, files):
+        self.push(files)
+        await self.sync()
+
+    def push(self, files):
+        self.repo.commit(files)
+        self.repo.git("push", "-q", self.forge.reviewer_url, "HEAD:main")
+
+    async def merge(self, pull_request, style="merge"):
+        await asyncio.to_thread(self.forge.merge, pull_request["number"], style)
+        self.repo.git("pull", "-q", "--ff-only", self.forge.reviewer_url, "main")
+        await self.sync()
+
+    async def propose(self, *arguments, code=0):
+        """What it did with each pull request, and each target's verdict."""
+        said = await self.json("propose", "--forge=gitea", *arguments, code=code)
+        self.verdicts = {each["target"]: each for each in said["targets"]}
+        self.pull_requests = said["pullRequests"]
+        return [(each["action"], each["title"]) for each in self.pull_requests]
+
+    def titles(self, state="open"):
+        return [each["title"] for each in self.forge.pull_requests(state)]

@@ -1,4 +1,4 @@
-"""A real Gitea on loopback. Import the `gitea` fixture into a conftest.py to use it."""
+"""A real Gitea on loopback."""
 
 import asyncio
 import base64
@@ -10,8 +10,6 @@ import time
 from contextlib import asynccontextmanager
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
-
-import pytest
 
 from steppin.sandbox.ports import LOOPBACK, reserved_port
 from steppin.sandbox.process import Process, private_folder
@@ -192,9 +190,3 @@ class Repository:
                 if refused.status != not_yet or time.monotonic() > deadline:
                     raise
             time.sleep(0.05)
-
-
-@pytest.fixture(scope="session")
-async def gitea():
-    async with Gitea.served() as served:
-        yield served

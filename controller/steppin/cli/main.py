@@ -15,6 +15,7 @@ COMMANDS = (
     "promote",
     "retry",
     "rollback",
+    "propose",
     "status",
     "wait",
     "history",

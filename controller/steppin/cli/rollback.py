@@ -1,6 +1,5 @@
 """`steppin rollback`: undoes a release, however many promotions followed it."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,7 +43,7 @@ def command(
     """Put back the last stable version of a Rollout, or of several that share its image."""
     from steppin.cli.report import plan as plan_report
     from steppin.repo.check.rollout_rules import pin_error
-    from steppin.repo.edit.commit_message import in_environment
+    from steppin.repo.edit.commit_message import in_environment, rollback_subject
     from steppin.repo.edit.rollback import (
         as_the_cluster_has_it,
         find_ways,
@@ -96,7 +95,11 @@ def command(
         if dry_run:
             outcome = f"Would edit {edits}."
         elif commit:
-            lines = (_subject(chosen, rollbacks) + in_environment(finder, chosen), "", *restores)
+            lines = (
+                rollback_subject(chosen, rollbacks) + in_environment(finder, chosen),
+                "",
+                *restores,
+            )
             message = message or "\n".join(map(plain, lines))
             sha = save_and_commit(repository, tree, files, message)
             outcome = f"Committed {sha[:7]}: {message.splitlines()[0]}"
@@ -111,10 +114,3 @@ def _restores(rollback: "Rollback") -> str:
     release = rollback.release
     before = f", from before {release.short} ({release.subject})" if release else ""
     return f"Puts back the template of {rollback.goal.commit.short}{before}."
-
-
-def _subject(chosen: Sequence["DesiredRollout"], rollbacks: Sequence["Rollback"]) -> str:
-    from steppin.repo.edit.commit_message import spell_names
-
-    images = dict.fromkeys(image for each in rollbacks for image in each.goal.declared.images)
-    return f"Roll back {spell_names(chosen)}" + f" to {', '.join(images)}" * (len(images) <= 3)

@@ -4,7 +4,6 @@ import pytest
 
 from steppin.repo.forge import client, http
 from tests.repo.forge.fake import Fake
-from tests.support.gitea import gitea  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

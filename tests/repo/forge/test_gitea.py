@@ -13,7 +13,7 @@ import urllib3
 
 from steppin.repo.forge import client
 from steppin.repo.forge.connect import connect
-from steppin.repo.forge.interface import MAX_BODY, AlreadyOpen, ForgeError, PullRequest
+from steppin.repo.forge.interface import MAX_BODY, AlreadyOpen, ForgeError, PullRequest, fitted
 from steppin.repo.forge.location import git_authorization, locate
 from tests.support.gitea import PAGE_SIZE
 
@@ -67,9 +67,7 @@ def test_a_pull_request_from_its_push_to_the_deletion_of_its_branch(gitea, forge
 
     title, body = "→ 80% " * 100, "→" * MAX_BODY
     forge.update(1, title, body)
-    assert [(it.title, it.body) for it in forge.open_pull_requests()] == [
-        (client.fitted(title), body)
-    ]
+    assert [(it.title, it.body) for it in forge.open_pull_requests()] == [(fitted(title), body)]
 
     remote.call("PATCH", "pulls/1", {"title": "WIP: Promote"})
     forge.update(1, "Promote to 60%", "Held")

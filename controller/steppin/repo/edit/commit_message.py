@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from steppin.repo.edit.editor import PinEdit
+from steppin.repo.edit.rollback import Rollback
 from steppin.repo.errors import RepoError
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
@@ -29,6 +30,11 @@ def subject_for(repository: Repository, finder: Finder, edit: PinEdit) -> str:
         return fallback
     planner = Planner(repository, head, edited, finder.config, finder.config.policy)
     return commit_subject(planner.row(before, after).change) if after else fallback
+
+
+def rollback_subject(chosen: Sequence[DesiredRollout], rollbacks: Sequence[Rollback]) -> str:
+    images = dict.fromkeys(image for each in rollbacks for image in each.goal.declared.images)
+    return f"Roll back {spell_names(chosen)}" + f" to {', '.join(images)}" * (len(images) <= 3)
 
 
 def spell_names(chosen: Sequence[DesiredRollout]) -> str:

@@ -32,6 +32,14 @@ class Rollback:
     notes: list[str] = field(default_factory=list)
 
 
+class SharedLines(RepoError):
+    """A Rollout cannot go its `way` unless these, if any, go back with it."""
+
+    def __init__(self, message: str, sharers: Sequence[DesiredRollout], way: WayBack) -> None:
+        super().__init__(message)
+        self.sharers, self.way = sharers, way
+
+
 def plan_rollback(
     repository: Repository, finder: Finder, now: DesiredRollout, to: str | None
 ) -> Rollback:
@@ -45,8 +53,9 @@ def find_way(
     now: DesiredRollout,
     to: str | None,
     live: tuple[Observed, RolloutPinStatus] | None = None,
+    head: str = "HEAD",
 ) -> WayBack:
-    timeline = Timeline(repository, finder.config, repository.resolve(to or "HEAD"), now)
+    timeline = Timeline(repository, finder.config, repository.resolve(to or head), now)
     commits = iter(timeline)
     latest = next(commits, None)
     if to is not None:
@@ -57,7 +66,7 @@ def find_way(
         return WayBack(latest)
     commits = chain(filter(None, [latest]), commits)
     if latest and latest.declared.template != now.template:
-        commits = chain([_with_an_invalid_pin(repository, now)], commits)
+        commits = chain([_with_an_invalid_pin(repository, repository.resolve(head), now)], commits)
     way = by_record(commits, now, *live) if live else by_commits(commits)
     shallow = [f"This is a shallow clone. {UNSHALLOW}"] * repository.shallow
     if way is None:
@@ -136,10 +145,11 @@ def as_the_cluster_has_it(now: DesiredRollout, way: WayBack, observed: Observed)
     )
 
 
-def _with_an_invalid_pin(repository: Repository, now: DesiredRollout) -> CommittedRollout:
+def _with_an_invalid_pin(
+    repository: Repository, head: str, now: DesiredRollout
+) -> CommittedRollout:
     """The timeline passes over such a commit, and it must still be possible to undo it."""
-    head, source = repository.resolve("HEAD"), source_of(now)
-    tree = Snapshot.of(repository, head)
+    tree, source = Snapshot.of(repository, head), source_of(now)
     committed = find_again(tree, source, now)
     if committed is None or committed.template != now.template:
         raise RepoError(f"the template of {now.title} has uncommitted changes. Discard them first.")
@@ -162,7 +172,8 @@ def roll_back(
         result = _result(finder.tree, files, now)
         keeps_an_image = any(each in now.images for each in {*result.images} - {*then.images})
         if result.template == now.template or keeps_an_image:
-            raise RepoError(_why_not(finder.tree, list(ways), now, restorer.sharers, way))
+            why = _why_not(finder.tree, list(ways), now, restorer.sharers, way)
+            raise SharedLines(why, restorer.sharers, way)
         templates.append(result.template)
 
     rollbacks = []

@@ -12,11 +12,9 @@ from time import sleep
 from typing import Any, ClassVar, Self, TypeVar
 
 from steppin.repo.forge.http import Http, Purpose, Refused
-from steppin.repo.forge.interface import MAX_BODY, AlreadyOpen, ForgeError, PullRequest
+from steppin.repo.forge.interface import MAX_BODY, AlreadyOpen, ForgeError, PullRequest, fitted
 from steppin.repo.forge.location import Location
 
-MAX_TITLE_BYTES = 240
-"""Each forge takes 255, some counted in bytes. The rest is for a draft's prefix."""
 PUSH_SECONDS = 15.0
 """How long a forge may take to know of a branch that was pushed."""
 _RECENT = 10
@@ -217,14 +215,6 @@ class Client(ABC):
     def _comment(self, item: Json) -> _Comment:
         author = item[self.AUTHOR]
         return _Comment(int(item["id"]), author and author["id"], self._received(item.get("body")))
-
-
-def fitted(title: str) -> str:
-    """The title as a forge gives it back: one line, and cut if it is too long."""
-    line = " ".join(title.split())
-    if len(line.encode()) <= MAX_TITLE_BYTES:
-        return line
-    return line.encode()[: MAX_TITLE_BYTES - 3].decode(errors="ignore") + "..."
 
 
 def _with_newlines(text: str) -> str:

@@ -8,6 +8,16 @@ from steppin.repo.errors import RepoError
 
 MAX_BODY = 60_000
 """In characters. GitHub, which takes the fewest, takes 65,536."""
+MAX_TITLE_BYTES = 240
+"""Each forge takes 255, some counted in bytes. The rest is for a draft's prefix."""
+
+
+def fitted(title: str) -> str:
+    """The title as a forge gives it back: one line, and cut if it is too long."""
+    line = " ".join(title.split())
+    if len(line.encode()) <= MAX_TITLE_BYTES:
+        return line
+    return line.encode()[: MAX_TITLE_BYTES - 3].decode(errors="ignore") + "..."
 
 
 class ForgeError(RepoError):

@@ -17,7 +17,7 @@ Edits = dict[str, bytes | None]
 _HAS_MERGE_TREE = (2, 38)
 _THEIR_STAGE = "3"
 _REGULAR_MODES = ("100644", "100755")
-_SETTINGS = {
+OWN_INDEX = {
     # Writing an index runs these, and they may be scripts in the working tree.
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
@@ -26,6 +26,9 @@ _SETTINGS = {
     "maintenance.auto": "false",
     "core.sparseCheckout": "false",
     "core.safecrlf": "false",
+}
+"""Settings for working in an index of ours."""
+_SETTINGS = OWN_INDEX | {
     # A plan is the same whoever makes it. A file added to a folder that has moved stays put.
     "merge.default": "text",
     "merge.renames": "true",
@@ -192,7 +195,7 @@ class _Scratch:
             "GIT_WORK_TREE": str(work_tree),
             "GIT_OBJECT_DIRECTORY": str(self._folder / "objects"),
         }
-        return Git(work_tree, places | _IDENTITY | _as_variables(settings) | variables)
+        return Git(work_tree, places | _IDENTITY | as_variables(settings.items()) | variables)
 
 
 def _is_in_place(file: Path) -> bool:
@@ -200,11 +203,11 @@ def _is_in_place(file: Path) -> bool:
     return os.path.lexists(file) and file.parent.resolve() == file.parent
 
 
-def _as_variables(settings: Mapping[str, str]) -> dict[str, str]:
+def as_variables(settings: Collection[tuple[str, str]]) -> dict[str, str]:
     """After any that the user gives in the same way."""
     first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
     variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-    for index, (key, value) in enumerate(settings.items(), first):
+    for index, (key, value) in enumerate(settings, first):
         variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     return variables
 

@@ -24,6 +24,8 @@ class Ruling:
     met: bool
     text: str
     until: datetime | None = None
+    is_blind: bool = False
+    """It is not met for want of a cluster's answer."""
 
     @property
     def refusal(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from steppin.repo.check.findings import Code
@@ -64,7 +64,9 @@ class Rulebook:
             for peer in peers
             if (obstacle := self._obstacle(peer, policy.images_in_common(images, peer), readings))
         ]
-        return policy.after(rule, desired.name, obstacles, len(peers), bool(self.reader))
+        ruling = policy.after(rule, desired.name, obstacles, len(peers), bool(self.reader))
+        blind = sum(each.state is None for each in readings.values())
+        return replace(ruling, is_blind=0 < blind == len(obstacles))
 
     def _obstacle(
         self,

@@ -1,13 +1,13 @@
 """Which targets a rule's `after` puts before another."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import Finder
 from steppin.repo.sources.labels import Selector
 from steppin.repo.sources.rules import Rule
-from steppin.repo.sources.selection import labels_of, rollouts_in, sources_for
+from steppin.repo.sources.selection import environment_of, labels_of, rollouts_in, sources_for
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,18 @@ class Waves:
         listed = self.finder.config.rules.listed
         labels = labels_of(self.finder, desired) if listed else {}
         return [each for each in listed if each.applies_to(labels)]
+
+    def wave_of(self, desired: DesiredRollout) -> Hashable:
+        """Equal for one Rollout in the targets that go together. Unlabelled ones go alone."""
+        labels, rules = labels_of(self.finder, desired), self.finder.config.rules.listed
+        place = (
+            environment_of(self.finder, desired),
+            frozenset(each.after for each in rules if each.after and each.applies_to(labels)),
+            frozenset(
+                e.after for e in rules if e.after and Selector.parse(e.after).matches(labels)
+            ),
+        )
+        return (desired.name, place) if any(place) else desired.identity
 
     def matching(self, selector: str) -> list[DesiredRollout]:
         """Raises RepoError if one that may match cannot be read."""

@@ -100,13 +100,16 @@ def text(value: object) -> str:
 
 
 def _likely_branches(git: Git) -> list[str]:
-    def refs(*arguments: str) -> list[str]:
-        names = git.run(*arguments, allow=[1, 128, 129]).split()
+    def branches(*names: str) -> list[str]:
         found = (re.fullmatch(r"refs/(?:heads|remotes/[^/]+)/(.+)", each) for each in names)
         return [each[1] for each in found if each and each[1] != "HEAD"]
 
+    def refs(*arguments: str) -> list[str]:
+        return branches(*git.run(*arguments, allow=[1, 128, 129]).split())
+
     base = git.base or "HEAD"
     return [
+        *branches(base),  # A clone need not have it.
         *refs("rev-parse", "--symbolic-full-name", "--verify", "--quiet", "--end-of-options", base),
         *refs("for-each-ref", "--format=%(refname)", f"--points-at={git.find(base) or 'HEAD'}"),
         *refs("symbolic-ref", "--quiet", "HEAD"),

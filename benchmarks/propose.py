@@ -1,0 +1,84 @@
+"""`propose` with nothing to do, against `list`, over 120 overlays in six clusters."""
+
+import asyncio
+import json
+import os
+import statistics
+import tempfile
+from pathlib import Path
+
+from benchmarks.fleet import Fleet, healthy
+from benchmarks.jobs import ROLLOUT, STEPPIN, Job
+from benchmarks.targets import CLUSTERS, SERVICES, URL, overlay_fleet
+from tests import tools
+from tests.support.files import parse, run
+from tests.support.gitea import Gitea
+
+ROUNDS = 7
+POLICY = [
+    {"soak": "24h"},
+    {"match": "cluster!=cluster-0", "after": "cluster=cluster-0"},
+]
+
+
+async def measure():
+    """Every release is held and soaking, so that each is judged by every rule."""
+    os.environ["PATH"] = f"{tools.folder()}{os.pathsep}{os.environ['PATH']}"
+    every = [(service, cluster) for service in range(SERVICES) for cluster in range(CLUSTERS)]
+    async with Fleet.start(0) as fleet, Gitea.served() as gitea:
+        await fleet.sandbox.start_steppin()
+        fleet.keys = [(f"cluster-{cluster}", f"app-{service}") for service, cluster in every]
+        await _release(fleet)
+        with tempfile.TemporaryDirectory(prefix="steppin-") as scratch:
+            root = overlay_fleet(Path(scratch, "fleet"), every, every)
+            flags = ("--forge=gitea", f"--kubeconfig={_contexts(fleet, Path(scratch))}")
+            _publish(root, gitea.repository())
+            propose = Job((*STEPPIN, "propose", *flags), root, "soak is 24h")
+            listing = Job((*STEPPIN, "list"), root, "app-19")
+            rounds = [
+                [await asyncio.to_thread(each.seconds) for each in (propose, listing)]
+                for _ in range(ROUNDS + 1)
+            ][1:]
+    for kind, name in enumerate(("wall", "CPU")):
+        ours, theirs = (statistics.median(each[side][kind] for each in rounds) for side in (0, 1))
+        yield f"{name}: {ours:.1f} s against {theirs:.1f} s = {ours / theirs:.2f} (target 1.5)"
+
+
+async def _release(fleet):
+    async def apply(tag):
+        await fleet.for_each(
+            lambda namespace, name: fleet.sandbox.apply(
+                *parse(ROLLOUT.format(name=name, pin="20%", tag=tag)), namespace=namespace
+            )
+        )
+
+    for namespace in {namespace for namespace, _ in fleet.keys}:
+        await fleet.sandbox.create_namespace(namespace)
+    await apply("v3")
+    await fleet.all_are(healthy)
+    await apply("v4")
+    await fleet.all_reported()
+    await fleet.at_rest()
+
+
+def _contexts(fleet, folder):
+    """Each cluster is a namespace of the one API server."""
+    config = json.loads(fleet.sandbox.kubeconfig.read_text())
+    (own,) = config["contexts"]
+    config["contexts"] = [
+        {"name": name, "context": own["context"] | {"namespace": name}}
+        for name in {namespace for namespace, _ in fleet.keys}
+    ]
+    (folder / "kubeconfig").write_text(json.dumps(config))
+    return folder / "kubeconfig"
+
+
+def _publish(root, forge):
+    clusters = {f"cluster-{each}": {"context": f"cluster-{each}"} for each in range(CLUSTERS)}
+    settings = {"repositories": [URL], "clusters": clusters, "policy": POLICY}
+    (root / "steppin.yaml").write_text(json.dumps(settings))
+    identity = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com")
+    run("git", *identity, "commit", "--no-gpg-sign", "-am", "Add a policy", cwd=root)
+    run("git", "remote", "add", "origin", forge.clone_url, cwd=root)
+    run("git", "push", forge.reviewer_url, "HEAD:refs/heads/main", cwd=root)
+    os.environ["STEPPIN_FORGE_TOKEN"] = forge.token

@@ -1,0 +1,159 @@
+"""Branches of `origin`. The checkout, its index and its own branches are left alone."""
+
+import os
+import re
+import secrets
+import subprocess
+import tempfile
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from steppin.core.model import digest, quoted
+from steppin.repo.errors import ArgumentError, RepoError
+from steppin.repo.git.client import Git, exactly, fields
+from steppin.repo.git.merging import OWN_INDEX, Edits, as_variables
+from steppin.repo.git.repository import Repository
+from steppin.repo.git.snapshot import Snapshot
+
+NAME = "origin"
+TIMEOUT_SECONDS = 300
+_SILENCE = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "60"}
+_SEAL = "\nSteppin-Seal: "
+_NOBODY = {"NAME": "steppin", "EMAIL": "steppin@noreply.invalid"}
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    sha: str
+    is_ours: bool
+    """Nobody's work is lost if it is replaced."""
+    edit: Edits | None = None
+    """What our one commit writes, if the base still has the files that it started from."""
+
+
+class Remote:
+    def __init__(self, repository: Repository, authorization: str | None = None) -> None:
+        if NAME not in repository.remotes:
+            raise ArgumentError(f"this clone has no remote called {NAME}.")
+        self._repository = repository
+        settings = [*_SILENCE.items(), ("core.hooksPath", os.devnull), ("gc.auto", "0")]
+        if authorization:
+            # In the environment, since anyone can read arguments. The empty value drops the header
+            # that a CI job's checkout has left, whose token starts no workflow.
+            key = f"http.{_CREDENTIALS.sub('', repository.remotes[NAME][-1])}.extraHeader"
+            settings += [(key, ""), (key, f"Authorization: {authorization}")]
+        self._environment = os.environ | as_variables(settings) | {"GIT_TERMINAL_PROMPT": "0"}
+
+    def tip(self, branch: str | None) -> tuple[str, str]:
+        """The name and commit of a branch, or of the default one. The commit is fetched."""
+        ref = f"refs/heads/{branch}" if branch else "HEAD"
+        listing = self._run("list the branches of", "ls-remote", "--symref", NAME, ref)
+        default = re.search(r"(?m)^ref: refs/heads/(\S+)\tHEAD$", listing)
+        found = re.search(rf"(?m)^([0-9a-f]+)\t{re.escape(ref)}$", listing)
+        if not (found and (name := branch or (default and default[1]))):
+            lack = f"no branch {quoted(branch)}" if branch else "no default branch. Give --base"
+            raise ArgumentError(f"{NAME} has {lack}.")
+        self._fetch({name: found[1]})
+        return name, found[1]
+
+    def branches(self, prefixes: Collection[str], base: str) -> dict[str, Branch]:
+        listing = self._run("list the branches of", "ls-remote", "--heads", NAME)
+        heads = {
+            name: sha
+            for sha, name in re.findall(r"(?m)^([0-9a-f]+)\trefs/heads/(.+)$", listing)
+            if name.startswith(tuple(prefixes))
+        }
+        self._fetch(heads)
+        return {name: self._branch(sha, base) for name, sha in heads.items()}
+
+    def commit(self, base: str, files: Edits, message: str) -> str:
+        """On no branch. Its last line seals it, so that a person's amendment shows."""
+        repository = self._repository
+        with tempfile.TemporaryDirectory(prefix="steppin-") as folder:
+            variables = as_variables(OWN_INDEX.items()) | {"GIT_INDEX_FILE": f"{folder}/index"}
+            git = Git(repository.root, variables | self._identity())
+            git.run("read-tree", base)
+            for path, content in files.items():
+                self._stage(git, path, content, Path(folder, "blob"))
+            tree = git.run("write-tree", "--missing-ok").strip()
+            # No two runs make the same commit, so that a push is a lock.
+            nonce, text = secrets.token_hex(4), f"{message}\n"
+            sealed = f"{text}{_SEAL}{nonce} {digest([nonce, tree, base, text])}"
+            signs = git.run("config", "--bool", "commit.gpgSign", allow=[1]).strip() == "true"
+            return git.run("commit-tree", *["-S"] * signs, "-p", base, "-m", sealed, tree).strip()
+
+    def push(self, branch: str, sha: str | None, present: Branch | None) -> bool:
+        """None deletes it. False if someone else has moved it since it was `present`."""
+        ref, seen = f"refs/heads/{branch}", present.sha if present else ""
+        options = ("--no-verify", "--no-follow-tags", "--recurse-submodules=no", "--porcelain")
+        lease, action = f"--force-with-lease={ref}:{seen}", f"push {branch} to"
+        try:
+            self._run(action, "push", *options, lease, NAME, f"{sha or ''}:{ref}")
+        except RepoError:
+            # A lost race has many wordings, and a push may also land with no answer.
+            now = "".join(self._run(action, "ls-remote", NAME, ref).split()[:1])
+            if now == seen:
+                raise
+            return now == (sha or "")
+        return True
+
+    def _branch(self, sha: str, base: str) -> Branch:
+        repository = self._repository
+        header, _, message = os.fsdecode(repository.object(sha)[2]).partition("\n\n")
+        tree, *parents = re.findall(r"(?m)^(?:tree|parent) (\w+)$", header)
+        text, _, seal = message.rpartition(_SEAL)
+        nonce, _, signed = seal.strip().partition(" ")
+        if signed != digest([nonce, tree, *parents, text]):
+            return Branch(sha, is_ours=False)
+        mine, then, now = (Snapshot.of(repository, each) for each in (sha, parents[0], base))
+        paths = repository.changed(parents[0], sha)
+        fits = all(then.read(path) == now.read(path) for path in paths)
+        return Branch(sha, True, {path: mine.read(path) for path in paths} if fits else None)
+
+    def _stage(self, git: Git, path: str, content: bytes | None, scratch: Path) -> None:
+        if content is None:
+            git.run("update-index", "--force-remove", "--", path)
+            return
+        scratch.write_bytes(content)
+        blob = git.run("hash-object", "-w", "--no-filters", str(scratch)).strip()
+        listed = fields(git.run("ls-files", "-z", "--stage", *exactly([path])))
+        mode = listed[0].split()[0] if listed else "100644"
+        git.run("update-index", "--add", "--cacheinfo", mode, blob, path)
+
+    def _identity(self) -> dict[str, str]:
+        """A job's machine seldom has one."""
+        roles = (
+            r
+            for r in ("AUTHOR", "COMMITTER")
+            if self._repository.attempt("var", f"GIT_{r}_IDENT")[0]
+        )
+        return {f"GIT_{role}_{part}": text for role in roles for part, text in _NOBODY.items()}
+
+    def _fetch(self, heads: Mapping[str, str]) -> None:
+        """Into no ref, so that two runs in one clone take no lock from each other."""
+        if lacking := [sha for sha in heads.values() if not self._repository.find(sha)]:
+            options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
+            self._run("fetch from", "fetch", "--quiet", "--no-auto-gc", *options, NAME, *lacking)
+
+    def _run(self, action: str, *arguments: str) -> str:
+        try:
+            done = subprocess.run(
+                ["git", *arguments],
+                cwd=self._repository.root,
+                env=self._environment,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=TIMEOUT_SECONDS,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            raise RepoError(f"cannot {action} {NAME}: no end in {TIMEOUT_SECONDS} s.") from None
+        if done.returncode:
+            lines = os.fsdecode(done.stderr + done.stdout).splitlines()
+            said = _CREDENTIALS.sub("", " ".join(filter(None, map(str.strip, lines))))
+            # That is how Git says that the server did not take the header.
+            refused = " The server refused the token." * ("terminal prompts disabled" in said)
+            raise RepoError(f"cannot {action} {NAME}: {said[:1000]}{refused}")
+        return os.fsdecode(done.stdout)

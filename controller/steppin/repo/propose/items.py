@@ -1,0 +1,46 @@
+"""What a pull request proposes, as data in its body. That is all the memory that `propose` has."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from steppin.core.model import digest
+from steppin.repo.forge.interface import PullRequest
+from steppin.repo.sources.desired import DesiredRollout
+
+BRANCH_PREFIX = "steppin/"
+# Stored on the forge: a change to the mark or a digest forgets what people have turned down.
+_MARK = re.compile(r"<!-- steppin proposes((?: \w{12}:\w{12}:\w{12})+) -->")
+
+
+class Item(NamedTuple):
+    """Digests, so that no user's text can end the comment that holds them."""
+
+    target: str
+    template: str
+    pin: str
+
+    @classmethod
+    def of(cls, desired: DesiredRollout, pin: str | None) -> "Item":
+        """With no pin, it is the rollback of that template."""
+        return cls(target_key(desired), digest(desired.template_id), digest(pin))
+
+
+def target_key(desired: DesiredRollout) -> str:
+    source = desired.source
+    if source.deployer:
+        return digest([desired.title, source.deployer.whereabouts])
+    return digest([desired.title, desired.manifest.path if source.is_loose else source.key])
+
+
+def is_proposal(pull_request: PullRequest, base: str) -> bool:
+    return pull_request.base == base and pull_request.branch.startswith(BRANCH_PREFIX)
+
+
+def mark_of(items: Iterable[Item]) -> str:
+    return f"<!-- steppin proposes {' '.join(':'.join(each) for each in sorted(items))} -->"
+
+
+def items_in(body: str) -> frozenset[Item]:
+    found = _MARK.search(body)
+    return frozenset(Item(*each.split(":")) for each in (found[1].split() if found else ()))

@@ -1,0 +1,92 @@
+"""Gathers what the verdicts need, from the clusters, the history and the forge."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+
+from steppin.repo.forge.interface import Forge, PullRequest
+from steppin.repo.plan.live import LiveState, Reader, Reading
+from steppin.repo.plan.planner import recent_states
+from steppin.repo.plan.rulebook import Rulebook
+from steppin.repo.propose import verdicts
+from steppin.repo.propose.items import Item, is_proposal, items_in
+from steppin.repo.propose.verdicts import Due, Verdict
+from steppin.repo.sources.desired import DesiredRollout
+
+# A forge's clock need not be the cluster's.
+_SKEW = timedelta(days=1)
+_WITH_NO_RECORD = timedelta(days=365)
+
+Verdicts = dict[DesiredRollout, Verdict]
+Readings = Mapping[DesiredRollout, Reading]
+
+
+def judge(
+    book: Rulebook, reader: Reader, targets: Sequence[DesiredRollout]
+) -> tuple[Verdicts, Readings]:
+    waves, config = book.waves, book.waves.finder.config
+    from_git = {each: verdicts.by_git(each) for each in targets}
+    readings = reader(config, [each for each in targets if not from_git[each]])
+    by_wave: dict[object, list[tuple[str, LiveState]]] = {}
+    for each, reading in readings.items():
+        if reading.state:
+            peer = each.where(waves.finder.tree), reading.state
+            by_wave.setdefault(waves.wave_of(each), []).append(peer)
+
+    def so_far(desired: DesiredRollout) -> Verdict:
+        return from_git[desired] or verdicts.by_the_cluster(
+            desired,
+            readings[desired],
+            binds_id=config.binds_id,
+            earlier=lambda: recent_states(book.repository, config, book.base, desired)[0],
+        )
+
+    def ruled(desired: DesiredRollout, verdict: Verdict) -> Verdict:
+        if error := config.rules.error:
+            return verdicts.failed(f"the policy cannot be read: {error}")
+        verdict = verdicts.by_the_rules(verdict, book.before_a_raise(desired, readings[desired]))
+        return verdicts.by_the_wave(verdict, desired, by_wave[waves.wave_of(desired)])
+
+    found = {each: so_far(each) for each in targets}
+    held = {each: verdict for each, verdict in found.items() if verdict.due is Due.PROMOTION}
+    book.read_ahead(held)
+    return found | {each: ruled(each, verdict) for each, verdict in held.items()}, readings
+
+
+def proposed_elsewhere(
+    judged: Verdicts, open_ones: Sequence[PullRequest], targets: Collection[str]
+) -> Verdicts:
+    """By a run with another selector, together with targets that are not among these."""
+    due, found = _due(judged), Verdicts()
+    for pull_request in open_ones:
+        items = items_in(pull_request.body)
+        if any(each.target not in targets for each in items):
+            verdict = Verdict(Due.WAIT, f"it is in {pull_request.url}.")
+            found |= {due[each]: verdict for each in items & due.keys()}
+    return found
+
+
+def turned_down(
+    judged: Verdicts, readings: Readings, forge: Forge, open_ones: Sequence[PullRequest], base: str
+) -> Verdicts:
+    proposed = {item for each in open_ones for item in items_in(each.body)}
+    due = {item: each for item, each in _due(judged).items() if item not in proposed}
+    if not due:
+        return {}
+    since = min(_first_released(each, readings[each]) for each in due.values()) - _SKEW
+    return {
+        due[item]: Verdict(Due.WAIT, f"a person closed {each.url}. Reopen it, or do this by hand.")
+        for each in forge.unmerged_pull_requests(since)
+        if is_proposal(each, base)
+        for item in items_in(each.body) & due.keys()
+    }
+
+
+def _due(judged: Verdicts) -> dict[Item, DesiredRollout]:
+    return {Item.of(each, verdict.pin): each for each, verdict in judged.items() if verdict.is_due}
+
+
+def _first_released(desired: DesiredRollout, reading: Reading) -> datetime:
+    """No pull request for this version was closed before then."""
+    releases = reading.state.releases_of(desired) if reading.state else []
+    times = [datetime.fromisoformat(each.started_at) for each in releases if each.started_at]
+    return min(times, default=datetime.now(UTC) - _WITH_NO_RECORD)

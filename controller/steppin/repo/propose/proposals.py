@@ -1,0 +1,195 @@
+"""Turns the targets that are due into edits, one for each pull request. Writes nothing."""
+
+import re
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from steppin.core.model import digest
+from steppin.repo.check.findings import Severity
+from steppin.repo.edit.commit_message import in_environment, rollback_subject, spell_names
+from steppin.repo.edit.editor import EditRequest, Files, Goal, PinEdit, files_of, try_all
+from steppin.repo.edit.last_stable import WayBack
+from steppin.repo.edit.promote import Subject, promote
+from steppin.repo.edit.rollback import SharedLines, find_way, roll_back
+from steppin.repo.errors import RepoError
+from steppin.repo.git.repository import Repository
+from steppin.repo.git.snapshot import Snapshot
+from steppin.repo.git.tree import Edited
+from steppin.repo.plan.live import Reader, Reading
+from steppin.repo.plan.planner import Plan, Planner, recent_states
+from steppin.repo.plan.timeline import source_of
+from steppin.repo.plan.wording import commit_subject
+from steppin.repo.propose.items import BRANCH_PREFIX, Item
+from steppin.repo.propose.verdicts import Due, Verdict, failed
+from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.sources.discovery import overlap
+from steppin.repo.sources.waves import Waves
+from steppin.repo.work import side_by_side
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    due: Due
+    items: frozenset[Item]
+    moved: tuple[DesiredRollout, ...]
+    """A rollback also moves those that share its lines."""
+    title: str
+    files: Files
+    plan: Plan
+    notes: tuple[str, ...] = ()
+
+    def branch(self, base: str) -> str:
+        """The same for two runs that see the same."""
+        name = re.sub(r"[^a-z0-9]+", "-", min(each.name for each in self.moved).lower())[:40]
+        return f"{BRANCH_PREFIX}{self.due}-{name}-{digest([base, sorted(self.items)])[:8]}"
+
+
+@dataclass
+class Proposer:
+    repository: Repository
+    sha: str
+    waves: Waves
+    reader: Reader
+    readings: Mapping[DesiredRollout, Reading]
+    verdicts: dict[DesiredRollout, Verdict]
+    """One that turns out not to be due after all is corrected here."""
+    _ways: dict[DesiredRollout, WayBack] = field(default_factory=dict)
+
+    def proposals(self) -> list[Proposal]:
+        rollbacks = self._rollbacks()
+        for proposal in rollbacks:
+            moved = {each.identity for each in proposal.moved}
+            along = Verdict(Due.WAIT, f'it shares lines with an aborted one: "{proposal.title}".')
+            self.verdicts |= {e: along for e in self._due(Due.PROMOTION) if e.identity in moved}
+        return [*rollbacks, *self._promotions()]
+
+    def _promotions(self) -> list[Proposal]:
+        due = self._due(Due.PROMOTION)
+        wishes = zip(due, side_by_side(self._goal, due, "Reading history"), strict=True)
+        goals = {each: goal for each, goal in wishes if goal}
+        edits: dict[DesiredRollout, PinEdit] = {}
+        try:
+            results = try_all(self.waves.finder, [*goals.values()])
+        except RepoError as error:
+            results = [error] * len(goals)
+        for desired, result in zip(goals, results, strict=True):
+            if isinstance(result, PinEdit):
+                edits[desired] = result
+            else:
+                self.verdicts[desired] = failed(result)
+        tree, paths = self.waves.finder.tree, files_of([*edits.values()])
+
+        def ties(desired: DesiredRollout) -> list[Hashable]:
+            # One with no edit of its own was served by that of another.
+            shared = (p for p in paths if overlap([p], source_of(desired).inputs(tree)))
+            return [self.waves.wave_of(desired), *(edits[desired].files or shared)]
+
+        groups = _joined({each: ties(each) for each in edits})
+        found = (self._promotion(group, [edits[each] for each in group]) for group in groups)
+        return list(filter(None, found))
+
+    def _goal(self, desired: DesiredRollout) -> Goal | None:
+        config, reading = self.waves.finder.config, self.readings[desired]
+        assert reading.state is not None
+        assert reading.objects is not None
+        # A retry token is a time. With the present one, each run would have a new edit to push.
+        now = reading.state.held_since or datetime.now(UTC)
+        try:
+            earlier = recent_states(self.repository, config, self.sha, desired)[0]
+            subject = Subject(desired, None, earlier, reading.objects[0])
+            request = EditRequest("", self.verdicts[desired].pin)
+            return promote(subject, request, now, binds_id=config.binds_id)
+        except RepoError as error:
+            self.verdicts[desired] = failed(error)
+            return None
+
+    def _promotion(self, group: list[DesiredRollout], edits: list[PinEdit]) -> Proposal | None:
+        files = files_of(edits)
+        plan = self._plan(files)
+        # It would fail its own check.
+        if error := next((e for e in plan.all_findings if e.severity is Severity.ERROR), None):
+            reason = f"the plan of its promotion has an error ({error.code}): {error.message}"
+            self.verdicts |= dict.fromkeys(group, Verdict(Due.WAIT, reason))
+            return None
+        subjects = {commit_subject(row.change) for row in plan.rows}
+        what = subjects.pop() if len(subjects) == 1 else f"Promote {spell_names(group)} a step"
+        title = what + in_environment(self.waves.finder, group)
+        return Proposal(Due.PROMOTION, self._items(group), tuple(group), title, files, plan)
+
+    def _rollbacks(self) -> list[Proposal]:
+        for each in self._due(Due.ROLLBACK):
+            try:
+                self._ways[each] = find_way(
+                    self.repository,
+                    self.waves.finder,
+                    each,
+                    None,
+                    self.readings[each].objects,
+                    self.sha,
+                )
+            except RepoError as error:
+                self.verdicts[each] = failed(f"it was aborted, but {error}")
+        made: list[Proposal] = []
+        for group in _joined({each: [self.waves.wave_of(each)] for each in self._ways}):
+            if not (left := [e for e in group if all(e not in p.moved for p in made)]):
+                continue
+            try:
+                proposal = self._rollback(left)
+                if beside := [p for p in made if not p.files.keys().isdisjoint(proposal.files)]:
+                    others = (e for p in beside for e in p.moved if e in self._ways)
+                    proposal = self._rollback([*others, *left])
+                made = [*(each for each in made if each not in beside), proposal]
+            except RepoError as error:
+                self.verdicts |= dict.fromkeys(left, failed(f"it was aborted, but {error}"))
+        return made
+
+    def _rollback(self, aborted: Sequence[DesiredRollout]) -> Proposal:
+        finder, ways = self.waves.finder, {each: self._ways[each] for each in aborted}
+        while True:
+            try:
+                rollbacks = roll_back(self.repository, finder, ways)
+                break
+            except SharedLines as shared:
+                known = {each.identity for each in ways}
+                if not (further := [each for each in shared.sharers if each.identity not in known]):
+                    raise
+                ways |= dict(self._way_along(each, shared.way) for each in further)
+        moved, files = tuple(ways), rollbacks[0].files
+        title = rollback_subject(moved, rollbacks) + in_environment(finder, moved)
+        notes = tuple(dict.fromkeys(note for each in rollbacks for note in each.notes))
+        items = self._items(each for each in moved if each in self._ways)
+        return Proposal(Due.ROLLBACK, items, moved, title, files, self._plan(files), notes)
+
+    def _way_along(self, sharer: DesiredRollout, way: WayBack) -> tuple[DesiredRollout, WayBack]:
+        """Unless it was aborted too, it goes to what it had just before that release."""
+        for each, own in self._ways.items():
+            if each.identity == sharer.identity:
+                return each, own
+        before = f"{way.releases[-1].sha}^" if way.releases else way.goal.commit.sha
+        return sharer, find_way(self.repository, self.waves.finder, sharer, before)
+
+    def _plan(self, files: Files) -> Plan:
+        config, head = (
+            self.waves.finder.config,
+            Edited(Snapshot.of(self.repository, self.sha), files),
+        )
+        planner = Planner(
+            self.repository, self.sha, head, config, config.policy, reader=self.reader
+        )
+        return planner.plan(())
+
+    def _due(self, due: Due) -> list[DesiredRollout]:
+        return [each for each, verdict in self.verdicts.items() if verdict.due is due]
+
+    def _items(self, group: Iterable[DesiredRollout]) -> frozenset[Item]:
+        return frozenset(Item.of(each, self.verdicts[each].pin) for each in group)
+
+
+def _joined(ties: Mapping[DesiredRollout, Collection[Hashable]]) -> list[list[DesiredRollout]]:
+    """Those that have a tie in common, at any remove. Each group keeps the order given."""
+    groups: list[set[Hashable]] = []
+    for own in map(set, ties.values()):
+        touching = [each for each in groups if each & own]
+        groups = [*(each for each in groups if each not in touching), own.union(*touching)]
+    return [[each for each, own in ties.items() if group.issuperset(own)] for group in groups]

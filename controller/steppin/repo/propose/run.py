@@ -1,0 +1,153 @@
+"""One pass of `propose`. Whatever step it is killed at, the next finds what is left to do."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from steppin.repo.check.findings import Finding, has_errors
+from steppin.repo.check.policy_rules import check_policy
+from steppin.repo.check.survey import survey
+from steppin.repo.errors import RepoError
+from steppin.repo.forge.interface import AlreadyOpen, Forge, PullRequest
+from steppin.repo.git.remote import Branch, Remote
+from steppin.repo.git.repository import Repository
+from steppin.repo.git.snapshot import Snapshot
+from steppin.repo.git.tree import Edited, Tree
+from steppin.repo.plan.live import Reader
+from steppin.repo.plan.rulebook import Rulebook
+from steppin.repo.propose import verdicts
+from steppin.repo.propose.actions import Action, TargetNow, Verb, actions_for
+from steppin.repo.propose.items import Item, is_proposal, items_in, target_key
+from steppin.repo.propose.judging import Verdicts, judge, proposed_elsewhere, turned_down
+from steppin.repo.propose.proposals import Proposer
+from steppin.repo.propose.verdicts import Due, Verdict
+from steppin.repo.sources.discovery import Finder
+from steppin.repo.sources.waves import Waves
+
+_RACED = "another run or a person changed it meanwhile. The next run looks again."
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    action: Action
+    problem: str | None = None
+
+
+@dataclass
+class Pass:
+    finder: Finder
+    verdicts: Verdicts
+    findings: Sequence[Finding]
+    done: list[Done] = field(default_factory=list)
+
+    @property
+    def has_failed(self) -> bool:
+        unknown = any(each.due is Due.UNKNOWN for each in self.verdicts.values())
+        return unknown or has_errors(self.findings) or any(each.problem for each in self.done)
+
+
+@dataclass(frozen=True)
+class Run:
+    repository: Repository
+    remote: Remote
+    forge: Forge | None
+    """A dry run can do without."""
+    reader: Reader
+    text_of: Callable[[Action], tuple[str, str]]
+    """The title and the body that a pull request is to have."""
+    dry_run: bool = False
+
+    def propose(
+        self, finder_in: Callable[[Tree], Finder], branch: str | None, selector: str | None
+    ) -> Pass:
+        # Before the branch and the clusters are read, so that nothing newer is judged by them.
+        listed = self._listed()
+        base, sha = self.remote.tip(branch)
+        known = [each for each in listed if is_proposal(each, base)]
+        self.repository.base = f"refs/heads/{base}"
+        finder = finder_in(Edited(Snapshot.of(self.repository, sha), {}))
+        found, waves = survey(finder, (), selector), Waves(finder)
+        findings = (*found.findings, *check_policy(waves, found.targets))
+        book = Rulebook(self.repository, sha, waves, self.reader)
+        judged, readings = judge(book, self.reader, found.targets)
+        result = Pass(finder, judged, finder.config.policy.apply(findings))
+
+        judged |= proposed_elsewhere(judged, known, _targets(result, selector, known))
+        judged |= turned_down(judged, readings, self.forge, known, base) if self.forge else {}
+        proposals = Proposer(self.repository, sha, waves, self.reader, readings, judged).proposals()
+        if not (proposals or known):
+            return result
+
+        present = [each for each in self._listed() if is_proposal(each, base)]
+        names = [*(each.branch(base) for each in proposals), *(each.branch for each in present)]
+        branches, raced = self.remote.branches(names, sha), _raced(known, present)
+        targets = _targets(result, selector, present)
+        for action in actions_for(proposals, present, branches, targets, base):
+            try:
+                if any(each.target in raced for each in action.items):
+                    result.done.append(Done(_given_way(action)))
+                else:
+                    result.done.append(
+                        Done(self._do(action, base, sha, branches.get(action.branch)))
+                    )
+            except RepoError as error:
+                result.done.append(Done(action, str(error)))
+        return result
+
+    def _listed(self) -> list[PullRequest]:
+        return self.forge.open_pull_requests() if self.forge else []
+
+    def _do(self, action: Action, base: str, sha: str, branch: Branch | None) -> Action:
+        old, proposal = action.pull_request, action.proposal
+        if action.verb is Verb.KEEP:
+            return action
+        title, body = self.text_of(action)
+        is_current = old is not None and (old.title, old.body.rstrip()) == (title, body.rstrip())
+        if is_current and not action.pushes:
+            return replace(action, verb=Verb.KEEP) if proposal else action
+        if self.dry_run or self.forge is None:
+            return action
+        if proposal and action.pushes:
+            commit = self.remote.commit(sha, proposal.files, title)
+            if not self.remote.push(action.branch, commit, branch):
+                return _given_way(action)
+        if old is None:
+            try:
+                return replace(
+                    action, pull_request=self.forge.open(action.branch, base, title, body)
+                )
+            except AlreadyOpen:
+                return _given_way(action)
+        if action.verb is Verb.CLOSE:
+            # Not the branch first: a forge then closes it, which looks like a person's doing.
+            self.forge.close(old.number, body)
+            if branch and branch.is_ours:
+                self.remote.push(action.branch, None, branch)
+        elif not is_current:
+            self.forge.update(old.number, title, body)
+        return action
+
+
+def _given_way(action: Action) -> Action:
+    return replace(action, verb=Verb.KEEP, reasons=(_RACED,))
+
+
+def _raced(before: Sequence[PullRequest], after: Sequence[PullRequest]) -> set[str]:
+    """The targets of those that were opened, merged or closed in between."""
+    changed = {each.number for each in before} ^ {each.number for each in after}
+    bodies = (each.body for each in (*before, *after) if each.number in changed)
+    return {item.target for body in bodies for item in items_in(body)}
+
+
+def _targets(
+    result: Pass, selector: str | None, pull_requests: Sequence[PullRequest]
+) -> dict[str, TargetNow]:
+    """By their keys. With no selector, those that only a pull request names are among them."""
+    gone = Verdict(Due.NOTHING, "it is no longer in the repository.")
+    if has_errors(result.findings):
+        gone = verdicts.failed("it may be in what could not be read.")
+    named = (item.target for each in pull_requests for item in items_in(each.body))
+    targets = dict.fromkeys(named if selector is None else (), TargetNow("A target", None, gone))
+    for desired, verdict in result.verdicts.items():
+        where = f"{desired.name} in {desired.where(result.finder.tree)}"
+        targets[target_key(desired)] = TargetNow(where, Item.of(desired, None).template, verdict)
+    return targets

@@ -1,0 +1,123 @@
+"""What each target is due, or waits for. Pure."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from steppin.core.decide.readiness import STALE
+from steppin.core.decide.reasons import Reason, State
+from steppin.core.pin.errors import PinError
+from steppin.core.pin.positions import next_pin
+from steppin.core.pin.rolloutpin import Outcome
+from steppin.repo.check.rollout_rules import pin_error
+from steppin.repo.plan.live import (
+    NO_ANALYSES,
+    LiveState,
+    Reading,
+    as_the_cluster_judges,
+    drift_of,
+    other_version,
+)
+from steppin.repo.plan.policy import Ruling
+from steppin.repo.sources.desired import DesiredRollout
+
+
+class Due(StrEnum):
+    PROMOTION = "promotion"
+    ROLLBACK = "rollback"
+    WAIT = "wait"
+    NOTHING = "nothing"
+    UNKNOWN = "unknown"
+    """Something failed, so that the run fails too."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    due: Due
+    reason: str
+    pin: str | None = None
+    until: datetime | None = None
+    is_brief: bool = False
+    """It may well be due again in a moment, so its pull request stays open."""
+
+    @property
+    def is_due(self) -> bool:
+        return self.due in (Due.PROMOTION, Due.ROLLBACK)
+
+
+def failed(problem: object) -> Verdict:
+    return Verdict(Due.UNKNOWN, str(problem), is_brief=True)
+
+
+def by_git(desired: DesiredRollout) -> Verdict | None:
+    """None if it takes the cluster to tell."""
+    if error := pin_error(desired):
+        return Verdict(Due.WAIT, f"its pin is invalid: {error.message}")
+    if not desired.pin.is_set:
+        return Verdict(Due.NOTHING, "it has no pin.")
+    if not desired.images:
+        return Verdict(Due.WAIT, "its images are not in these files.")
+    return None
+
+
+def by_the_cluster(
+    desired: DesiredRollout,
+    reading: Reading,
+    *,
+    binds_id: bool,
+    earlier: Callable[[], Collection[DesiredRollout]],
+) -> Verdict:
+    """The history is slow to read, and only an abort needs it."""
+    if (state := reading.state) is None:
+        return Verdict(Due.WAIT, reading.problem) if reading.is_absent else failed(reading.problem)
+    if state.is_aborted:
+        return _after_an_abort(desired, state, earlier())
+    if drift := drift_of(state, desired, binds_id=binds_id):
+        return Verdict(Due.WAIT, drift)
+    if state.unready:
+        shaken = state.state is State.RECONCILING and state.held_since is not None
+        return Verdict(Due.WAIT, state.unready, is_brief=shaken or state.reason == STALE)
+    if state.reason != Reason.HELD or not state.in_flight:
+        return Verdict(Due.NOTHING, "no release is in flight.")
+    if desired.standing_pin.for_images is not None:
+        return Verdict(Due.WAIT, "its pin has forImages, so it moves by `steppin set --bind`.")
+    if state.analyses is None:
+        return failed(NO_ANALYSES)
+    judged = as_the_cluster_judges(desired, desired, state)
+    try:
+        pin = next_pin(judged.rollout, judged.pin, judged.intent.target)
+    except PinError as error:
+        return Verdict(Due.NOTHING, str(error))
+    return Verdict(Due.PROMOTION, f"it is held at {state.traffic}, and {pin} is next.", pin)
+
+
+def by_the_rules(verdict: Verdict, rulings: Iterable[Ruling]) -> Verdict:
+    if not (unmet := [each for each in rulings if not each.met]):
+        return verdict
+    reason, times = " ".join(each.refusal for each in unmet), [each.until for each in unmet]
+    until = max(filter(None, times)) if all(times) else None
+    return Verdict(Due.WAIT, reason, until=until, is_brief=all(each.is_blind for each in unmet))
+
+
+def by_the_wave(
+    verdict: Verdict, desired: DesiredRollout, wave: Sequence[tuple[str, LiveState]]
+) -> Verdict:
+    """A version that failed in one cluster gets no more traffic in the others of its wave."""
+    for where, state in wave:
+        last = next(reversed(state.releases_of(desired)), None)
+        if last and last.outcome in (Outcome.ABORTED, Outcome.REVERTED):
+            reason = f"these images were {last.outcome.lower()} in {where}, of the same wave."
+            return Verdict(Due.WAIT, reason)
+    return verdict
+
+
+def _after_an_abort(
+    desired: DesiredRollout, state: LiveState, earlier: Collection[DesiredRollout]
+) -> Verdict:
+    # A template that the cluster has edited must not keep the way out shut.
+    if drift := other_version(state, desired, earlier=earlier, binds_id=False):
+        return Verdict(Due.WAIT, f"it was aborted, and Git has moved on: {drift}")
+    if desired.pin.retry not in (None, state.retry):
+        return Verdict(Due.WAIT, "it was aborted, and Git has a retry that is yet to sync.")
+    return Verdict(Due.ROLLBACK, f"{', '.join(desired.images)} was aborted.")
