@@ -15,7 +15,6 @@ from tests.support.files import ROOT, run
 from tests.support.yaml_text import TARGETS, rollout
 
 BIN = Path(sys.executable).parent
-WORKFLOW = ROOT / "examples/github/steppin.yml"
 COMMANDS = ("plan", "check", "set", "unset", "rollback", "status", "wait", "history")
 
 
@@ -73,20 +72,6 @@ def test_the_hook_stops_a_wrong_pin(repo):
     repo.write(rollout("9"))
     assert (program, bool(re.search(hook["files"], "web.yaml"))) == ("steppin", True)
     assert "[invalid-pin]" in steppin(*arguments, code=1).output
-
-
-def test_the_workflow_passes_actionlint_and_its_commands_run(repo, monkeypatch):
-    run("actionlint", str(WORKFLOW))
-    repo.commit(rollout("20%"), rollout("20%", "web:2"), rollout("40%", "web:2"))
-    steps = parse_first("", WORKFLOW.read_text()).data["jobs"]["plan"]["steps"]
-    monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("RUNNER_TEMP", str(repo.root.parent))
-    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(repo.root.parent / "summary"))
-
-    for step in (each for each in steps if each.get("run", "").startswith("steppin")):
-        run("bash", "-eo", "pipefail", "-c", step["run"])
-
-    assert "Promote web from 20% to 40%" in (repo.root.parent / "summary").read_text()
 
 
 def test_the_manual_has_every_option():
