@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import click
 
 from steppin.cli.options.forge import ForgeFlags
-from steppin.cli.report.output import fenced, plain
+from steppin.cli.report.comment.verdict import ERROR
+from steppin.cli.report.output import fenced, plain, shortened
 from steppin.cli.report.plan import COMMENT_MARK, as_markdown
 from steppin.repo.errors import ArgumentError, RepoError
 from steppin.repo.forge.connect import connect
@@ -17,6 +18,7 @@ from steppin.repo.git.client import Git
 from steppin.repo.plan.planner import Plan
 
 _LONGEST_CAUSE = 4000
+_FAILED = f"### {ERROR} steppin could not plan this"
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,15 @@ class PlanComment:
 
     @contextmanager
     def on_failure(self) -> Iterator[None]:
+        """Whatever went wrong, the verdict on an earlier commit must not stay."""
         try:
             yield
-        except RepoError as failure:
-            cause = fenced(str(failure)[:_LONGEST_CAUSE].split("\n"))
+        except Exception as failure:
+            # Only our own messages are known to have no secret in them.
+            cause = str(failure) if isinstance(failure, RepoError) else "See the job's log."
+            lines = fenced(shortened(cause, _LONGEST_CAUSE).split("\n"))
             try:
-                self._post(
-                    [COMMENT_MARK, "### steppin could not plan this", "", *cause], create=True
-                )
+                self._post([COMMENT_MARK, _FAILED, "", *lines], create=True)
             except RepoError as error:
                 _warn(error)
             raise

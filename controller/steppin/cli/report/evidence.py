@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 from steppin.cli.report.handover import analysis_lines
+from steppin.core.argo.analysis_run import Metric
 from steppin.core.model import quoted, timestamp
+from steppin.repo.check.findings import Code
 from steppin.repo.plan.live import NO_ANALYSES, LiveState, Reading
 from steppin.repo.plan.planner import Row
 
+_OF_THE_CLUSTER = (Code.NOT_SYNCED, Code.NOT_HELD, Code.CLUSTER_UNREADABLE, Code.NO_EVIDENCE)
 _IN_JSON = {
     *("state", "reason", "message", "in_flight", "current_step", "traffic", "images"),
     *("template_id", "stable_images", "held_since", "pods", "analyses"),
@@ -23,6 +26,28 @@ def evidence(row: Row) -> Iterator[tuple[str, str]]:
     elif reading:
         yield "cluster", reading.problem
     yield from (("policy", each) for each in row.rules_met)
+
+
+def bad_news(row: Row) -> Iterator[str]:
+    """A failed analysis, and what else the cluster says against a release if no finding does."""
+    state = row.reading.state if row.reading else None
+    yield from (f"The analysis {_analysis(each)}" for each in _doubtful(state))
+    if row.reading and not any(each.code in _OF_THE_CLUSTER for each in row.findings):
+        problem = state.unready if state else row.reading.problem * is_unseen(row)
+        yield from (each[0].upper() + each[1:] for each in (problem, row.drift) if each)
+
+
+def is_troubled(row: Row) -> bool:
+    state = row.reading.state if row.reading else None
+    return bool(row.drift or (state and state.unready) or _doubtful(state))
+
+
+def is_unseen(row: Row) -> bool:
+    """The cluster did not say how the release is doing."""
+    reading = row.reading
+    if reading and reading.state:
+        return reading.state.in_flight and reading.state.analyses is None
+    return not (reading and reading.is_absent and row.change.before is None)
 
 
 def live_json(reading: Reading, drift: str | None) -> dict[str, object]:
@@ -51,6 +76,16 @@ def _health(state: LiveState) -> Iterator[tuple[str, str]]:
         yield "new pods", f"{state.pods.available} of {state.pods.wanted} available"
     if state.analyses is None:
         yield "analysis", NO_ANALYSES
-    for each, line in zip(state.analyses or (), analysis_lines(state.analyses or ()), strict=True):
-        value = f", last {quoted(each.value)}" if each.value else ""
-        yield "analysis", line + value + (f": {quoted(each.message, 200)}" if each.message else "")
+    yield from (("analysis", _analysis(each)) for each in state.analyses or ())
+
+
+def _doubtful(state: LiveState | None) -> list[Metric]:
+    if not (state and state.in_flight):
+        return []
+    return [e for e in state.analyses or () if e in state.failing or e.phase == "Inconclusive"]
+
+
+def _analysis(metric: Metric) -> str:
+    (line,) = analysis_lines([metric])
+    value = f", last {quoted(metric.value)}" if metric.value else ""
+    return line + value + (f": {quoted(metric.message, 200)}" if metric.message else "")

@@ -7,6 +7,26 @@ from collections.abc import Iterable, Sequence
 
 import click
 
+_SYNTAX = re.compile(
+    r"""
+      [\\`*\[\]{}<>|~&#$\u200b]
+    | (?<![^\W_])_ | _(?![^\W_]) | [ ]$  # These begin or spoil emphasis
+    | ^[-+=/ ] | ^\d(?=\d*[.)][ ])  # A list, a heading, code, or a command to GitLab
+    """,
+    re.VERBOSE,
+)
+# Forges find these in the rendered text, where no escape is left, but not across an empty space.
+_LINKED = re.compile(
+    r"""
+      [@#!~&$](?=\S) | %(?=[\w"]) | \[(?=[\w\[+-]) | \{(?=[+-]) | \*(?=iteration)  # References
+    | \b(?:[A-Z][A-Z\d_]*|(?i:gh))-(?=\d)  # GH-1, and the keys of other trackers
+    | :(?=//) | (?i:www)(?=\.)
+    | :(?!\d\d:)(?=[\w+-]+:)  # An emoji, but not the time of day
+    | (?i:[\da-f]{6}(?=[\da-f]))  # A commit
+    """,
+    re.VERBOSE,
+)
+
 
 def plain(text: str) -> str:
     """One line, with escapes, line breaks and invisible characters spelt out."""
@@ -16,15 +36,29 @@ def plain(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    escaped = re.sub(r"[\\`*_\[\]<>|~&#$]", r"\\\g<0>", plain(text))
-    # GitHub makes mentions, links and references out of escaped text too, but not across this.
-    return re.sub(r"(?<!\w)@|:(?=//)|\bwww(?=\.)|#(?=\d)", r"\g<0>&#8203;", escaped)
+    """Character references, unlike backslashes, also work in HTML and open no formula."""
+    broken = _LINKED.sub("\\g<0>\u200b", plain(text))
+    escaped = _SYNTAX.sub(lambda found: f"&#{ord(found[0])};", broken)
+    # GitHub looks for formulas in what it has rendered, but not across elements.
+    return escaped.replace("&#36;", "<span>&#36;</span>")
+
+
+def literal(name: str) -> str:
+    """A name or an image. Forges link nothing in code, so there it can be copied as it is."""
+    return f"`{name}`" if re.fullmatch(r"[\w./:@…-]+", plain(name)) else markdown(name)
+
+
+def shortened(text: str, most: int) -> str:
+    """The end stays, since names differ there and errors have their cause there."""
+    tail = most // 3
+    return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
 
 
 def fenced(lines: Sequence[str]) -> list[str]:
     longest = max((len(run) for line in lines for run in re.findall("`+", line)), default=0)
     fence = "`" * max(3, longest + 1)
-    return [f"{fence}text", *map(plain, lines), fence]
+    # GitLab looks for "Closes #1" in code too.
+    return [f"{fence}text", *(re.sub(r"#(?=\d)", "#\u200b", plain(e)) for e in lines), fence]
 
 
 def workflow_command(name: str, message: str, **properties: object) -> str:
