@@ -1,9 +1,16 @@
-"""Writes Argo CD's health checks, for Kustomize and for Helm, from manifests/argocd/lua."""
+"""Writes Argo CD's health checks, for Kustomize and for Helm, from manifests/argocd/lua.
+
+The wheel has no manifests, so `doctor` gets their digests.
+"""
 
 from pathlib import Path
 from textwrap import indent
 
-FOLDER = Path(__file__).parent.parent / "manifests" / "argocd"
+from steppin.cluster.doctor.health_checks import digest_of
+
+ROOT = Path(__file__).parent.parent
+FOLDER = ROOT / "manifests" / "argocd"
+DIGESTS = ROOT / "controller/steppin/cluster/doctor/health_digests.py"
 # Argo CD takes one script for a kind. Each part uses the locals of those before it.
 SCRIPTS = {
     "argoproj.io_Rollout": (
@@ -21,12 +28,23 @@ SCRIPTS = {
 NOTICE = "# Generated from lua/ by `make generate`. Do not edit.\n"
 
 
+def scripts() -> dict[str, str]:
+    return {
+        f"resource.customizations.health.{kind}": "\n".join(
+            (FOLDER / "lua" / f"{part}.lua").read_text() for part in parts
+        )
+        for kind, parts in SCRIPTS.items()
+    }
+
+
 def settings() -> str:
-    entries = []
-    for kind, parts in SCRIPTS.items():
-        script = "\n".join((FOLDER / "lua" / f"{part}.lua").read_text() for part in parts)
-        entries.append(f"resource.customizations.health.{kind}: |\n{indent(script, '  ')}")
-    return "".join(entries)
+    return "".join(f"{key}: |\n{indent(script, '  ')}" for key, script in scripts().items())
+
+
+def digests() -> str:
+    rows = "".join(f'    "{key}": "{digest_of(script)}",\n' for key, script in scripts().items())
+    about = "Generated from manifests/argocd/lua by `make generate`. Do not edit."
+    return f'"""{about}"""\n\nDIGESTS = {{\n{rows}}}\n'
 
 
 def files() -> dict[Path, str]:
@@ -34,6 +52,7 @@ def files() -> dict[Path, str]:
     return {
         FOLDER / "argocd-cm.yaml": NOTICE + config_map + indent(settings(), "  "),
         FOLDER / "values.yaml": NOTICE + "configs:\n  cm:\n" + indent(settings(), "    "),
+        DIGESTS: digests(),
     }
 
 

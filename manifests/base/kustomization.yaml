@@ -4,6 +4,7 @@ kind: Kustomization
 resources:
 - namespace.yaml
 - crd.yaml
+- policies.yaml
 - rbac.yaml
 - certificate.yaml
 - workload.yaml

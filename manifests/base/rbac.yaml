@@ -76,6 +76,12 @@ rules:
   - events
   verbs:
   - create
+- apiGroups:
+  - steppin.dev
+  resources:
+  - rolloutpins
+  verbs:
+  - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

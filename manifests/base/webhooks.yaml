@@ -5,6 +5,7 @@ metadata:
   name: steppin
   labels:
     app.kubernetes.io/name: steppin
+    admissions.enforcer/disabled: 'true'
 webhooks:
 - name: gate.steppin.dev
   admissionReviewVersions:
@@ -94,6 +95,7 @@ metadata:
   name: steppin
   labels:
     app.kubernetes.io/name: steppin
+    admissions.enforcer/disabled: 'true'
 webhooks:
 - name: people.steppin.dev
   admissionReviewVersions:

@@ -16,6 +16,12 @@ argoIdentity: system:serviceaccount:argo-rollouts:argo-rollouts
 # Those of any further controllers.
 otherArgoIdentities: []
 
+# Only these users may change a pin, such as
+# system:serviceaccount:argocd:argocd-application-controller. Empty lets anyone who can edit a Rollout.
+pinWriters: []
+# With pinWriters, these groups may suspend a pin too.
+breakGlassGroups: []
+
 # More flags for `steppin run`, such as --settle-seconds=30.
 extraArgs: []
 

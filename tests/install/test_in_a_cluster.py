@@ -12,7 +12,14 @@ from steppin.cluster.resources import ROLLOUT_PINS
 from steppin.core.keys import DEFAULT_ARGO_IDENTITY
 from steppin.core.pin.crd import rollout_pin_crd
 from steppin.kube.errors import ApiError, Denied
-from steppin.kube.resources import CRDS, MUTATING_WEBHOOKS, SECRETS, SERVICE_ACCOUNTS, Resource
+from steppin.kube.resources import (
+    CRDS,
+    DEPLOYMENTS,
+    MUTATING_WEBHOOKS,
+    SECRETS,
+    SERVICE_ACCOUNTS,
+    Resource,
+)
 from steppin.runtime.certs.pair import issue
 from steppin.sandbox.cluster import Sandbox
 from steppin.sandbox.ports import LOOPBACK, reserved_port
@@ -21,12 +28,13 @@ from steppin.sandbox.readiness import answers_ok
 from steppin.sandbox.waiting import eventually
 from tests.support.app import App
 from tests.support.commands import doctor, failed, printed, steppin_in_thread
-from tests.support.files import CHART, only, run
+from tests.support.files import CHART, MANIFESTS, ROOT, documents, only, parse, run
 from tests.support.installation.replicas import Installation
-from tests.support.manifests import blue_green, canary
+from tests.support.manifests import blue_green, canary, deployment, template
 from tests.support.pace import together
 
 PODS = Resource("", "v1", "pods", "Pod")
+RELEASE = "40d3468"
 WEIGHTS = canary(20, 40, 60)
 # The kubelet's folder has a fixed path, so this moves it before starting as the image does.
 AS_A_POD = (
@@ -47,6 +55,7 @@ async def cluster(own_sandbox):
     yield own_sandbox
     kinds = (
         "mutatingwebhookconfigurations,validatingwebhookconfigurations,clusterroles,"
+        "validatingadmissionpolicies,validatingadmissionpolicybindings,"
         "clusterrolebindings,roles,rolebindings,secrets,services,deployments,pdb,serviceaccounts"
     )
     await call(
@@ -208,6 +217,23 @@ async def test_chosen_namespaces_and_an_uninstall(cluster):
 
     await forgotten.set_status(pauseConditions=None)
     await together(*(app.serves_only("green") for app in apps))
+
+
+async def test_doctor_finds_the_operators_argo_and_the_health_checks_of_a_release(cluster):
+    argo = deployment(template("argo"))
+    argo["metadata"]["labels"] = {"app.kubernetes.io/component": "argo-rollouts"}
+    argo["spec"]["template"]["spec"]["containers"][0]["image"] = "argo-rollouts:v1.9.1"
+    released = parse(run("git", "show", f"{RELEASE}:manifests/argocd/argocd-cm.yaml", cwd=ROOT))
+    await cluster.create_namespace("gitops")
+    await cluster.apply(only(printed(), "Deployment"), argo, *released, namespace="gitops")
+    checks = await doctor(cluster.kubeconfig)
+    await cluster.client.delete(DEPLOYMENTS, "gitops", "web")
+    assert checks["argo-version"]["message"] == "Argo Rollouts v1.9.1"
+    assert "system:serviceaccount:gitops:default" in checks["argo-identity"]["remedy"]
+    assert checks["argocd-health"]["result"] == "warn"
+
+    await cluster.apply(*documents(MANIFESTS / "argocd/argocd-cm.yaml"), namespace="gitops")
+    assert (await doctor(cluster.kubeconfig))["argocd-health"]["result"] == "ok"
 
 
 async def test_doctor_sees_through_a_lone_process_to_argos_real_identity(cluster):

@@ -14,7 +14,12 @@ from tests.support.files import CHART, ROOT, only, parse, run
 
 MANIFESTS = ROOT / "manifests"
 # For each component: the command's options, and the chart's values.
+ARGO_CD = "system:serviceaccount:argocd:argocd-application-controller"
 MODES = {
+    "pin-writers": (
+        [f"--pin-writer={ARGO_CD}", "--break-glass-group=steppin-break-glass"],
+        f"pinWriters={{{ARGO_CD}}},breakGlassGroups={{steppin-break-glass}}",
+    ),
     "cert-manager": (["--cert-manager"], "certManager.enabled=true"),
     "chosen-namespaces": (
         ["--watch-namespace=team-a", "--watch-namespace=team-b"],
@@ -61,7 +66,12 @@ def test_the_generated_files_are_fresh():
 
 
 @pytest.mark.parametrize(
-    "modes", [[], *([mode] for mode in MODES), ["chosen-namespaces", "cert-manager", "monitoring"]]
+    "modes",
+    [
+        [],
+        *([mode] for mode in MODES),
+        ["pin-writers", "chosen-namespaces", "cert-manager", "monitoring"],
+    ],
 )
 def test_all_three_install_the_same(modes, tmp_path):
     relative = os.path.relpath(MANIFESTS, tmp_path)
@@ -82,6 +92,8 @@ def test_helm_and_the_command_agree_on_every_other_option():
         *(
             "--argo-identity=system:serviceaccount:cd:argo",
             "--argo-identity=second",
+            *("--pin-writer=flux", "--pin-writer=o'neil", "--break-glass-group=On Call"),
+            *("--watch-namespace=b", "--watch-namespace=a"),
             "--cert-manager",
             "--monitoring",
             "--runbook-url=https://wiki.example.com/steppin",
@@ -92,6 +104,7 @@ def test_helm_and_the_command_agree_on_every_other_option():
         *(
             "argoIdentity=system:serviceaccount:cd:argo",
             "otherArgoIdentities={second}",
+            *("pinWriters={flux,o'neil}", "breakGlassGroups={On Call}", "watchNamespaces={b,a}"),
             "certManager.enabled=true",
             "monitoring.enabled=true",
             "monitoring.runbookUrl=https://wiki.example.com/steppin",
@@ -135,6 +148,8 @@ def test_the_chart_passes_scheduling_values_on_and_refuses_unknown_ones():
     run("helm", "lint", "--strict", CHART)
     with pytest.raises(AssertionError, match="watchNamespace"):
         templated("watchNamespace=team-a")
+    with pytest.raises(AssertionError, match="breakGlassGroups needs pinWriters"):
+        templated("breakGlassGroups={on-call}")
 
 
 def test_the_pods_arguments_are_ones_that_run_takes():
@@ -176,6 +191,9 @@ def test_the_reader_only_reads_and_nobody_has_it_yet():
         "--watch-namespace=a,b",
         "--argo-identity=it's",
         "--image=",
+        "--pin-writer=",
+        "--pin-writer=flux ",
+        "--break-glass-group=with-no-pin-writer",
         "--replicas=0",
         "--settle-seconds=nan",
     ],

@@ -23,6 +23,7 @@ def _matching(pattern: str, what: str) -> Callable[[click.Context, click.Paramet
 
 
 _namespace = _matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "the name of a namespace")
+_NAME = r"(?!\s)[^\x00-\x1f]+(?<!\s)"
 
 
 @click.command("manifests", context_settings={"show_default": True})
@@ -55,6 +56,22 @@ _namespace = _matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "the name of a nam
     callback=_matching(r"[\w:@.#/|+=-]+", "a user name"),
     help="The user that Argo Rollouts runs as; may be repeated, once for each controller.",
 )
+@click.option(
+    "--pin-writer",
+    "pin_writers",
+    multiple=True,
+    metavar="USER",
+    callback=_matching(_NAME, "a user name"),
+    help="Let only this user change pins, such as Argo CD's or Flux's; may be repeated.",
+)
+@click.option(
+    "--break-glass-group",
+    "break_glass_groups",
+    multiple=True,
+    metavar="GROUP",
+    callback=_matching(_NAME, "the name of a group"),
+    help="With --pin-writer, let this group suspend a pin too; may be repeated.",
+)
 @click.option("--settle-seconds", type=float, callback=seconds, help="Passed to `steppin run`.")
 @click.option("--cert-manager", is_flag=True, help="Have cert-manager issue the certificate.")
 @click.option("--monitoring", is_flag=True, help="Add a PodMonitor, alert rules and a dashboard.")
@@ -69,6 +86,8 @@ def command(**options: Any) -> None:
     from steppin.install.objects import objects
     from steppin.install.yaml_text import as_yaml
 
+    if options["break_glass_groups"] and not options["pin_writers"]:
+        raise click.UsageError("--break-glass-group needs --pin-writer: without, anyone suspends.")
     click.echo(
         as_yaml(*objects(Options(**options | argo_identities(options["argo_identity"])))), nl=False
     )

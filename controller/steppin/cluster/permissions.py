@@ -49,6 +49,12 @@ WATCHED_NAMESPACE_PERMISSIONS = (
     Permission(POD_TEMPLATES, READ),
     Permission(EVENTS, ("create",)),
 )
+OWNER_PERMISSIONS = (Permission(ROLLOUT_PINS, ("delete",)),)
+"""steppin deletes nothing. OpenShift asks this of whoever changes an object's owners.
+
+Other clusters do not, so a role from before this right does not keep steppin from starting.
+"""
+WATCHED_NAMESPACE_GRANTS = (*WATCHED_NAMESPACE_PERMISSIONS, *OWNER_PERMISSIONS)
 LEASE_PERMISSIONS = (
     Permission(LEASES, ("create",)),  # RBAC cannot confine `create` to a name.
     Permission(LEASES, (*READ, "update"), name=LEASE_NAME),

@@ -1,6 +1,7 @@
 """The Kustomize base, and a component for each option: the difference that it makes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from steppin.install.objects import objects, parts
@@ -8,7 +9,12 @@ from steppin.install.options import Options
 from steppin.install.yaml_text import as_yaml
 from steppin.kube.resources import Json
 
+_PIN_WRITERS = Options(
+    pin_writers=("system:serviceaccount:argocd:argocd-application-controller",),
+    break_glass_groups=("steppin-break-glass",),
+)
 COMPONENTS = {
+    "pin-writers": _PIN_WRITERS,
     "cert-manager": Options(cert_manager=True),
     "chosen-namespaces": Options(watch_namespaces=("team-a", "team-b")),
     "monitoring": Options(monitoring=True),
@@ -34,7 +40,14 @@ def _kustomization(version: str, kind: str, resources: list[str]) -> Json:
 
 
 def _component(options: Options) -> dict[str, str]:
-    base, wanted = ({_id(each): each for each in objects(given)} for given in (Options(), options))
+    # The others come after pin-writers, and patch its policy too if it is there.
+    before = Options() if options.pin_writers else _PIN_WRITERS
+    after = replace(
+        options,
+        pin_writers=_PIN_WRITERS.pin_writers,
+        break_glass_groups=_PIN_WRITERS.break_glass_groups,
+    )
+    base, wanted = ({_id(each): each for each in objects(given)} for given in (before, after))
     patches = [_patch(obj, wanted.get(key)) for key, obj in base.items() if wanted.get(key) != obj]
     component = _kustomization("v1alpha1", "Component", ["resources.yaml"])
     return {

@@ -4,6 +4,7 @@ from steppin.core.pin.crd import rollout_pin_crd
 from steppin.install.alerts import alert_rules
 from steppin.install.dashboard import dashboard
 from steppin.install.options import LABELS, NAME, Options, manifest
+from steppin.install.policies import policies
 from steppin.install.rbac import rbac
 from steppin.install.tls import certificate, webhooks
 from steppin.install.workload import workload
@@ -14,6 +15,7 @@ def parts(options: Options) -> dict[str, list[Json]]:
     return {
         "namespace": _namespace(options.namespace),
         "crd": [rollout_pin_crd()],
+        "policies": policies(options),
         "rbac": rbac(options),
         "certificate": certificate(options),
         "workload": workload(options),

@@ -11,6 +11,8 @@ VERSION = version("steppin")
 RUNBOOK_URL = "docs/runbook.md"
 """The project has no address of its own, so each install names its copy."""
 LABELS = {"app.kubernetes.io/name": NAME}
+ADMISSION_LABELS = LABELS | {"admissions.enforcer/disabled": "true"}
+"""Or AKS edits each namespaceSelector, and the next server-side apply conflicts with it."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,9 @@ class Options:
     monitoring: bool = False
     other_argo_identities: tuple[str, ...] = ()
     runbook_url: str = RUNBOOK_URL
+    pin_writers: tuple[str, ...] = ()
+    """Empty to let anyone who can edit a Rollout move its pin."""
+    break_glass_groups: tuple[str, ...] = ()
 
     @property
     def identity(self) -> str:

@@ -26,7 +26,7 @@ def rbac(options: Options) -> list[Json]:
         role = _role(name, namespace, given)
         return [role, _binding(role, namespace, home)]
 
-    watching = _role(NAME, None, permissions.WATCHED_NAMESPACE_PERMISSIONS)
+    watching = _role(NAME, None, permissions.WATCHED_NAMESPACE_GRANTS)
     scopes: Iterable[str | None] = options.watch_namespaces or [None]
     return [
         manifest("v1", "ServiceAccount", NAME, home),

@@ -6,7 +6,7 @@ one that a self-healing sync has nothing to say about.
 
 from steppin.cluster.installation import SECRET_NAME, SERVICE_NAME
 from steppin.core.admission.webhooks import webhook_configurations
-from steppin.install.options import LABELS, NAME, Options, manifest
+from steppin.install.options import ADMISSION_LABELS, NAME, Options, manifest
 from steppin.kube.resources import Json
 
 ISSUED_SECRET = f"{NAME}-webhook-cert"
@@ -23,7 +23,7 @@ def webhooks(options: Options) -> list[Json]:
         options.other_argo_identities,
     )
     for configuration in configurations:
-        configuration["metadata"]["labels"] = LABELS
+        configuration["metadata"]["labels"] = dict(ADMISSION_LABELS)
         if options.cert_manager:
             source = f"{options.namespace}/{_CERTIFICATE}"
             configuration["metadata"]["annotations"] = {"cert-manager.io/inject-ca-from": source}

@@ -149,4 +149,6 @@ def _api_server_flags(folder: Path, etcd_url: str, port: int) -> list[str]:
         f"--service-account-signing-key-file={folder / 'service-accounts.key'}",
         # No controller makes the default ServiceAccount that this plugin demands of a Pod.
         "--disable-admission-plugins=ServiceAccount",
+        # As on OpenShift, so that the shipped roles are tested where they are asked the most.
+        "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
     ]

@@ -62,6 +62,12 @@ watched:
   - events
   verbs:
   - create
+- apiGroups:
+  - steppin.dev
+  resources:
+  - rolloutpins
+  verbs:
+  - delete
 lease:
 - apiGroups:
   - coordination.k8s.io

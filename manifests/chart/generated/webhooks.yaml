@@ -5,6 +5,7 @@
     name: steppin
     labels:
       app.kubernetes.io/name: steppin
+      admissions.enforcer/disabled: 'true'
   webhooks:
   - name: gate.steppin.dev
     admissionReviewVersions:
@@ -93,6 +94,7 @@
     name: steppin
     labels:
       app.kubernetes.io/name: steppin
+      admissions.enforcer/disabled: 'true'
   webhooks:
   - name: people.steppin.dev
     admissionReviewVersions:

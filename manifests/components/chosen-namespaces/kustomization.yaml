@@ -5,6 +5,15 @@ resources:
 - resources.yaml
 patches:
 - target:
+    kind: ValidatingAdmissionPolicy
+    name: steppin-pin-writers
+  patch: |
+    - op: add
+      path: /spec/matchConditions/-
+      value:
+        name: in-a-chosen-namespace
+        expression: request.namespace in ["team-a","team-b"]
+- target:
     kind: ClusterRoleBinding
     name: steppin
   patch: |

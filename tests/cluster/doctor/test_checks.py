@@ -13,9 +13,12 @@ from steppin.cluster.gate_probe import GATE_UNREACHABLE
 from steppin.install.objects import objects
 from steppin.install.options import Options
 from steppin.runtime.certs.pair import issue
-from tests.support.files import only
+from tests.support.files import MANIFESTS, documents, only
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
+(ARGOCD_CM,) = documents(MANIFESTS / "argocd/argocd-cm.yaml")
+ROLLOUT_HEALTH = "resource.customizations.health.argoproj.io_Rollout"
+POLICY, BINDING = "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"
 
 
 def argo(namespace="argo-rollouts", image="mirror:5000/argo-rollouts:v1.9.1@sha256:0"):
@@ -26,6 +29,20 @@ def argo(namespace="argo-rollouts", image="mirror:5000/argo-rollouts:v1.9.1@sha2
 def lease(age):
     renewed = (NOW - timedelta(seconds=age)).isoformat()
     return {"spec": {"holderIdentity": "a", "renewTime": renewed, "leaseDurationSeconds": 15}}
+
+
+def policies(without=None, binding=None, **options):
+    chosen = {"watch_namespaces": ("shop", "blog"), "pin_writers": ("flux",)} | options
+    found = [each for each in objects(Options(**chosen)) if "AdmissionPolicy" in each["kind"]]
+    found[-1]["spec"] |= binding or {}
+    return [each for each in found if (each["kind"], each["metadata"]["name"]) != without]
+
+
+def argocd_cm(change=str, **data):
+    settings = copy.deepcopy(ARGOCD_CM)
+    settings["metadata"]["namespace"] = "argocd"
+    settings["data"] = {k: change(v) for k, v in settings["data"].items() if change} | data
+    return [settings]
 
 
 def facts(days_left=200, ready=2, gate=None, arguments=(), **changes):
@@ -48,12 +65,38 @@ def facts(days_left=200, ready=2, gate=None, arguments=(), **changes):
         "argo": argo(),
         "pinned": [("shop", "web")],
         "probe": Probe(("shop", "web")),
+        "policies": policies(),
+        "argocd_settings": argocd_cm(),
     }
     return Facts(NOW, **sound | changes)
 
 
 def test_a_sound_install_passes_every_check():
     assert {finding.result for finding in judge(facts()).values()} == {"ok"}
+
+
+def test_it_says_who_may_move_a_pin_however_the_list_is_spelt():
+    edited = policies(break_glass_groups=("on-call",))
+    edited[2]["spec"]["variables"][0]["expression"] = '[ "flux", "ci" ]'
+    named = judge(facts(policies=edited))["policies"]
+    assert "Only flux, ci may change pins. Break-glass groups: on-call." in named.message
+    nobody = judge(facts(policies=policies(pin_writers=())))["policies"]
+    assert "whoever can edit a Rollout" in nobody.message
+    assert (named.result, nobody.result) == ("ok", "ok")
+
+
+@pytest.mark.parametrize(
+    ("settings", "result"),
+    [
+        (argocd_cm(str.strip), "ok"),
+        (argocd_cm(None), "skip"),
+        (argocd_cm(None, **{ROLLOUT_HEALTH: "return {status = 'Healthy'}"}), "skip"),
+        ([], None),
+    ],
+)
+def test_only_steppins_own_health_checks_can_be_stale(settings, result):
+    found = judge(facts(argocd_settings=settings)).get("argocd-health")
+    assert (found and found.result) == result
 
 
 def test_a_report_of_argos_identity_is_stale_once_the_flag_has_been_corrected():
@@ -90,7 +133,44 @@ def test_a_report_of_argos_identity_is_stale_once_the_flag_has_been_corrected():
             "warn",
             "selectors",
         ),
-        ({"arguments": ["-n", "wiki"]}, "webhooks", "fail", "other namespaces"),
+        (
+            {"arguments": ["-n", "wiki"], "policies": policies(pin_writers=())},
+            "webhooks",
+            "fail",
+            "other namespaces",
+        ),
+        ({"missing_owner_rights": ["delete rolloutpins"]}, "rbac", "warn", "On OpenShift"),
+        ({"policies": []}, "policies", "fail", "Policy steppin-own-writes is missing"),
+        *(
+            (
+                {"policies": policies((kind, "steppin-pin-writers"))},
+                "policies",
+                "fail",
+                "is missing",
+            )
+            for kind in (POLICY, BINDING)
+        ),
+        (
+            {"policies": policies(binding={"validationActions": ["Warn"]})},
+            "policies",
+            "fail",
+            "other validationActions",
+        ),
+        *(
+            ({"policies": policies(**option)}, "policies", "fail", "other matchConditions")
+            for option in (
+                {"namespace": "elsewhere"},
+                {"argo_identity": "another"},
+                {"watch_namespaces": ("shop",)},
+            )
+        ),
+        *(
+            ({"argocd_settings": settings}, "argocd-health", "warn", "manifests/argocd")
+            for settings in (
+                argocd_cm(lambda script: script.replace("approved", "")),
+                argocd_cm(None, **{ROLLOUT_HEALTH: ARGOCD_CM["data"][ROLLOUT_HEALTH]}),
+            )
+        ),
         ({"pinned": [("wiki", "web")]}, "namespaces", "fail", "wiki/web"),
         ({"gate": {"clientConfig": {}}}, "certificate", "fail", "No CA bundle is in gate"),
         ({"days_left": 30}, "certificate", "warn", "expires on 2030-01-31"),

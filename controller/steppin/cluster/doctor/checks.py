@@ -6,6 +6,8 @@ from datetime import datetime
 
 from steppin.cluster.doctor.diagnosis import REINSTALL, Diagnosis, fail, ok, skip, some, warn
 from steppin.cluster.doctor.facts import Facts
+from steppin.cluster.doctor.health_checks import check_health_checks
+from steppin.cluster.doctor.policy_checks import check_policies
 from steppin.cluster.doctor.setup import container_of, identity_of, webhooks_of
 from steppin.cluster.doctor.webhook_checks import check_certificate, check_gate, check_webhooks
 from steppin.cluster.installation import OLDEST_ARGO, OLDEST_KUBERNETES, WRONG_ARGO_IDENTITY
@@ -26,7 +28,7 @@ def judge(facts: Facts) -> dict[str, Diagnosis]:
         return check(facts)
 
     setup = "configurations", "deployment"
-    return {
+    found = {
         "kubernetes": run(_check_kubernetes),
         "crds": run(_check_crds, *(() if facts.missing_crds else ("crd",))),
         "argo-version": run(_check_argo_version, "argo"),
@@ -37,7 +39,11 @@ def judge(facts: Facts) -> dict[str, Diagnosis]:
         "namespaces": run(_check_namespaces, *setup, "pinned"),
         "certificate": run(check_certificate, "configurations"),
         "gate": run(check_gate),
+        "policies": run(check_policies, *setup, "policies"),
     }
+    if facts.argocd_settings or "argocd_settings" in facts.refused:
+        found["argocd-health"] = run(check_health_checks, "argocd_settings")
+    return found
 
 
 def _minor_version(text: str) -> tuple[int, int] | None:
@@ -142,6 +148,12 @@ def _check_rbac(facts: Facts) -> Diagnosis:
         return skip(f"The groups of {identity} are unknown. `steppin run` checks its own rights.")
     if facts.missing_rights:
         return fail(f"{identity} may not {'; '.join(facts.missing_rights)}.", REINSTALL)
+    if facts.missing_owner_rights:
+        return warn(
+            f"{identity} may not {'; '.join(facts.missing_owner_rights)}. On OpenShift it needs "
+            "that to hand a RolloutPin over to Git.",
+            REINSTALL,
+        )
     return ok(f"{identity} has every right that it needs.")
 
 

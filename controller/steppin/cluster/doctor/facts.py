@@ -8,14 +8,16 @@ from typing import TypeVar
 from steppin.cluster.doctor.setup import SERVICE_ACCOUNT, Setup, find_setup
 from steppin.cluster.gate_probe import GATE_UNREACHABLE, GateProblem, probe_gate
 from steppin.cluster.installation import LEASE_NAME, WRONG_ARGO_IDENTITY
-from steppin.cluster.permissions import required_permissions
+from steppin.cluster.permissions import OWNER_PERMISSIONS, ScopedPermission, required_permissions
 from steppin.cluster.preflight import crd_name, missing_crds, missing_permissions
 from steppin.cluster.resources import ROLLOUT_PINS, ROLLOUTS
 from steppin.core import keys
+from steppin.core.admission.policies import OWN_WRITES, PIN_WRITERS
 from steppin.core.admission.webhooks import CONFIGURATION_NAME
 from steppin.kube.client import Client
 from steppin.kube.errors import ApiError
 from steppin.kube.resources import (
+    CONFIG_MAPS,
     CRDS,
     DEPLOYMENTS,
     EVENTS,
@@ -31,7 +33,15 @@ from steppin.kube.resources import (
 T = TypeVar("T")
 
 _STEPPIN_LABEL = "app.kubernetes.io/name=steppin"
-_ARGO_LABEL = "app.kubernetes.io/component=rollouts-controller"  # Its manifests' and its chart's.
+# That of its manifests and its chart, then that of the operator which OpenShift GitOps uses.
+_ARGO_LABEL = "app.kubernetes.io/component in (rollouts-controller,argo-rollouts)"
+POLICIES, POLICY_BINDINGS = (
+    Resource(MUTATING_WEBHOOKS.group, "v1", plural, kind, namespaced=False)
+    for plural, kind in (
+        ("validatingadmissionpolicies", "ValidatingAdmissionPolicy"),
+        ("validatingadmissionpolicybindings", "ValidatingAdmissionPolicyBinding"),
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -64,6 +74,11 @@ class Facts:
     """The API server's error, for each of these fields that could not be read."""
     unnamed_writer: bool = False
     """An earlier version of steppin has seen one too, and named them only in an Event's message."""
+    policies: Sequence[Json] = ()
+    """steppin's admission policies, and their bindings."""
+    missing_owner_rights: Sequence[str] = ()
+    argocd_settings: Sequence[Json] = ()
+    """Every ConfigMap argocd-cm."""
 
 
 async def gather(client: Client) -> Facts:
@@ -91,10 +106,25 @@ async def gather(client: Client) -> Facts:
     users = {each.get("annotations", {}).get(keys.EVENT_USER, "") for each in reports}
     facts.status_writers, facts.unnamed_writer = sorted(users - {""}), "" in users
 
+    facts.policies = await read("policies", _policies(client), [])
+    settings = client.list(CONFIG_MAPS, field_selector="metadata.name=argocd-cm")
+    facts.argocd_settings = await read("argocd_settings", settings, [])
+
     setup = facts.setup = find_setup(facts.deployment, facts.configurations)
     if setup and setup.home:
         facts.lease = await read("lease", client.find(LEASES, setup.home, LEASE_NAME), None)
-        facts.missing_rights = await read("missing_rights", _lacking(client, setup, setup.home), [])
+        needed = required_permissions(
+            setup.namespaces,
+            setup.home,
+            leader_elect=setup.leader_elect,
+            shares_certificate=setup.shares_certificate,
+        )
+        scopes: Sequence[str | None] = setup.namespaces or [None]
+        owning = [(permission, scope) for scope in scopes for permission in OWNER_PERMISSIONS]
+        facts.missing_rights, facts.missing_owner_rights = [
+            await read("missing_rights", _lacking(client, setup, each), [])
+            for each in (needed, owning)
+        ]
     if not facts.missing_crds:
         rollouts, facts.pinned = await read("pinned", _rollouts(client), ([], []))
         chosen = setup.namespaces if setup else ()
@@ -104,19 +134,22 @@ async def gather(client: Client) -> Facts:
     return facts
 
 
-async def _lacking(client: Client, setup: Setup, home: str) -> list[str]:
+async def _policies(client: Client) -> list[Json]:
+    found = [
+        await client.find(resource, None, name)
+        for name in (OWN_WRITES, PIN_WRITERS)
+        for resource in (POLICIES, POLICY_BINDINGS)
+    ]
+    return [each for each in found if each]
+
+
+async def _lacking(client: Client, setup: Setup, needed: list[ScopedPermission]) -> list[str]:
     namespace = setup.identity.removeprefix(SERVICE_ACCOUNT).partition(":")[0]
     groups = [
         "system:authenticated",
         "system:serviceaccounts",
         f"system:serviceaccounts:{namespace}",
     ]
-    needed = required_permissions(
-        setup.namespaces,
-        home,
-        leader_elect=setup.leader_elect,
-        shares_certificate=setup.shares_certificate,
-    )
     return await missing_permissions(client, needed, {"user": setup.identity, "groups": groups})
 
 

@@ -123,7 +123,7 @@ def check_gate(facts: Facts) -> Diagnosis:
         return fail(
             f"The API server gets no answer from steppin: {probe.detail}",
             "Check that steppin is running and ready, and that no firewall or NetworkPolicy keeps "
-            "the API server from its webhook port (9443 in a pod).",
+            "the API server from its webhook port (9443 in a pod, unless you chose another).",
         )
     if probe.rollout is None:
         return ok("There is no Rollout to try it on, but its server answered a dry run.")

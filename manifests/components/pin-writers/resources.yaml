@@ -1,0 +1,88 @@
+# Generated from controller/steppin/install by `make generate`. Do not edit.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: steppin-pin-writers
+  labels:
+    app.kubernetes.io/name: steppin
+    admissions.enforcer/disabled: 'true'
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - argoproj.io
+      apiVersions:
+      - '*'
+      resources:
+      - rollouts
+      operations:
+      - UPDATE
+      scope: '*'
+    - apiGroups:
+      - steppin.dev
+      apiVersions:
+      - '*'
+      resources:
+      - rolloutpins
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+      scope: '*'
+  matchConditions:
+  - name: not-a-controller
+    expression: "!(request.userInfo.username in ['system:serviceaccount:argo-rollouts:argo-rollouts', 'system:serviceaccount:steppin:steppin', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:namespace-controller', 'system:kube-controller-manager'])"
+  variables:
+  - name: writers
+    expression: '["system:serviceaccount:argocd:argocd-application-controller"]'
+  - name: breakGlassGroups
+    expression: '["steppin-break-glass"]'
+  - name: byWriter
+    expression: request.userInfo.username in variables.writers
+  - name: oldAnnotations
+    expression: 'oldObject == null ? {} : dyn(oldObject).metadata.?annotations.orValue({})'
+  - name: newAnnotations
+    expression: 'object == null ? {} : dyn(object).metadata.?annotations.orValue({})'
+  - name: oldOwners
+    expression: 'oldObject == null ? [] : dyn(oldObject).metadata.?ownerReferences.orValue([])'
+  - name: newOwners
+    expression: 'object == null ? [] : dyn(object).metadata.?ownerReferences.orValue([])'
+  - name: oldSpec
+    expression: 'oldObject == null ? {} : dyn(oldObject).?spec.orValue({})'
+  - name: newSpec
+    expression: 'object == null ? {} : dyn(object).?spec.orValue({})'
+  validations:
+  - expression: "!(request.resource.resource in ['rollouts']) || (variables.byWriter || ['steppin.dev/pauseAtStep', 'steppin.dev/pauseAt', 'steppin.dev/stepNames', 'steppin.dev/forImages', 'steppin.dev/retry', 'steppin.dev/expediteRollback', 'steppin.dev/approved'].all(k, variables.oldAnnotations[?k] == variables.newAnnotations[?k]))"
+    messageExpression: request.userInfo.username + " is not a pin writer, and may not change a pin. Make the change in Git."
+    reason: Forbidden
+  - expression: "!(request.resource.resource in ['rollouts']) || (variables.byWriter || !['steppin.dev/pauseAtStep', 'steppin.dev/pauseAt', 'steppin.dev/forImages', 'steppin.dev/approved', 'steppin.dev/marker'].exists(k, k in variables.oldAnnotations) || dyn(object).?spec.?strategy == dyn(oldObject).?spec.?strategy && dyn(object).?spec.?rollbackWindow == dyn(oldObject).?spec.?rollbackWindow)"
+    messageExpression: request.userInfo.username + " is not a pin writer, and may not change the strategy or the rollbackWindow of a pinned Rollout. Make the change in Git."
+    reason: Forbidden
+  - expression: "!(request.resource.resource in ['rollouts']) || (variables.byWriter || request.userInfo.?groups.orValue([]).exists(g, g in variables.breakGlassGroups) || ['steppin.dev/suspend'].all(k, variables.oldAnnotations[?k] == variables.newAnnotations[?k]))"
+    messageExpression: request.userInfo.username + " is neither a pin writer nor in a break-glass group, and may not change steppin.dev/suspend. An abort or a revert needs no such right."
+    reason: Forbidden
+  - expression: "!(request.resource.resource in ['rollouts']) || (['steppin.dev/marker', 'steppin.dev/clearance'].all(k, variables.oldAnnotations[?k] == variables.newAnnotations[?k] || variables.byWriter && !(k in variables.newAnnotations)))"
+    messageExpression: request.userInfo.username + " may not change steppin.dev/marker or steppin.dev/clearance, which are steppin's."
+    reason: Forbidden
+  - expression: "!(request.resource.resource in ['rolloutpins']) || (variables.byWriter || variables.oldSpec == variables.newSpec || request.operation == 'CREATE' && authorizer.group('steppin.dev').resource('rolloutpins').subresource('status').namespace(request.namespace).check('update').allowed())"
+    messageExpression: request.userInfo.username + " is not a pin writer, and may not add, change or delete a companion. Make the change in Git."
+    reason: Forbidden
+  - expression: "!(request.resource.resource in ['rolloutpins']) || (variables.byWriter || request.operation != 'UPDATE' || variables.newOwners.all(owner, owner in variables.oldOwners))"
+    messageExpression: request.userInfo.username + " is not a pin writer, and may not give a RolloutPin an owner, with which it would be deleted."
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: steppin-pin-writers
+  labels:
+    app.kubernetes.io/name: steppin
+    admissions.enforcer/disabled: 'true'
+spec:
+  policyName: steppin-pin-writers
+  validationActions:
+  - Deny
