@@ -21,11 +21,12 @@ from kubernetes_asyncio.config import (
 
 from steppin.kube.errors import ConfigError
 from steppin.kube.kubeconfig import Context, read_context, search_path
+from steppin.kube.login_plugin import LOGIN_SECONDS, run_plugin
+from steppin.kube.resources import Json
 
 SERVICE_ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 _TOKEN_FILE_SECONDS = 60.0
-_LOGIN_SECONDS = 120.0  # An exec plugin may be waiting for a person at a browser.
 
 # Puts credentials into a configuration, and returns for how many seconds to use them.
 Login = Callable[[Configuration], Awaitable[float]]
@@ -86,24 +87,39 @@ async def _log_in_as_user(context: Context, configuration: Configuration) -> flo
     if "as" in context.user:
         # The library would ignore it, and act with the rights of the user behind it.
         raise ConfigError(f"context {context.name!r} impersonates a user, which is not supported")
-    document = {
-        "current-context": "chosen",
-        "contexts": [{"name": "chosen", "context": {"cluster": "chosen", "user": "chosen"}}],
-        "clusters": [{"name": "chosen", "cluster": context.cluster}],
-        "users": [{"name": "chosen", "user": context.user}],
-    }
+    _refuse_socks(context.cluster.get("proxy-url") or proxy_for(context.cluster["server"]))
+    user = {name: value for name, value in context.user.items() if name != "exec"}
+    good_for = _TOKEN_FILE_SECONDS if "tokenFile" in user else math.inf
     try:
-        async with asyncio.timeout(_LOGIN_SECONDS):
-            loader = await load_kube_config_from_dict(document, client_configuration=configuration)
+        if "exec" in context.user:
+            issued = await run_plugin(context.user["exec"], context.cluster)
+            # Early, so that a token does not expire on its way to the server.
+            user, good_for = user | issued.user, 0.9 * issued.seconds_left
+        async with asyncio.timeout(LOGIN_SECONDS):
+            document = _kubeconfig_of(context.cluster, user)
+            await load_kube_config_from_dict(document, client_configuration=configuration)
     except Exception as error:  # Plugins and providers fail in ways that share no base class.
         cause = str(error) or type(error).__name__
         raise ConfigError(f"cannot log in with context {context.name!r}: {cause}") from error
+    return good_for
 
-    # Set only if a plugin named an expiry. The library's own refresher ends at its first failure.
-    if hasattr(loader, "exec_plugin_expiry"):
-        # Early, so that a token does not expire on its way to the server.
-        return 0.9 * (loader.exec_plugin_expiry.timestamp() - time.time())
-    return _TOKEN_FILE_SECONDS if "tokenFile" in context.user else math.inf
+
+def _kubeconfig_of(cluster: Json, user: Json) -> Json:
+    return {
+        "current-context": "chosen",
+        "contexts": [{"name": "chosen", "context": {"cluster": "chosen", "user": "chosen"}}],
+        "clusters": [{"name": "chosen", "cluster": cluster}],
+        "users": [{"name": "chosen", "user": user}],
+    }
+
+
+def _refuse_socks(proxy: str | None) -> None:
+    """aiohttp would speak HTTP to it, and the library takes no other connector."""
+    if str(proxy).lower().startswith("socks"):
+        raise ConfigError(
+            "the cluster is behind a SOCKS proxy, and steppin can use only an HTTP one. Run "
+            "`kubectl proxy`, and use a context whose server is http://127.0.0.1:8001"
+        )
 
 
 async def _log_in_as_pod(configuration: Configuration) -> float:
@@ -118,6 +134,7 @@ async def _log_in_as_pod(configuration: Configuration) -> float:
         raise ConfigError(
             f"cannot use the pod's service account in {SERVICE_ACCOUNT_FOLDER}: {error}"
         ) from error
+    _refuse_socks(proxy_for(str(configuration.host)))
     return _TOKEN_FILE_SECONDS
 
 
