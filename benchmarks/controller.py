@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 
-from benchmarks import crowd, growth, hung, overshoot, promotion, propose, revert
+from benchmarks import crowd, growth, hung, memory, overshoot, promotion, propose, revert
 
 BENCHMARKS = {
     "promotion": promotion.measure,
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "crowd": crowd.measure,
     "crowd-unlimited": crowd.measure_unlimited,
     "growth": growth.measure,
+    "memory": memory.measure,
     "overshoot": overshoot.measure,
     "hung": hung.measure,
     "propose": propose.measure,

@@ -1,5 +1,6 @@
 """The Kubernetes API's verbs, on plain JSON."""
 
+import asyncio
 import builtins
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
@@ -8,7 +9,8 @@ from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 from steppin.kube.config import Credentials, load_credentials
-from steppin.kube.errors import KubeError, NotFound
+from steppin.kube.errors import KubeError, NotFound, Unreachable
+from steppin.kube.list_reader import ITEMS
 from steppin.kube.resources import Json, Resource
 from steppin.kube.transport import Query, Transport
 
@@ -74,11 +76,7 @@ class Client:
         page_size: int = PAGE_SIZE,
     ) -> AsyncIterator[Json]:
         """One consistent list, a page at a time. Raises Gone if it expires on the way."""
-        query: dict[str, str | int | None] = {
-            "labelSelector": label_selector,
-            "fieldSelector": field_selector,
-            "limit": page_size,
-        }
+        query = _list_query(label_selector, field_selector, page_size)
         while True:
             page = await self.request("GET", resource.path(namespace), query=query)
             # Lists of built-in kinds leave the type out of their items.
@@ -87,6 +85,33 @@ class Client:
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
                 return
+
+    async def scan(
+        self,
+        resource: Resource,
+        namespace: str | None,
+        visit: Callable[[Json], None],
+        *,
+        label_selector: str | None = None,
+        field_selector: str | None = None,
+    ) -> str:
+        """As `pages`, holding one object at a time. Returns the list's resourceVersion."""
+        query = _list_query(label_selector, field_selector, PAGE_SIZE)
+        while True:
+            metadata: Json = {}
+            page = self._transport.listing(resource.path(namespace), query, REQUEST_SECONDS)
+            async with aclosing(page):
+                async for name, value in page:
+                    if name == ITEMS:
+                        visit(_typed(resource, value))
+                        await asyncio.sleep(0)  # Webhooks share this loop.
+                    elif name == "metadata":
+                        metadata = value
+            if "resourceVersion" not in metadata:
+                raise Unreachable(f"a list from {self.server} has no resourceVersion")
+            query["continue"] = metadata.get("continue")
+            if not query["continue"]:
+                return str(metadata["resourceVersion"])
 
     async def list(
         self,
@@ -214,6 +239,10 @@ async def connect(
         Client(await load_credentials(kubeconfig, context), field_manager)
     ) as client:
         yield client
+
+
+def _list_query(labels: str | None, fields: str | None, limit: int) -> dict[str, str | int | None]:
+    return {"labelSelector": labels, "fieldSelector": fields, "limit": limit}
 
 
 def _typed(resource: Resource, body: Json) -> Json:

@@ -1,21 +1,25 @@
 """HTTP exchanges with the API server: timeouts, retries, and failures turned into our errors."""
 
 import asyncio
+import itertools
 import json
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
+from typing import Any
 
 import aiohttp
 from kubernetes_asyncio.client import ApiClient
 
 from steppin.kube.config import Credentials
 from steppin.kube.errors import ApiError, ConfigError, KubeError, Unreachable, api_error
+from steppin.kube.list_reader import members
 from steppin.kube.resources import Json
 
 Query = Mapping[str, str | int | None]
 
 _CONNECT_SECONDS = 5.0
 _RETRIES = 3
+_CHUNK_BYTES = 2**16
 # A longer wait is handed to the caller, who may have better things to do than sleep.
 _LONGEST_RETRY_AFTER = 10.0
 _LONGEST_PLAIN_MESSAGE = 300
@@ -46,17 +50,20 @@ class Transport:
     ) -> Json:
         """One request and its JSON answer. The timeout applies to each attempt."""
         limits = aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_SECONDS)
-        retries = 0
-        while True:
-            try:
-                async with self._open(method, path, query, body, content_type, limits) as response:
-                    return _decode(await response.read(), response.content_type)
-            except ApiError as error:
-                wait = _retry_delay(error)
-                if wait is None or retries == _RETRIES:
-                    raise
-            retries += 1
-            await asyncio.sleep(wait)
+        async with self._open_patiently(method, path, query, body, content_type, limits) as answer:
+            return _decode(await answer.read(), answer.content_type)
+
+    async def listing(
+        self, path: str, query: Query, silence: float
+    ) -> AsyncGenerator[tuple[str, Any], None]:
+        """The `members` of one page. The reader sets the pace, so only silence is timed."""
+        limits = aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=silence)
+        async with (
+            self._open_patiently("GET", path, query, None, "application/json", limits) as answer,
+            aclosing(members(answer.content.iter_chunked(_CHUNK_BYTES))) as page,
+        ):
+            async for member in page:
+                yield member
 
     async def stream(self, path: str, query: Query, silence: float) -> AsyncGenerator[Json, None]:
         """The events of one watch connection, which may be quiet for `silence` seconds."""
@@ -72,6 +79,29 @@ class Transport:
                     await asyncio.sleep(0)
             if unfinished:
                 raise Unreachable(f"a watch on {self.server} ended in the middle of an event")
+
+    @asynccontextmanager
+    async def _open_patiently(
+        self,
+        method: str,
+        path: str,
+        query: Query,
+        body: object,
+        content_type: str,
+        limits: aiohttp.ClientTimeout,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        async with AsyncExitStack() as stack:
+            for retries in itertools.count():
+                try:
+                    attempt = self._open(method, path, query, body, content_type, limits)
+                    response = await stack.enter_async_context(attempt)
+                    break
+                except ApiError as error:
+                    wait = _retry_delay(error)
+                    if wait is None or retries == _RETRIES:
+                        raise
+                await asyncio.sleep(wait)
+            yield response
 
     @asynccontextmanager
     async def _open(

@@ -107,22 +107,22 @@ class Informer(Generic[T]):
 
     async def _list(self) -> None:
         listed: dict[Key, T] = {}
-        version = 0
-        async for page in self._client.pages(
+
+        def keep(obj: Json) -> None:
+            key, item = key_of(obj), self._parsed(obj)
+            if item is not None:
+                # Keeping the cached twin spares memory, and lets the swap compare by identity.
+                cached = self._items.get(key)
+                listed[key] = cached if cached is not None and cached == item else item
+
+        version = await self._client.scan(
             self._resource,
             self._namespace,
+            keep,
             label_selector=self._label_selector,
             field_selector=self._field_selector,
-        ):
-            version = _version(page)
-            for obj in page["items"]:
-                key, item = key_of(obj), self._parsed(obj)
-                if item is not None:
-                    # Keeping the cached twin spares memory, and lets the swap compare by identity.
-                    cached = self._items.get(key)
-                    listed[key] = cached if cached is not None and cached == item else item
-                await asyncio.sleep(0)  # Webhooks share this loop.
-        self._swap(listed, version)
+        )
+        self._swap(listed, int(version))
         self.synced.set()
 
     def _swap(self, listed: dict[Key, T], version: int) -> None:
