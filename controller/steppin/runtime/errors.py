@@ -1,4 +1,10 @@
-"""Why the controller cannot start."""
+"""Why the controller cannot start, or cannot make a write."""
+
+from steppin.kube.errors import KubeError
+
+
+class NotStored(KubeError):
+    """The API server accepted a write, and the object is as it was."""
 
 
 class StartupError(Exception):

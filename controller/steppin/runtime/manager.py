@@ -6,6 +6,7 @@ goes on to reconcile. A background task that fails ends the process.
 
 import asyncio
 import base64
+import copy
 import gc
 import json
 import logging
@@ -25,11 +26,18 @@ from steppin.core import keys
 from steppin.core.admission.webhooks import CONFIGURATION_NAME, webhook_configurations
 from steppin.kube.backoff import Backoff
 from steppin.kube.client import Client, connect
-from steppin.kube.errors import Denied, KubeError, is_transient
+from steppin.kube.errors import Denied, KubeError, NotFound, is_transient
 from steppin.kube.events import EventRecorder
 from steppin.kube.lease import LeaderElection
 from steppin.kube.queue import WorkQueue
-from steppin.kube.resources import MUTATING_WEBHOOKS, SECRETS, VALIDATING_WEBHOOKS, Key
+from steppin.kube.resources import (
+    MUTATING_WEBHOOKS,
+    SECRETS,
+    VALIDATING_WEBHOOKS,
+    Json,
+    Key,
+    Resource,
+)
 from steppin.runtime.caches import Caches
 from steppin.runtime.certs.certificates import (
     Certificates,
@@ -262,17 +270,28 @@ class _Controller:
         for resource, configuration in zip(
             (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS), configurations, strict=True
         ):
-            configuration["metadata"]["annotations"] = {
+            metadata = configuration["metadata"]
+            metadata["annotations"] = metadata.get("annotations", {}) | {
                 keys.ARGO_IDENTITIES: json.dumps(self._settings.argo_identities),
                 keys.OWN_IDENTITY: identity,
             }
             try:
-                await self._client.apply(resource, None, configuration)
+                await self._replace(resource, configuration)
             except Denied as error:
                 raise StartupError(
                     f"access is denied: with --webhook-url, {identity} must be able to create, "
                     f"patch, list and watch the {resource.kind} {CONFIGURATION_NAME}. {error}"
                 ) from error
+
+    async def _replace(self, resource: Resource, configuration: Json) -> None:
+        """A merge patch replaces the webhooks whole. An apply would keep an install's Service."""
+        patch = copy.deepcopy(configuration)
+        # cert-manager would go on putting its own CA in place of ours.
+        patch["metadata"]["annotations"]["cert-manager.io/inject-ca-from"] = None
+        try:
+            await self._client.patch(resource, None, CONFIGURATION_NAME, patch)
+        except NotFound:
+            await self._client.create(resource, None, configuration)
 
     async def _wait_for_registration(self) -> None:
         """The API server takes a moment to load it. If it never does, the gate check says so."""

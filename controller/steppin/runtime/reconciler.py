@@ -1,6 +1,8 @@
 """Carries out `decide` for one Rollout at a time."""
 
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -16,6 +18,7 @@ from steppin.core.decide.status import (
     has_nothing_to_record,
     is_only_progress,
     to_store,
+    with_failed_write,
     without_rollout,
 )
 from steppin.core.pin.rolloutpin import RolloutPin, RolloutPinStatus
@@ -32,6 +35,7 @@ from steppin.runtime.writer import Writer
 _CATCH_UP_SECONDS = 0.25
 # Argo answers a write of the status within this. A report of travel would only get in its way.
 _ARGOS_TURN_SECONDS = 0.1
+_OWNER_RETRY_SECONDS = 30.0
 
 
 @dataclass(slots=True)
@@ -65,6 +69,11 @@ class Reconciler:
 
     async def reconcile(self, key: Key) -> float | None:
         """Returns the seconds until it should run again, unless something changes first."""
+        self._writer.misowned.discard(key)
+        delay = await self._reconcile(key)
+        return _earliest(delay, _OWNER_RETRY_SECONDS if key in self._writer.misowned else None)
+
+    async def _reconcile(self, key: Key) -> float | None:
         rollout, pin = self._caches.rollouts.get(key), self._caches.pins.get(key)
         if rollout is None or rollout.metadata.deletion_timestamp:
             self._forget(key)
@@ -92,8 +101,7 @@ class Reconciler:
         report_in = self._report_delay(key, observed, pin, decision)
         if report_in is None:
             await self._report(rollout.metadata, pin, decision)
-        delays = (decision.verdict.recheck_in, report_in)
-        return min((delay for delay in delays if delay is not None), default=None)
+        return _earliest(decision.verdict.recheck_in, report_in)
 
     def _forget(self, key: Key) -> None:
         self._timers.pop(key, None)
@@ -122,8 +130,10 @@ class Reconciler:
     async def _act(self, observed: Observed, pin: RolloutPin | None, decision: Decision) -> float:
         rollout, action = observed.rollout.metadata, decision.verdict.action
         assert action is not None
-        if isinstance(action, SetMarker) and action.loosens and not await self._is_fresh(observed):
-            return _CATCH_UP_SECONDS
+        if isinstance(action, SetMarker) and action.loosens:
+            async with self._reporting_failure(rollout, pin, decision):
+                if not await self._is_fresh(observed):
+                    return _CATCH_UP_SECONDS
         recorded = pin is not None and pin.status.rollout_uid == rollout.uid
         # The stable version must be on record before the release can replace it. A marker names
         # that version itself, but the one that it replaces may be all that tells of an override.
@@ -132,19 +142,25 @@ class Reconciler:
         if decision.record_first or (decision.needs_record and first and not recorded):
             await self._report(rollout, pin, decision)
             return 0
-        try:
+        async with self._reporting_failure(rollout, pin, decision):
             await self._writer.act(rollout, action)
-        except Conflict:
-            raise
-        except KubeError as error:
-            # Otherwise the last status, perhaps Ready, would stand for as long as this fails.
-            message = f"steppin could not make its next write, and will try again: {error}"
-            verdict = replace(decision.verdict, reason=Reason.WRITE_FAILED, message=message)
-            await self._report(rollout, pin, replace(decision, verdict=verdict))
-            raise
         if isinstance(action, PatchStatus):
             self._dealt_with(observed)
         return 0
+
+    @asynccontextmanager
+    async def _reporting_failure(
+        self, rollout: Metadata, pin: RolloutPin | None, decision: Decision
+    ) -> AsyncIterator[None]:
+        """Otherwise the last status, perhaps Ready, would stand for as long as the call fails."""
+        try:
+            yield
+        except Conflict:
+            raise
+        except KubeError as error:
+            verdict = with_failed_write(decision.verdict, str(error))
+            await self._report(rollout, pin, replace(decision, verdict=verdict))
+            raise
 
     def _dealt_with(self, observed: Observed) -> None:
         metadata = observed.rollout.metadata
@@ -190,6 +206,10 @@ class Reconciler:
             now = datetime.now(UTC)
             status = to_store(pin, pin.status, Reason.INVALID_ROLLOUT, rollout.problem, now)
             await self._writer.report(pin, status, rollout.metadata)
+
+
+def _earliest(*delays: float | None) -> float | None:
+    return min((delay for delay in delays if delay is not None), default=None)
 
 
 def _can_wait(observed: Observed, pin: RolloutPin | None, decision: Decision) -> bool:

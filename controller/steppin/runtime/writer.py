@@ -13,9 +13,11 @@ from steppin.core.decide.wake_backoff import wake_patch
 from steppin.core.model import Json
 from steppin.core.pin.rolloutpin import Owner, PinSpec, RolloutPin, RolloutPinStatus
 from steppin.kube.client import Client
+from steppin.kube.errors import Conflict, KubeError
 from steppin.kube.events import EventRecorder, EventType, reference
-from steppin.kube.resources import REPLICA_SETS, Resource
+from steppin.kube.resources import REPLICA_SETS, Key, Resource
 from steppin.runtime.caches import Caches
+from steppin.runtime.errors import NotStored
 from steppin.runtime.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -29,6 +31,8 @@ class Writer:
         self._caches = caches
         self._events = events
         self._metrics = metrics
+        self.misowned: set[Key] = set()
+        """The RolloutPins whose owner references `own` last failed to mend."""
 
     async def act(self, rollout: Metadata, action: Action) -> None:
         match action:
@@ -48,7 +52,7 @@ class Writer:
                 patch = _annotation(keys.SCALE_DOWN_DEADLINE, action.deadline)
                 patch["metadata"]["resourceVersion"] = old.resource_version
                 stored = await self._client.patch(REPLICA_SETS, rollout.namespace, old.name, patch)
-                self._caches.replica_sets.remember(stored)
+                self._caches.replica_sets.remember(_changed(stored, old.resource_version))
                 self._metrics.wrote("deadline")
                 self._announce(rollout, "Normal", action.event, action.message)
 
@@ -59,7 +63,10 @@ class Writer:
         log.debug("Woke Argo Rollouts", extra=_fields(rollout))
 
     async def own(self, rollout: Metadata, pin: RolloutPin | None) -> RolloutPin:
-        """The object that carries the status. The Rollout owns it only while Git does not."""
+        """The object that carries the status. The Rollout owns it only while Git does not.
+
+        The status matters more than the owner, so one that cannot be mended is returned as it is.
+        """
         owner = Owner(
             api_version=ROLLOUTS.api_version,
             kind=ROLLOUTS.kind,
@@ -79,7 +86,15 @@ class Writer:
         if set(wanted) == set(present):
             return pin
         patch = {"metadata": {"ownerReferences": _dump_owners(wanted) or None}}
-        return self._stored(await self._patch(ROLLOUT_PINS, pin.metadata, patch))
+        try:
+            return self._stored(await self._patch(ROLLOUT_PINS, pin.metadata, patch))
+        except Conflict:
+            raise
+        except KubeError as error:
+            self.misowned.add((rollout.namespace, rollout.name))
+            fields = _fields(rollout) | {"error": str(error)}
+            log.warning("Cannot change the owner of a RolloutPin; will try again", extra=fields)
+            return pin
 
     async def report(
         self, pin: RolloutPin, record: RolloutPinStatus, rollout: Metadata | None
@@ -114,7 +129,8 @@ class Writer:
     async def _patch_rollout(
         self, rollout: Metadata, patch: Json, subresource: str | None = None
     ) -> None:
-        self._caches.rollouts.remember(await self._patch(ROLLOUTS, rollout, patch, subresource))
+        stored = await self._patch(ROLLOUTS, rollout, patch, subresource)
+        self._caches.rollouts.remember(_changed(stored, rollout.resource_version))
 
     async def _patch(
         self, resource: Resource, judged: Metadata, patch: Json, subresource: str | None = None
@@ -131,6 +147,16 @@ class Writer:
     def _stored(self, obj: Json) -> RolloutPin:
         self._caches.pins.remember(obj)
         return read_pin(obj)
+
+
+def _changed(stored: Json, judged_version: str) -> Json:
+    """Otherwise the same write would be decided on again at once, and nothing ever reported."""
+    if stored["metadata"]["resourceVersion"] == judged_version:
+        raise NotStored(
+            f"the API server accepted a change to the {stored['kind']} and stored nothing. "
+            "An admission policy may be undoing it."
+        )
+    return stored
 
 
 def _annotation(key: str, value: str | None) -> Json:

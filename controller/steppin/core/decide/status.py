@@ -1,5 +1,6 @@
 """What a RolloutPin's status reports of the present, with conditions that follow kstatus."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from steppin.core.argo.traffic import spell_percent
@@ -51,6 +52,14 @@ def describe(at: Situation, on_template: bool, progress: Verdict | None = None) 
     elif at.record.template_digest != observed.template.digest:
         seen["pod_template_hash"] = None
     return at.record.model_copy(update=seen)
+
+
+def with_failed_write(verdict: Verdict, error: str) -> Verdict:
+    """Never Ready, since a write is still due. A stall keeps its reason: people act on that."""
+    failure = f"steppin could not make its next write, and will try again: {error}"
+    if verdict.reason.state is State.STALLED:
+        return replace(verdict, message=f"{verdict.message} {failure}")
+    return replace(verdict, reason=Reason.WRITE_FAILED, message=failure)
 
 
 def without_rollout(pin: RolloutPin, now: datetime) -> RolloutPinStatus:
