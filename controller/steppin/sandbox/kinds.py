@@ -1,17 +1,18 @@
 """The kinds of object that the sandbox serves beyond Kubernetes' own."""
 
+from steppin.cluster import resources
 from steppin.kube.resources import Json, Resource
 
 _ARGO = ("argoproj.io", "v1alpha1")
 _ISTIO = ("networking.istio.io", "v1alpha3")
 TRAEFIK = ("traefik.io", "v1alpha1")
 
-ROLLOUTS = Resource(*_ARGO, "rollouts", "Rollout")
+ROLLOUTS = resources.ROLLOUTS
 ANALYSIS_TEMPLATES = Resource(*_ARGO, "analysistemplates", "AnalysisTemplate")
 CLUSTER_ANALYSIS_TEMPLATES = Resource(
     *_ARGO, "clusteranalysistemplates", "ClusterAnalysisTemplate", namespaced=False
 )
-ANALYSIS_RUNS = Resource(*_ARGO, "analysisruns", "AnalysisRun")
+ANALYSIS_RUNS = resources.ANALYSIS_RUNS
 EXPERIMENTS = Resource(*_ARGO, "experiments", "Experiment")
 VIRTUAL_SERVICES = Resource(*_ISTIO, "virtualservices", "VirtualService")
 DESTINATION_RULES = Resource(*_ISTIO, "destinationrules", "DestinationRule")

@@ -10,7 +10,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from steppin.core import keys
-from steppin.core.argo.rollout import Rollout, Status
+from steppin.core.argo.rollout import PauseCondition, Rollout, Status
 from steppin.core.model import Json, timestamp
 from steppin.core.pin.ceiling import ceiling
 from steppin.core.pin.limit import PREVIEW, resting_index
@@ -120,7 +120,7 @@ def _is_fast_rollback(rollout: Rollout, before: Status) -> bool:
 
 
 def is_our_pause(pause: Json) -> bool:
-    return bool(pause["reason"] == keys.STEP_PINNED or pause["startTime"] == keys.NEVER)
+    return pause["reason"] == keys.STEP_PINNED or PauseCondition.model_validate(pause).parks
 
 
 def without_our_pause(status: Json) -> Json:

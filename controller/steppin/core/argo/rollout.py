@@ -8,8 +8,9 @@ from pydantic import Field, PlainValidator, field_validator, model_validator
 from steppin.core import keys
 from steppin.core.argo.steps import Step, parks_after
 from steppin.core.argo.template import MetadataKey, Template, metadata_of
-from steppin.core.model import Json, Model, timestamp
+from steppin.core.model import Json, Model
 
+_NEVER = datetime.fromisoformat(keys.NEVER)
 _PIN_FIELDS = frozenset(
     f"f:{name}" for key in keys.PIN_ANNOTATIONS for name in (key, keys.name_of(key))
 )
@@ -151,6 +152,10 @@ class PauseCondition(Model):
     reason: str
     start_time: datetime
 
+    @property
+    def parks(self) -> bool:
+        return self.start_time == _NEVER
+
 
 class Condition(Model):
     type: str
@@ -226,7 +231,7 @@ class Status(Model):
     @property
     def has_parking_pause(self) -> bool:
         pause = self.pause(keys.CANARY_PAUSE)
-        return pause is not None and timestamp(pause.start_time) == keys.NEVER
+        return pause is not None and pause.parks
 
     @property
     def router_weight(self) -> int:
