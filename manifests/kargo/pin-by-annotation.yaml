@@ -42,15 +42,13 @@ spec:
       as: push
       config:
         path: ./repo
-    # Ends only when this commit is synced, so the wait below cannot see the previous pin.
+    # Syncs the branch's head, which has this commit, so the wait cannot see the previous pin.
+    # With a desiredRevision, it would sync again and again once another commit was on top.
     - uses: argocd-update
       config:
         apps:
           - name: ${{ vars.app }}
             namespace: ${{ vars.appNamespace }}
-            sources:
-              - repoURL: ${{ vars.repoURL }}
-                desiredRevision: ${{ task.outputs.push.commit }}
     # Needs steppin's health checks: with Argo CD's own, any pause passes for arrival.
     - uses: argocd-wait
       retry:
@@ -60,6 +58,30 @@ spec:
           - name: ${{ vars.app }}
             namespace: ${{ vars.appNamespace }}
             waitFor: [operation, sync, suspended, health]
+    # What arrived may be a later commit's release. If so, the same edit changes something again.
+    - uses: git-clone
+      config:
+        repoURL: ${{ vars.repoURL }}
+        checkout:
+          - branch: ${{ vars.branch }}
+            path: ./head
+    - uses: yaml-update
+      config:
+        path: ./head/${{ vars.rolloutFile }}
+        updates:
+          - key: ${{ vars.imageKey }}
+            value: ${{ vars.image }}
+          - key: metadata.annotations.steppin\.dev/${{ vars.pinField }}
+            value: ${{ quote(vars.pin) }}
+    - uses: git-commit
+      as: again
+      config:
+        path: ./head
+        message: Never pushed
+    - uses: fail
+      if: ${{ status('again') == 'Succeeded' }}
+      config:
+        message: A later commit has replaced ${{ vars.image }} at ${{ vars.pin }}
     - uses: compose-output
       config:
         commit: ${{ task.outputs.push.commit }}

@@ -26,9 +26,7 @@ def test_each_stage_commits_its_image_and_pin(app, tmp_path):
     checkout = shutil.copytree(FOLDER / app, tmp_path / "repo" / "app")
     limits = []
     for stage in kargo.stages():
-        for step in kargo.steps_of(stage, "1.3.0", **TASKS[app]):
-            if step["uses"] == "yaml-update":
-                kargo.update_yaml(tmp_path, step["config"])
+        kargo.edit(tmp_path, kargo.steps_of(stage, "1.3.0", **TASKS[app]), "repo")
         edited = {each["kind"]: each for each in documents(checkout)}
         rollout = Rollout.model_validate(edited["Rollout"])
         companion = edited.get("RolloutPin")
@@ -40,12 +38,31 @@ def test_each_stage_commits_its_image_and_pin(app, tmp_path):
 
 
 @pytest.mark.parametrize("app", TASKS)
-def test_the_wait_begins_only_once_the_pushed_commit_is_synced(app):
+def test_the_wait_follows_a_sync_of_whatever_is_on_top_of_the_pushed_commit(app):
     steps = kargo.steps_of(kargo.stages()[0], "1.3.0", **TASKS[app])
-    sync, wait = (step for step in steps if step["uses"].startswith("argocd-"))
+    push = next(index for index, step in enumerate(steps) if step["uses"] == "git-push")
+    sync, wait = steps[push + 1 : push + 3]
     assert (sync["uses"], wait["uses"]) == ("argocd-update", "argocd-wait")
-    assert sync["config"]["apps"][0]["sources"][0]["desiredRevision"] == kargo.COMMIT
+    assert sync["config"]["apps"] == [{"name": "web", "namespace": "argocd"}]
     assert set(wait["config"]["apps"][0]["waitFor"]) == {"operation", "sync", "suspended", "health"}
+
+
+@pytest.mark.parametrize("app", TASKS)
+@pytest.mark.parametrize(
+    ("old", "new", "replaced"),
+    [("replicas: 10", "replicas: 12", False), ("1.3.0", "1.4.0", True), ("50%", "end", True)],
+)
+def test_the_second_edit_changes_only_a_replaced_image_or_pin(app, old, new, replaced, tmp_path):
+    steps = kargo.steps_of(kargo.stages()[1], "1.3.0", **TASKS[app])
+    pushed = shutil.copytree(FOLDER / app, tmp_path / "repo" / "app")
+    kargo.edit(tmp_path, steps, "repo")
+    head = shutil.copytree(pushed, tmp_path / "head" / "app")
+    for path in head.iterdir():
+        path.write_text(path.read_text().replace(old, new))
+    landed = documents(head)
+    assert landed != documents(pushed)
+    kargo.edit(tmp_path, steps, "head")
+    assert (documents(head) != landed) == replaced
 
 
 def test_every_stage_may_sync_the_application():
@@ -67,9 +84,8 @@ def test_a_stage_can_write_an_approval_and_leave_the_pin(app, repo):
     repo.write({"steppin.yaml": "bind: images\n"})
     for arguments in (["unset"], ["set", "10%"], ["promote", "end"]):
         steppin(arguments[0], "app", *arguments[1:])
-    for step in kargo.steps_of(kargo.stages()[1], "1.3.0", **TASKS[app], **APPROVING[app]):
-        if step["uses"] == "yaml-update":
-            kargo.update_yaml(repo.root.parent, step["config"])
+    steps = kargo.steps_of(kargo.stages()[1], "1.3.0", **TASKS[app], **APPROVING[app])
+    kargo.edit(repo.root.parent, steps, "repo")
     edited = {each["kind"]: each for each in documents(checkout)}
     rollout, companion = Rollout.model_validate(edited["Rollout"]), edited.get("RolloutPin")
     intent = intent_of(

@@ -28,7 +28,7 @@ def steps_of(stage, tag, task=None, **more_vars):
     known |= {f"quote({name})": value for name, value in known.items()}
     steps = []
     for step in definition["spec"]["steps"]:
-        steps.append(_fill(step, known))
+        steps.append(step | {"config": _fill(step["config"], known)})
         if step["uses"] == "git-push":
             known[f"task.outputs.{step['as']}.commit"] = COMMIT
     return steps
@@ -44,7 +44,14 @@ def _fill(value, known):
     return value
 
 
-def update_yaml(folder, config):
+def edit(folder, steps, checkout):
+    """Carries out the steps that edit one of the task's checkouts."""
+    for step in steps:
+        if step["uses"] == "yaml-update" and step["config"]["path"].startswith(f"./{checkout}/"):
+            _update_yaml(folder, step["config"])
+
+
+def _update_yaml(folder, config):
     """`yaml-update` replaces existing scalars of a file's first document, and adds nothing."""
     path, yaml = folder / config["path"], YAML()
     document = yaml.load(path)
