@@ -5,7 +5,7 @@ from aiohttp import web
 
 from steppin.kube.errors import Unreachable
 from steppin.kube.list_reader import members
-from steppin.kube.resources import DEPLOYMENTS
+from steppin.kube.resources import CONFIG_MAPS, DEPLOYMENTS
 
 ITEMS = [{"a": 'é€😀 "items":[{}], \\'}, {"items": [1, 2.5, None]}, {}]
 METADATA = {"resourceVersion": "7"}
@@ -70,3 +70,14 @@ async def test_an_answer_from_something_else_is_no_empty_list(script, scripted_c
     script.answers = [web.Response(text=text)]
     with pytest.raises(Unreachable):
         await scripted_client.scan(DEPLOYMENTS, None, print)
+
+
+async def test_a_scan_loses_nothing_of_large_objects(client, namespace):
+    """Large enough for the API server to compress the page, and for each to span many chunks."""
+    for name in ("a", "b", "c"):
+        data = {f"setting-{n}": f"{name} € {n:0200}" for n in range(1000)}
+        await client.create(CONFIG_MAPS, namespace, {"metadata": {"name": name}, "data": data})
+    seen = []
+    await client.scan(CONFIG_MAPS, namespace, seen.append)
+    assert len(seen) == 3
+    assert seen == await client.list(CONFIG_MAPS, namespace)
