@@ -45,9 +45,35 @@ resources:
   limits:
     memory: 512Mi
 
+# The pods' ports, if not 9443 and 8080. The second serves the probes too.
+webhookPort: null
+metricsPort: null
+# For a control plane that cannot reach the pods' network. Each replica then needs a node of its own.
+hostNetwork: false
+
+networkPolicy:
+  # Closes every other port of the pods.
+  enabled: false
+  # NetworkPolicy peers. Empty is anyone. The first must take in every address of the API server.
+  webhookFrom: []
+  metricsFrom: []
+  # NetworkPolicy rules. Empty is no restriction. steppin calls only the API server.
+  egress: []
+
+# Have `helm uninstall` stop while a release is in flight.
+uninstallCheck: true
+
+# Laid over the defaults, which meet the restricted Pod Security profile.
+podSecurityContext: {}
+securityContext: {}
+
+# On every object, and on the pods.
+commonLabels: {}
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# In place of the default, which spreads the pods over nodes and zones where it can.
+topologySpreadConstraints: []

@@ -2,15 +2,21 @@
 
 import asyncio
 import json
+import os
+import re
+import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from steppin.cluster.resources import ROLLOUT_PINS
+from steppin.cluster.doctor.facts import POLICIES
+from steppin.cluster.resources import ROLLOUT_PINS, ROLLOUTS
 from steppin.core.keys import DEFAULT_ARGO_IDENTITY
 from steppin.core.pin.crd import rollout_pin_crd
+from steppin.install.objects import objects
+from steppin.install.options import Options
 from steppin.kube.errors import ApiError, Denied
 from steppin.kube.resources import (
     CRDS,
@@ -19,18 +25,21 @@ from steppin.kube.resources import (
     SECRETS,
     SERVICE_ACCOUNTS,
     Resource,
+    key_of,
 )
 from steppin.runtime.certs.pair import issue
 from steppin.sandbox.cluster import Sandbox
+from steppin.sandbox.kinds import resource_of
 from steppin.sandbox.ports import LOOPBACK, reserved_port
 from steppin.sandbox.process import Process
 from steppin.sandbox.readiness import answers_ok
 from steppin.sandbox.waiting import eventually
 from tests.support.app import App
 from tests.support.commands import doctor, failed, printed, steppin_in_thread
-from tests.support.files import CHART, MANIFESTS, ROOT, documents, only, parse, run
+from tests.support.files import CHART, MANIFESTS, ROOT, documents, only, parse, run, write
+from tests.support.installation.helm import HELM, run_the_hook
 from tests.support.installation.replicas import Installation
-from tests.support.manifests import blue_green, canary, deployment, template
+from tests.support.manifests import PAUSE, blue_green, canary, companion, deployment, template
 from tests.support.pace import together
 
 PODS = Resource("", "v1", "pods", "Pod")
@@ -53,18 +62,32 @@ async def own_sandbox():
 @pytest.fixture
 async def cluster(own_sandbox):
     yield own_sandbox
-    kinds = (
-        "mutatingwebhookconfigurations,validatingwebhookconfigurations,clusterroles,"
-        "validatingadmissionpolicies,validatingadmissionpolicybindings,"
-        "clusterrolebindings,roles,rolebindings,secrets,services,deployments,pdb,serviceaccounts"
-    )
-    await call(
-        own_sandbox, "kubectl", "delete", kinds, "-A", "-l", "app.kubernetes.io/name=steppin"
-    )
+    client, kept = own_sandbox.client, ("Namespace", CRDS.kind)
+    kinds = {resource_of(each) for each in objects(Options()) if each["kind"] not in kept}
+    for resource in kinds:
+        for each in await client.list(resource, label_selector="app.kubernetes.io/name=steppin"):
+            await client.delete(resource, *key_of(each))
 
 
 async def call(sandbox, tool, *arguments):
     return await asyncio.to_thread(run, tool, "--kubeconfig", sandbox.kubeconfig, *arguments)
+
+
+def block_of(page, words):
+    blocks = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    (found,) = (each for each in blocks if words in each)
+    return found
+
+
+async def shell(sandbox, script, folder, namespace="default", **variables):
+    settings = {
+        "KUBECONFIG": str(sandbox.kubeconfig),
+        "KUBECACHEDIR": str(folder / "cache"),
+        "HELM_NAMESPACE": namespace,
+    }
+    script = f'helm() {{ command "{HELM}" "$@"; }}\n{script}'
+    environment = os.environ | settings | variables
+    await asyncio.to_thread(run, "bash", "-euc", script, cwd=folder, env=environment)
 
 
 async def refusal_to_start(kubeconfig):
@@ -128,26 +151,86 @@ async def test_the_pod_meets_the_restricted_profile(cluster):
         await cluster.client.create(PODS, "steppin", pod, dry_run=True)
 
 
-async def test_helm_upgrades_keep_the_certificate_and_uninstalls_keep_the_crd(cluster):
+async def test_the_kustomization_in_the_manual_installs_as_printed(cluster, tmp_path):
+    script = block_of("install.md", "kustomization.yaml")
+    shutil.copytree(MANIFESTS, tmp_path / "manifests")
+    await shell(cluster, script, tmp_path, REPOSITORY="team/steppin", TAG="1.10")
+    stored = await cluster.client.get(DEPLOYMENTS, "steppin", "steppin")
+    assert stored["spec"]["template"]["spec"]["containers"][0]["image"] == "team/steppin:1.10"
+
+
+async def test_helm_upgrades_a_release_and_uninstalls_only_with_none_in_flight(cluster, tmp_path):
     async def helm(*arguments):
-        await call(cluster, "helm", "--namespace=steppin", *arguments)
+        return await call(cluster, HELM, "--namespace=steppin", *arguments)
+
+    await cluster.create_namespace("shop")
+    app = App(cluster, "shop", canary(20, PAUSE), argo_alone=True)
+    await app.deploy()
+    await app.commit("green", "20%")
+    await app.reaches(index=1)
 
     client, ours = cluster.client, "steppin-webhook-tls"
-    await helm("install", "steppin", CHART, "--take-ownership", "--force-conflicts")
+    run("git", "archive", f"--output={tmp_path}/chart.tar", RELEASE, "manifests/chart", cwd=ROOT)
+    run("tar", "-xf", "chart.tar", cwd=tmp_path)
+    # The sandbox's CRD is in the way, and Helm 4 minds who has set its fields.
+    forced = ["--force-conflicts"] * ("--force-conflicts" in await helm("install", "--help"))
+    old = tmp_path / "manifests/chart", "--set=watchNamespaces={shop}"
+    await helm("install", "steppin", *old, "--take-ownership", *forced)
     await client.patch(SECRETS, "steppin", ours, {"data": {"tls.crt": "b3Vycw=="}})
     configuration = await client.get(MUTATING_WEBHOOKS, None, "steppin")
     configuration["webhooks"][0]["clientConfig"]["caBundle"] = "b3Vycw=="
     await client.replace(MUTATING_WEBHOOKS, None, configuration)
 
-    await helm("upgrade", "steppin", CHART, "--set=argoIdentity=argo")
+    settings = (
+        *("argoIdentity=argo", "pinWriters={admin}", "networkPolicy.enabled=true"),
+        *("hostNetwork=true", "webhookPort=10260", "commonLabels.team=platform"),
+    )
+    await helm("upgrade", "steppin", CHART, "--reuse-values", f"--set={','.join(settings)}")
     gate, admit, *_ = (await client.get(MUTATING_WEBHOOKS, None, "steppin"))["webhooks"]
     assert "['argo'," in json.dumps(admit)
     assert gate["clientConfig"]["caBundle"] == "b3Vycw=="
     assert (await client.get(SECRETS, "steppin", ours))["data"] == {"tls.crt": "b3Vycw=="}
+    assert "Only admin may" in (await doctor(cluster.kubeconfig))["policies"]["message"]
 
-    await helm("uninstall", "steppin")
+    async def refused():
+        with pytest.raises(AssertionError, match="steppin-uninstall-check"):
+            await helm("uninstall", "steppin", "--timeout=60s")
+
+    _, said = await together(refused(), run_the_hook(cluster, "steppin"))
+    assert "In flight: shop/web." in said
+    assert await client.find(MUTATING_WEBHOOKS, None, "steppin")
+    await shell(cluster, block_of("install.md", "helm rollback"), tmp_path)
+    assert json.loads(await helm("status", "steppin", "-o=json"))["info"]["status"] == "deployed"
+    assert await client.find(POLICIES, None, "steppin-pin-writers")
+
+    await app.set_status(abort=True)
+    await together(helm("uninstall", "steppin"), run_the_hook(cluster, "steppin"))
     assert await client.find(MUTATING_WEBHOOKS, None, "steppin") is None
+    assert await client.list(POLICIES) == []
     assert await client.find(CRDS, None, "rolloutpins.steppin.dev")
+    await client.delete(ROLLOUTS, "shop", "web")
+
+
+async def test_helm_takes_a_status_only_rolloutpin_over_as_the_manual_says(cluster, tmp_path):
+    async def upgrade(spec, script="helm upgrade web ./chart"):
+        write(tmp_path / "chart/templates/pin.yaml", companion(spec))
+        await shell(cluster, script, tmp_path, "charted")
+
+    await cluster.create_namespace("charted")
+    write(tmp_path / "chart/Chart.yaml", {"apiVersion": "v2", "name": "web", "version": "1.0.0"})
+    await shell(cluster, "helm install web ./chart", tmp_path, "charted")
+    await cluster.client.create(ROLLOUT_PINS, "charted", companion({}))
+    status = {"status": {"stable": "blue"}}
+    await cluster.client.patch(ROLLOUT_PINS, "charted", "web", status, subresource="status")
+
+    pin = {"pauseAtStep": "20%"}
+    with pytest.raises(AssertionError, match=block_of("companion.md", "imported").strip()):
+        await upgrade(pin)
+    await upgrade({}, block_of("companion.md", "--take-ownership"))
+    await upgrade(pin)
+    taken = await cluster.client.get(ROLLOUT_PINS, "charted", "web")
+    await cluster.client.delete(ROLLOUT_PINS, "charted", "web")
+    assert (taken["spec"], taken["status"]["stable"]) == (pin, "blue")
 
 
 async def test_it_leads_with_a_pods_credentials_and_cert_managers_files(cluster, tmp_path):
@@ -208,10 +291,25 @@ async def test_chosen_namespaces_and_an_uninstall(cluster):
         assert "theirs/web" in checks["namespaces"]["message"]
         assert [checks[name]["result"] for name in ("rbac", "webhooks", "gate")] == ["ok"] * 3
 
+        async def in_flight():
+            asking = (
+                "doctor",
+                "--uninstall",
+                "--output=json",
+                "--kubeconfig",
+                installation.kubeconfig,
+            )
+            where = (f"--namespace={app.namespace}" for app in (*ours, forgotten))
+            answer = await steppin_in_thread(*asking, *where, code=1)
+            (check,) = json.loads(answer.stdout)["checks"]
+            return re.findall(r"(ours-\d)/web", check["message"])
+
+        assert await in_flight() == ["ours-1", "ours-2", "ours-3"]
         # The steps of "Uninstall" in docs/install.md, but for one Rollout.
         for app in ours:
             await app.commit("green", app.pin, suspend="true")
             await app.reaches(reason="Suspended")
+        await eventually(in_flight, ["ours-3"].__eq__)
         await call(cluster, "kubectl", "delete", "mutatingwebhookconfiguration", "steppin")
         await call(cluster, "kubectl", "delete", "validatingwebhookconfiguration", "steppin")
 

@@ -11,6 +11,7 @@ from steppin.cli.main import main
 from steppin.install.files import GENERATED_FOLDERS, generated_files
 from tests.support.commands import printed
 from tests.support.files import CHART, ROOT, only, parse, run
+from tests.support.installation.helm import HELM
 
 MANIFESTS = ROOT / "manifests"
 # For each component: the command's options, and the chart's values.
@@ -31,7 +32,8 @@ MODES = {
 
 def templated(*values, namespace="steppin"):
     settings = (f"--set={value}" for value in values)
-    return parse(run("helm", "template", "any-name", CHART, "--namespace", namespace, *settings))
+    where = f"--namespace={namespace}"
+    return parse(run(HELM, "template", "any-name", CHART, "--no-hooks", where, *settings))
 
 
 def by_name(manifests):
@@ -145,11 +147,70 @@ def test_the_chart_passes_scheduling_values_on_and_refuses_unknown_ones():
         "imagePullSecrets": [{"name": "pull"}],
     }
     assert passed_on.items() <= pod["spec"].items()
-    run("helm", "lint", "--strict", CHART)
+    run(HELM, "lint", "--strict", CHART)
     with pytest.raises(AssertionError, match="watchNamespace"):
         templated("watchNamespace=team-a")
     with pytest.raises(AssertionError, match="breakGlassGroups needs pinWriters"):
         templated("breakGlassGroups={on-call}")
+
+
+def test_the_chart_takes_the_usual_settings(tmp_path):
+    peers = [{"ipBlock": {"cidr": "192.0.2.0/24"}}]
+    spread = [{"topologyKey": "rack", "maxSkew": 2, "whenUnsatisfiable": "DoNotSchedule"}]
+    values = {
+        "webhookPort": 10260,
+        "metricsPort": 10261,
+        "hostNetwork": True,
+        "networkPolicy": {"enabled": True, "webhookFrom": peers, "egress": [{"to": peers}]},
+        "podSecurityContext": {"fsGroup": 7, "runAsNonRoot": False},
+        "securityContext": {"runAsUser": 1000},
+        "commonLabels": {"team": "platform", "app.kubernetes.io/name": "other"},
+        "topologySpreadConstraints": spread,
+        "pinWriters": ["flux"],
+        "certManager": {"enabled": True},
+        "monitoring": {"enabled": True, "labels": {"release": "prometheus"}},
+    }
+    (tmp_path / "values.yaml").write_text(json.dumps(values))
+    rendered = parse(run(HELM, "template", CHART, "--values", tmp_path / "values.yaml"))
+    pod, hook = pod_of(rendered), only(rendered, "Job")["spec"]["template"]
+
+    labels = [each["metadata"]["labels"] for each in (*rendered, pod, hook)]
+    assert {each.get("team") for each in labels} == {"platform"}
+    assert "other" not in {each.get("app.kubernetes.io/name") for each in labels}
+    assert only(rendered, "PodMonitor")["metadata"]["labels"]["release"] == "prometheus"
+    selector = only(rendered, "Service")["spec"]["selector"].items()
+    assert [selector <= each["metadata"]["labels"].items() for each in (pod, hook)] == [True, False]
+
+    (container,) = pod["spec"]["containers"]
+    given = run_command.command.make_context("run", container["args"][1:]).params
+    ports = {each["name"]: each["containerPort"] for each in container["ports"]}
+    assert (given["webhook_port"], given["probe_port"]) == (10260, 10261)
+    assert ports == {"webhook": 10260, "metrics": 10261}
+    assert (pod["spec"]["hostNetwork"], pod["spec"]["topologySpreadConstraints"]) == (True, spread)
+    assert only(rendered, "Deployment")["spec"]["strategy"]["rollingUpdate"]["maxSurge"] == 0
+    default = pod_of(printed())["spec"]
+    for spec in (pod["spec"], hook["spec"]):
+        assert spec["securityContext"] == default["securityContext"] | values["podSecurityContext"]
+        assert spec["containers"][0]["securityContext"] == (
+            default["containers"][0]["securityContext"] | values["securityContext"]
+        )
+    assert only(rendered, "NetworkPolicy")["spec"] == {
+        "podSelector": {"matchLabels": dict(selector)},
+        "policyTypes": ["Ingress", "Egress"],
+        "ingress": [
+            {"ports": [{"port": "webhook", "protocol": "TCP"}], "from": peers},
+            {"ports": [{"port": "metrics", "protocol": "TCP"}]},
+        ],
+        "egress": [{"to": peers}],
+    }
+    assert "kind: Job" not in run(HELM, "template", CHART, "--set=uninstallCheck=false")
+
+
+def test_aks_is_told_to_leave_every_selector_alone():
+    manifests = printed("--pin-writer=flux")
+    admitting = [each for each in manifests if each["apiVersion"].startswith("admission")]
+    labels = [each["metadata"]["labels"].get("admissions.enforcer/disabled") for each in admitting]
+    assert labels == ["true"] * 6
 
 
 def test_the_pods_arguments_are_ones_that_run_takes():

@@ -19,13 +19,35 @@ if TYPE_CHECKING:
 @click.command("doctor")
 @click.option("--kubeconfig", type=click.Path(dir_okay=False, path_type=Path), help="As kubectl's.")
 @click.option("--context", help="The kubeconfig context to use.")
+@click.option(
+    "--uninstall", is_flag=True, help="Check only that no release would be left half way by one."
+)
+@click.option(
+    "--namespace",
+    "-n",
+    "namespaces",
+    multiple=True,
+    help="With --uninstall, look only in this namespace; may be repeated.",
+)
 @format_option("text", "json")
-def command(kubeconfig: Path | None, context: str | None, output: str) -> None:
+def command(
+    kubeconfig: Path | None,
+    context: str | None,
+    output: str,
+    uninstall: bool = False,
+    namespaces: tuple[str, ...] = (),
+) -> None:
     """Check the install, and prove that the gate answers. Changes nothing."""
     from steppin.cluster.doctor.checks import judge
     from steppin.cluster.doctor.facts import gather
+    from steppin.cluster.doctor.in_flight import check_uninstall
+
+    if namespaces and not uninstall:
+        raise click.UsageError("--namespace needs --uninstall: an install is checked whole.")
 
     async def examine(client: "Client") -> tuple[str, dict[str, "Diagnosis"]]:
+        if uninstall:
+            return client.context, {"releases": await check_uninstall(client, namespaces)}
         return client.context, judge(await gather(client))
 
     context, findings = in_cluster(examine, kubeconfig, context)

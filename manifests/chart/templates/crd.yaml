@@ -2,4 +2,4 @@
 {{- $crd := .Files.Get "generated/crd.yaml" | fromYaml }}
 {{- /* Deleting the CRD would delete every RolloutPin, with its history. */}}
 {{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
-{{ toYaml $crd }}
+{{ include "steppin.object" (list $ $crd) }}

@@ -1,32 +1,35 @@
 apiVersion: apps/v1
 kind: Deployment
-{{ include "steppin.metadata" (list "steppin" .Release.Namespace) }}
+{{ include "steppin.metadata" (list $ "steppin" .Release.Namespace) }}
 spec:
   replicas: {{ .Values.replicas }}
   selector:
     matchLabels:
       {{- include "steppin.labels" . | nindent 6 }}
   strategy:
+    {{- if .Values.hostNetwork }}
+    {{- /* A node has each port once, so a further pod may find no node. */}}
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- else }}
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
   template:
     metadata:
-      labels:
-        {{- merge (include "steppin.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations:
+      {{- include "steppin.podMetadata" (list . (include "steppin.labels" . | fromYaml)) | nindent 6 }}
+    spec:
+      {{- include "steppin.pod" . | nindent 6 }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      {{- with .Values.affinity }}
+      affinity:
         {{- toYaml . | nindent 8 }}
       {{- end }}
-    spec:
-      serviceAccountName: steppin
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
-      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
-      {{- if $value }}
-      {{- dict $field $value | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
       topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}
           maxSkew: 1
@@ -36,14 +39,19 @@ spec:
               {{- include "steppin.labels" . | nindent 14 }}
           matchLabelKeys: [pod-template-hash]
         {{- end }}
+        {{- end }}
       containers:
         - name: steppin
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "steppin.container" . | nindent 10 }}
           args:
             - run
-            {{- range prepend .Values.otherArgoIdentities .Values.argoIdentity | uniq }}
+            {{- range include "steppin.argoIdentities" . | fromJsonArray }}
             - {{ print "--argo-identity=" . | quote }}
+            {{- end }}
+            {{- range $flag, $port := dict "webhook-port" .Values.webhookPort "probe-port" .Values.metricsPort }}
+            {{- with $port }}
+            - --{{ $flag }}={{ . }}
+            {{- end }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
@@ -55,8 +63,8 @@ spec:
             - --cert-dir=/etc/steppin/tls
             {{- end }}
           ports:
-            - {name: webhook, containerPort: 9443}
-            - {name: metrics, containerPort: 8080}
+            - {name: webhook, containerPort: {{ .Values.webhookPort | default 9443 }}}
+            - {name: metrics, containerPort: {{ .Values.metricsPort | default 8080 }}}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 1
@@ -72,12 +80,6 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 3
             failureThreshold: 2
-          resources:
-            {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
       {{- if .Values.certManager.enabled }}
           volumeMounts:
             - {name: tls, mountPath: /etc/steppin/tls, readOnly: true}

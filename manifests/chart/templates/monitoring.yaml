@@ -1,10 +1,7 @@
 {{- if .Values.monitoring.enabled }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
-{{ include "steppin.metadata" (list "steppin" .Release.Namespace) }}
-  {{- with .Values.monitoring.labels }}
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
+{{ include "steppin.metadata" (list $ "steppin" .Release.Namespace .Values.monitoring.labels) }}
 spec:
   selector:
     matchLabels:
@@ -14,10 +11,7 @@ spec:
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-{{ include "steppin.metadata" (list "steppin" .Release.Namespace) }}
-  {{- with .Values.monitoring.labels }}
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
+{{ include "steppin.metadata" (list $ "steppin" .Release.Namespace .Values.monitoring.labels) }}
 spec:
   {{- $alerts := .Files.Get "generated/alerts.yaml" | fromYaml }}
   {{- with .Values.monitoring.runbookUrl }}
@@ -29,8 +23,7 @@ spec:
 ---
 apiVersion: v1
 kind: ConfigMap
-{{ include "steppin.metadata" (list "steppin-dashboard" .Release.Namespace) }}
-    grafana_dashboard: "1"
+{{ include "steppin.metadata" (list $ "steppin-dashboard" .Release.Namespace (dict "grafana_dashboard" "1")) }}
 data:
   steppin.json: {{ .Files.Get "generated/dashboard.json" | quote }}
 {{- end }}

@@ -19,7 +19,6 @@
 {{- $_ := set $object.spec "matchConditions" $conditions }}
 {{- end }}
 {{- end }}
----
-{{ toYaml $object }}
+{{ include "steppin.object" (list $ $object) }}
 {{- end }}
 {{- end }}

@@ -2,11 +2,11 @@
 {{- $home := .Release.Namespace }}
 apiVersion: v1
 kind: ServiceAccount
-{{ include "steppin.metadata" (list "steppin" $home) }}
+{{ include "steppin.metadata" (list $ "steppin" $home) }}
 
-{{ include "steppin.role" (dict "name" "steppin" "rules" $rules.watched) }}
+{{ include "steppin.role" (dict "root" $ "name" "steppin" "rules" $rules.watched) }}
 {{- range .Values.watchNamespaces | default (list "") }}
-{{ include "steppin.binding" (dict "name" "steppin" "namespace" . "roleKind" "ClusterRole" "home" $home) }}
+{{ include "steppin.binding" (dict "root" $ "name" "steppin" "namespace" . "roleKind" "ClusterRole") }}
 {{- end }}
 
 {{- $onWebhooks := ternary $rules.readWebhooks $rules.patchWebhooks .Values.certManager.enabled }}
@@ -17,11 +17,13 @@ kind: ServiceAccount
 {{- $own = append $own (dict "name" "steppin-certificate" "namespace" $home "roleKind" "Role" "rules" $rules.secret) }}
 {{- end }}
 {{- range $own }}
-{{ include "steppin.role" . }}
-{{ include "steppin.binding" (set . "home" $home) }}
+{{- $role := set . "root" $ }}
+{{ include "steppin.role" $role }}
+{{ include "steppin.binding" $role }}
 {{- end }}
 
 {{- range list "view" "edit" }}
-{{ include "steppin.role" (dict "name" (print "steppin-" .) "aggregateTo" . "rules" (get $rules .)) }}
+{{- $aggregated := dict (print "rbac.authorization.k8s.io/aggregate-to-" .) "true" }}
+{{ include "steppin.role" (dict "root" $ "name" (print "steppin-" .) "labels" $aggregated "rules" (get $rules .)) }}
 {{- end }}
-{{ include "steppin.role" (dict "name" "steppin-reader" "rules" $rules.reader) }}
+{{ include "steppin.role" (dict "root" $ "name" "steppin-reader" "rules" $rules.reader) }}

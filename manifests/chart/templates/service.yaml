@@ -1,6 +1,6 @@
 apiVersion: v1
 kind: Service
-{{ include "steppin.metadata" (list "steppin" .Release.Namespace) }}
+{{ include "steppin.metadata" (list $ "steppin" .Release.Namespace) }}
 spec:
   selector:
     {{- include "steppin.labels" . | nindent 4 }}
@@ -10,7 +10,7 @@ spec:
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-{{ include "steppin.metadata" (list "steppin" .Release.Namespace) }}
+{{ include "steppin.metadata" (list $ "steppin" .Release.Namespace) }}
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow

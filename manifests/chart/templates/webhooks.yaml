@@ -9,6 +9,5 @@
 {{- $_ := set . "namespaceSelector" (dict "matchExpressions" (list $chosen)) }}
 {{- end }}
 {{- end }}
----
-{{ toYaml $configuration }}
+{{ include "steppin.object" (list $ $configuration) }}
 {{- end }}

@@ -15,6 +15,8 @@ OWN_WRITES = f"{CONFIGURATION_NAME}-own-writes"
 PIN_WRITERS = f"{CONFIGURATION_NAME}-pin-writers"
 WRITERS, BREAK_GLASS_GROUPS = "writers", "breakGlassGroups"
 """The variables that say who may. Each is a JSON list, so that `doctor` can read it back."""
+SIGNS_OF_A_PIN = (*keys.PIN_ANNOTATIONS, keys.MARKER)
+"""A Rollout with any of these is pinned. The marker stands for its companion."""
 
 _GROUP = "admissionregistration.k8s.io"
 _USER = "request.userInfo.username"
@@ -150,7 +152,7 @@ def pin_writers_policy(
     breaks_glass = (
         f"request.userInfo.?groups.orValue([]).exists(g, g in variables.{BREAK_GLASS_GROUPS})"
     )
-    pinned = f"{[*keys.PIN_ANNOTATIONS, keys.MARKER]!r}.exists(k, k in {_OLD})"
+    pinned = f"{[*SIGNS_OF_A_PIN]!r}.exists(k, k in {_OLD})"
     # A restore has to bring the status back too, and neither `edit` nor `admin` grants that.
     restores = (
         f"request.operation == 'CREATE' && authorizer.group('{keys.GROUP}').resource('{PLURAL}')"
