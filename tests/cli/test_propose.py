@@ -10,6 +10,7 @@ import pytest
 from steppin.repo.forge.client import Client
 from steppin.repo.git.remote import Remote
 from steppin.sandbox.ports import reserved_port
+from tests.support.files import run as run_program
 from tests.support.fleet import V1, V2, V3, HostedFleet
 from tests.support.pace import together
 
@@ -119,13 +120,26 @@ async def test_what_a_person_closed_or_wrote_stands(held, repo):
 
     await fleet.commit({PROD: V3("20%", replicas=10)})
     assert await fleet.propose() == [("keep", TO_60)]
+    with reserved_port() as port:
+        fleet.cut_off("prod", port)
+        assert await fleet.propose(code=1) == [("keep", TO_60)]
+    fleet.reconnect()
     await fleet.abort("prod")
     assert await fleet.propose() == [("close", TO_60), ("open", BACK)]
+    assert "Opened by `steppin propose`" in fleet.forge.pull_request(2)["body"]
     await fleet.commit({PROD: V3("20%", replicas=10, retry="1")})
     await fleet.as_a_person("prod", "wait", "web", "--timeout=60s")
     assert await fleet.propose() == [("close", BACK), ("open", TO_60)]
     assert fleet.pull_requests[1]["branch"] == f"{branch}-2"
     assert amended.items() <= branches(fleet).items()
+
+
+async def test_a_partial_clone_is_read_with_the_token_alone(held, tmp_path, monkeypatch):
+    fleet, clone = await held(), tmp_path / "partial"
+    fleet.repo.git("clone", "-qn", "--filter=blob:none", fleet.forge.reviewer_url, str(clone))
+    run_program("git", "remote", "set-url", "origin", fleet.forge.clone_url, cwd=clone)
+    monkeypatch.chdir(clone)
+    assert await fleet.propose() == [("open", TO_60)]
 
 
 class Killed(BaseException):
@@ -198,7 +212,7 @@ async def test_a_wave_is_one_pull_request_and_a_cluster_stops_only_its_own_part(
     fleet = await held("prod-eu", "prod-us", "staging")
     with reserved_port() as port:
         fleet.cut_off("prod-us", port)
-        assert await fleet.propose("-l", "env=prod", code=1) == [("open", TO_60)]
+        assert await fleet.propose("-l", "env=prod", code=1) == [("open", f"{TO_60} (prod-eu)")]
     assert changed_files(fleet) == ["prod-eu/web.yaml"]
     assert "the context prod-us cannot be read" in fleet.verdicts["prod-us"]["reason"]
 
@@ -209,9 +223,14 @@ async def test_a_wave_is_one_pull_request_and_a_cluster_stops_only_its_own_part(
     assert await fleet.propose("-l", "env=staging") == [("open", "Promote web to 60% in staging")]
 
     await fleet.abort("prod-eu")
-    assert await fleet.propose("-l", "env=prod") == [("close", TO_60), ("open", BACK)]
-    await fleet.merge(fleet.pull_requests[1])
-    assert await fleet.propose("-l", "env=prod") == []
+    back = f"{BACK} (prod-eu)"
+    assert await fleet.propose("-l", "env=prod") == [("close", TO_60), ("open", back)]
+    with reserved_port() as port:
+        fleet.cut_off("prod-eu", port)
+        assert await fleet.propose("-l", "cluster=prod-eu", code=1) == [("keep", back)]
+    fleet.reconnect()
+    await fleet.merge(fleet.pull_requests[0])
+    assert await fleet.propose("-l", "cluster=prod-us") == []
     assert "in prod-eu, of the same wave" in fleet.verdicts["prod-us"]["reason"]
 
 
@@ -223,6 +242,7 @@ async def test_targets_that_share_a_file_go_and_come_back_together(held):
     with reserved_port() as port:
         fleet.cut_off("prod", port)
         assert await fleet.propose(code=1) == [("pause", f"Promote web to 60% {both}")]
+    assert fleet.verdicts["staging"]["due"] == "wait"
     assert "would also move the pin of web in prod" in fleet.verdicts["staging"]["reason"]
 
     fleet.reconnect()
@@ -231,6 +251,12 @@ async def test_targets_that_share_a_file_go_and_come_back_together(held):
         ("close", f"Promote web to 60% {both}"),
         ("open", f"Roll back web to web:1 {both}"),
     ]
+
+    # web:2 finishes in prod alone, so it is no version for both to go back to.
+    await fleet.commit(fleet.everywhere(V2("end")))
+    await fleet.commit(fleet.everywhere(V3("20%")))
+    await fleet.abort("prod")
+    assert (await fleet.propose())[1] == ("open", f"Roll back web to web:1 {both}")
 
 
 async def test_each_refusal_names_its_cause_and_none_stops_a_rollback(held, gitea, monkeypatch):

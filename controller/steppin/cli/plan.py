@@ -63,7 +63,7 @@ def command(
     Reads Git, and with --live the clusters. Exits 1 if a changed Rollout has an error.
     """
     options.import_quickly("steppin.repo.plan.planner")
-    from steppin.cli.plan_comment import PlanComment
+    from steppin.cli.options.comment import PlanComment
     from steppin.cli.report import plan as plan_report
     from steppin.repo.check.findings import has_errors
     from steppin.repo.git.repository import Repository

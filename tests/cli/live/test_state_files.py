@@ -30,6 +30,8 @@ def plan(repo, tmp_path):
         ({"state": "Stalled", "reason": "AbortedBefore"}, "not-held", "aborted before"),
         ({"state": "Reconciling", "reason": "Travelling"}, "not-held", "not at its pin yet"),
         ({"state": "Reconciling", "reason": "StatusStale"}, "not-held", "StatusStale"),
+        ({"state": "Stalled", "reason": "InvalidRollout"}, "not-held", "InvalidRollout"),
+        ({"state": "Stalled", "reason": "InvalidPin", "images": ["web:1"]}, "not-synced", "web:1"),
         ({"pin": "80%"}, "not-synced", "the cluster's pin is 80%"),
         ({"retry": "by-hand"}, "not-synced", "retry token is by-hand"),
         ({"templateId": "t1-00000000"}, "not-synced", "something edits templates"),
@@ -57,6 +59,19 @@ def test_an_approval_from_the_cluster_vouches_for_a_template_that_it_edits(plan)
     edited = state(item(V2("20%"), templateId="t1-00000000"))
     change = plan(V2("20%", approved="40% web:2 template=t1-00000000"), edited)
     assert (change["kind"], codes(change), change["unknowns"]) == ("promotion", [], [])
+
+
+def test_a_pull_request_cannot_waive_the_check_of_the_template_for_itself(repo, plan):
+    repo.commit({"steppin.yaml": "bind: template\n"})
+    files = {"steppin.yaml": "bind: images\n", "web.yaml": V2("40%")}
+    edited = state(item(V2("20%"), templateId="t1-00000000"))
+    assert codes(plan(files, edited, code=1)) == ["not-synced"]
+
+
+def test_a_rollout_that_is_new_to_git_alone_keeps_to_the_first_weight(repo, plan):
+    repo.commit({"web.yaml": None, "steppin.yaml": "policy: [{firstWeight: 20%}]\n"})
+    assert "first-weight" in codes(plan(V3("80%"), state(item(V2("20%"))), code=1))
+    assert codes(plan(V3("80%"), state(item(V3("80%"))))) == []
 
 
 def test_the_plan_starts_from_where_the_release_is(plan):

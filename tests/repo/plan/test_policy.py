@@ -153,6 +153,63 @@ def test_a_rule_holds_for_the_pull_request_that_adds_it(repo):
     assert list(errors(planned(repo, policy(RULE) | {PROD: V2("80%")}, code=1))) == ["first-weight"]
 
 
+def test_edited_steps_that_pass_a_higher_weight_are_no_step_back(repo):
+    start(repo, "{soak: 2h}")
+    repo.commit({PROD: V2("80%")})
+    steps = canary("- setWeight: 100\n- pause: {duration: 8h}\n- setWeight: 20\n")
+    assert list(errors(planned(repo, {PROD: V2("20%", strategy=steps)}, code=1))) == ["soak"]
+    assert "100%, at an earlier step" in steppin("plan", code=1).stdout
+    assert "estart straight to 100%" in steppin("plan", "-o", "markdown", code=1).stdout
+
+
+def test_a_change_of_settings_does_not_get_a_raise_past_the_soak(repo):
+    start(repo, "{soak: 2h}")
+    repo.commit({PROD: V2("20%")})
+    edited = V2("end").replace("image: web:2", "image: web:2\n          args: [x]")
+    assert list(errors(planned(repo, {PROD: edited}, code=1))) == ["soak"]
+
+
+def test_a_release_does_not_pass_for_a_first_deploy(repo):
+    start(repo, RULE)
+    in_its_namespace = V2("end").replace("  name: web\n", "  name: web\n  namespace: shop\n", 1)
+    assert list(errors(planned(repo, {PROD: in_its_namespace}, code=1))) == ["first-weight"]
+    repo.commit({PROD: V1("20%") + "  broken: [\n"})
+    assert list(errors(planned(repo, {PROD: V2("end")}, code=1))) == ["first-weight"]
+    assert planned(repo, {PROD: V1("20%")}, code=0)["kind"] == "no move"
+
+
+def test_a_policy_in_a_folder_is_not_passed_over_from_outside_it(repo, monkeypatch):
+    files = policy(RULE) | {PROD: V1("20%"), STAGING: V1("20%")}
+    repo.commit({f"deploy/{name}": text for name, text in files.items()})
+    repo.write({f"deploy/{PROD}": V2("end")})
+    assert [errors(each) for each in changes(code=1)] == [
+        {"invalid-policy": "The policy of deploy/steppin.yaml was not read."}
+    ]
+    repo.write({"deploy/steppin.yaml": None, "steppin.yaml": "requirePin: true\n"})
+    monkeypatch.chdir("deploy")
+    assert [list(errors(each)) for each in changes(code=1)] == [["invalid-policy"]]
+
+
+def test_an_overlay_that_is_renamed_has_not_thereby_finished(repo):
+    listed = policy("{match: env=prod, after: env=staging}")["steppin.yaml"]
+    listed = listed.replace("path: ", "path: overlays/")
+    files = base() | overlay("prod", "20%") | overlay("staging", "20%")
+    repo.commit({"steppin.yaml": listed} | files, overlay("staging", "20%", "2"))
+    repo.git("mv", "overlays/staging", "overlays/staging-eu")
+    repo.commit({"steppin.yaml": listed.replace("overlays/staging", "overlays/staging-eu")})
+    assert list(errors(planned(repo, overlay("prod", "20%", "2"), code=1))) == ["after"]
+
+
+def test_after_tells_apart_two_apps_whose_rollouts_have_one_name(repo):
+    blog = "  - {name: blog, path: blog, labels: {env: staging}}\npolicy:"
+    listed = policy("{match: env=prod, after: env=staging}")["steppin.yaml"].replace(
+        "policy:", blog
+    )
+    others = {"steppin.yaml": listed, "blog/web.yaml": V1("20%", image="blog:1")}
+    repo.commit(others | {PROD: V1("20%"), STAGING: V1("20%")}, {STAGING: V2("end")})
+    assert len(planned(repo, {PROD: V2("20%")}, code=0)["rulesMet"]) == 1
+
+
 STRICT = "{match: env=prod, firstWeight: 1%, soak: 24h, after: env=staging}"
 BROKEN = ["{match: env=prod, soak: soon}", "{match: [", "{sook: 2h}", "{match: 'env in'}", "7"]
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from steppin.cli.report.ladder import of_the_pods, spell_pods
 from steppin.cli.report.output import some_of
-from steppin.core.argo.traffic import spell_duration
+from steppin.core.argo.traffic import spell_duration, spell_percent
 from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.positions import pod_share
 from steppin.repo.check.rollout_rules import pin_error
@@ -33,6 +33,8 @@ def facts(change: Change) -> Iterator[tuple[str, str]]:
         "traffic",
         f"{arrow(start.traffic, stop.traffic)} on {whose}{of_the_pods(share, stop.share)}",
     )
+    if change.peak > stop.share:
+        yield "at most", f"{spell_percent(change.peak)}, at an earlier step"
     if start.pods and stop.pods:
         names = ("returning", "other") if going_back else ()
         yield "pods", arrow(spell_pods(start.pods, *names), spell_pods(stop.pods, *names))

@@ -8,12 +8,13 @@ from steppin.cli.report.output import markdown, plain, table
 from steppin.core.model import timestamp
 from steppin.repo.forge.interface import MAX_BODY, fitted
 from steppin.repo.propose.actions import Action, Verb
-from steppin.repo.propose.items import Item, mark_of
+from steppin.repo.propose.items import Item, mark_of, without_mark
 from steppin.repo.propose.run import Done, Pass
 from steppin.repo.sources.desired import DesiredRollout
 
 _MOST_REMARKS, _LONGEST_REMARK = 10, 600
 _FOOTER = "Opened by `steppin propose`. Close it, and this is not proposed again."
+_END_OF_FOLD = "\n\n</details>"
 _PAST = {
     Verb.OPEN: "Opened",
     Verb.UPDATE: "Updated",
@@ -33,10 +34,18 @@ def pull_request_text(action: Action) -> tuple[str, str]:
             [mark, *review_lines(proposal.plan, room), *end]
         )
     assert action.pull_request is not None
-    heading = ["### Closed by steppin: this is no longer due"]
+    title, why = action.pull_request.title, _bullets(action.reasons)
     if action.verb is Verb.PAUSE:
-        heading = [mark, "### Do not merge this now: steppin cannot vouch for it"]
-    return action.pull_request.title, "\n".join([*heading, "", *_bullets(action.reasons)])
+        return title, "\n".join(
+            [mark, "### Do not merge this now: steppin cannot vouch for it", "", *why]
+        )
+    earlier = [
+        "<details><summary>What it said</summary>",
+        "",
+        without_mark(action.pull_request.body),
+    ]
+    body = "\n".join(["### Closed by steppin: this is no longer due", "", *why, "", *earlier])
+    return title, body[: MAX_BODY - len(_END_OF_FOLD)] + _END_OF_FOLD
 
 
 def as_text(result: Pass, dry_run: bool) -> Iterator[str]:

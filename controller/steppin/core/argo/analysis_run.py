@@ -20,6 +20,7 @@ class Metric:
     value: str | None = None
     """The last that was measured."""
     message: str | None = None
+    last_phase: str | None = None
 
 
 def metrics_of(runs: list[Json], rollout_uid: str, revision: int) -> list[Metric]:
@@ -37,7 +38,8 @@ def metrics_of(runs: list[Json], rollout_uid: str, revision: int) -> list[Metric
 def _metric(run: Json, spec: Json) -> Metric:
     results = run.get("status", {}).get("metricResults") or ()
     result: Json = next((each for each in results if each["name"] == spec["name"]), {})
-    last: Json = next(reversed(result.get("measurements") or ()), {})
+    taken = (each for each in reversed(result.get("measurements") or ()) if "finishedAt" in each)
+    last: Json = next(taken, {})
     return Metric(
         name=spec["name"],
         run=run["metadata"]["name"],
@@ -49,4 +51,5 @@ def _metric(run: Json, spec: Json) -> Metric:
         failure_limit=str(spec.get("failureLimit", 0)),
         value=last.get("value"),
         message=last.get("message") or result.get("message"),
+        last_phase=last.get("phase"),
     )

@@ -38,22 +38,24 @@ def rollback_subject(chosen: Sequence[DesiredRollout], rollbacks: Sequence[Rollb
 
 
 def spell_names(chosen: Sequence[DesiredRollout]) -> str:
-    return _few((each.name for each in chosen), "Rollouts")
+    return spell_few((each.name for each in chosen), "Rollouts")
 
 
-def in_environment(finder: Finder, chosen: Sequence[DesiredRollout]) -> str:
-    """The end of a subject. It is empty for one Rollout that no label places."""
+def in_environment(
+    finder: Finder, chosen: Sequence[DesiredRollout], *, always: bool = False
+) -> str:
+    """The end of a subject. Unless `always`, it is empty for one Rollout that no label places."""
     labels = [labels_of(finder, each) for each in chosen]
-    alone = len(chosen) == 1 and not chosen[0].source.deployer
+    alone = len(chosen) == 1 and not (always or chosen[0].source.deployer)
     if alone and labels[0].keys().isdisjoint(ENVIRONMENT_LABELS):
         return ""
     if all(environments := [environment_of(finder, each) for each in chosen]):
-        return f" in {_few(environments, 'environments')}"
+        return f" in {spell_few(environments, 'environments')}"
     if all(each.get("cluster", "in-cluster") != "in-cluster" for each in labels):
-        return f" in {_few((each['cluster'] for each in labels), 'clusters')}"
-    return f" in {_few((each['target'] for each in labels), 'targets')}"
+        return f" in {spell_few((each['cluster'] for each in labels), 'clusters')}"
+    return f" in {spell_few((each['target'] for each in labels), 'targets')}"
 
 
-def _few(words: Iterable[str], plural: str) -> str:
+def spell_few(words: Iterable[str], plural: str) -> str:
     unique = sorted(set(words))
     return ", ".join(unique) if len(unique) <= 3 else f"{len(unique)} {plural}"

@@ -219,7 +219,7 @@ class _Editor:
         )
         if harm:
             place = pin_field.document.place(pin_field.where(pin_key(desired)))
-            raise (RepoError if problem else _Shared)(harm, place)
+            raise (RepoError if problem else SharedPin)(harm, place)
         return edit
 
     def _stop_auto_promotion(
@@ -241,12 +241,12 @@ class _Editor:
         )
 
 
-class _Shared(RepoError):
+class SharedPin(RepoError):
     """The place does decide the pin, and not for the chosen alone."""
 
 
 def _clearest(refusals: list[RepoError], desired: DesiredRollout) -> RepoError:
-    shared = (each for each in refusals if isinstance(each, _Shared))
+    shared = (each for each in refusals if isinstance(each, SharedPin))
     tried = (each for each in refusals if not isinstance(each, ArgumentError))
     found = next(chain(shared, tried, refusals), None)
     return found or RepoError(f"no file in sight decides the pin of {desired.title}.")

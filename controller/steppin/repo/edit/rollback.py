@@ -40,6 +40,12 @@ class SharedLines(RepoError):
         self.sharers, self.way = sharers, way
 
 
+class WaysDiffer(RepoError):
+    def __init__(self, message: str, oldest: Commit) -> None:
+        super().__init__(message)
+        self.oldest = oldest
+
+
 def plan_rollback(
     repository: Repository, finder: Finder, now: DesiredRollout, to: str | None
 ) -> Rollback:
@@ -180,7 +186,7 @@ def roll_back(
     for (now, way), template in zip(ways.items(), templates, strict=True):
         result = _result(finder.tree, files, now)
         if result.template != template:
-            raise RepoError(_why_not_together(finder.tree, ways))
+            raise _why_not_together(finder.tree, ways)
         notes = [*filter(None, [way.doubt]), *_passed_over(way)]
         notes += [f"Another target may change too. {e}" for e in unread_users(finder, list(files))]
         notes += shortfalls(now, way.goal, pin_to_leave(now, way), result)
@@ -226,14 +232,15 @@ def _why_not(
     )
 
 
-def _why_not_together(tree: Tree, ways: Mapping[DesiredRollout, WayBack]) -> str:
+def _why_not_together(tree: Tree, ways: Mapping[DesiredRollout, WayBack]) -> WaysDiffer:
     needs = (
         f"{now.title} in {now.where(tree)} had {', '.join(way.goal.declared.images)} at "
         f"{way.goal.commit.short}"
         for now, way in ways.items()
     )
     oldest = max(ways.values(), key=lambda way: len(way.releases)).goal.commit
-    return (
+    return WaysDiffer(
         f"these Rollouts share lines, and their last stable versions differ: {'; '.join(needs)}. "
-        f"To take them all to the oldest, add --to {oldest.short}."
+        f"To take them all to the oldest, add --to {oldest.short}.",
+        oldest,
     )

@@ -30,6 +30,9 @@ class Git:
         self.base: str | None = None
         """The branch that is being merged into, if the user named one."""
 
+    def set_variables(self, variables: Mapping[str, str]) -> None:
+        self._git.update_environment(**variables)
+
     def close(self) -> None:
         for each in self._submodules.values():
             each.close()

@@ -44,7 +44,9 @@ class Remote:
             # that a CI job's checkout has left, whose token starts no workflow.
             key = f"http.{_CREDENTIALS.sub('', repository.remotes[NAME][-1])}.extraHeader"
             settings += [(key, ""), (key, f"Authorization: {authorization}")]
-        self._environment = os.environ | as_variables(settings) | {"GIT_TERMINAL_PROMPT": "0"}
+        variables = as_variables(settings) | {"GIT_TERMINAL_PROMPT": "0"}
+        self._environment = os.environ | variables
+        repository.set_variables(variables)  # A partial clone fetches as it reads.
 
     def tip(self, branch: str | None) -> tuple[str, str]:
         """The name and commit of a branch, or of the default one. The commit is fetched."""

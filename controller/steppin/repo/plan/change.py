@@ -1,9 +1,10 @@
 """What going from one version of a Rollout to another does to its release. Pure."""
 
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from enum import StrEnum
 
-from steppin.core.argo.traffic import Pods
+from steppin.core.argo.traffic import NO_TRAFFIC, Pods
 from steppin.core.pin.positions import (
     NOT_STARTED,
     Position,
@@ -74,6 +75,12 @@ class Change:
         return [".".join(map(str, path)) for path in paths]
 
     @property
+    def peak(self) -> Decimal:
+        """The most traffic on the way. Weights need not rise, so it may be more than at the end."""
+        passed = (position_at(self.declared.rollout, index, None) for index in self.passes)
+        return max((each.share for each in (*passed, self.stop) if each), default=NO_TRAFFIC)
+
+    @property
     def passes(self) -> range:
         """The positions that the release reaches on the way, the last included."""
         if self.skips_steps or not (self.start and self.stop):
@@ -126,6 +133,12 @@ def work_out(
     return Change(
         ChangeKind.NO_MOVE, before, after, _position(before, end_index(before.rollout)), end
     )
+
+
+def as_a_release(desired: DesiredRollout) -> Change:
+    """What a first deploy is, if the cluster has another version already."""
+    start = _position(desired, NOT_STARTED)
+    return Change(ChangeKind.NEW_RELEASE, None, desired, start, _destination(desired))
 
 
 def _retries(before: DesiredRollout, after: DesiredRollout) -> bool:

@@ -17,8 +17,8 @@ _Reach = tuple[DesiredRollout, Limit]
 def is_way_out(change: Change, assumed: AssumedState, live: LiveState | None) -> bool:
     """A step back, or a return to the last stable version. Nothing may stop one."""
     before, after = change.before, change.after
-    if change.kind is ChangeKind.STEP_BACK:
-        return True
+    if change.kind is ChangeKind.STEP_BACK and change.start:
+        return change.peak <= change.start.share  # Edited steps run again from the first.
     if not (before and after and change.stop and change.new_template):
         return False
     if assumed.is_stable(after) or assumed.is_previous(after):
@@ -51,13 +51,17 @@ def is_hotfix(change: Change) -> bool:
 
 
 def mends_stall(change: Change, live: LiveState) -> bool:
-    """It asks for nothing more than Git had approved, or than the release already has."""
+    """It asks for no more than Git had asked for, or than the release already has."""
     before, after = change.before, change.after
     if live.state is not State.STALLED or not (before and after and change.stop):
         return False
-    if live.reason in (Reason.INVALID_PIN, Reason.INVALID_ROLLOUT):
-        return True
+    if not set(before.images) <= set(live.images):
+        return False
     was, now = before.standing_pin, after.standing_pin
+    if live.reason == Reason.INVALID_PIN:
+        return True  # `before` is the last valid commit, so what was meant may be further.
+    if live.reason == Reason.INVALID_ROLLOUT:
+        return was == now and not after.rollout.suspended
     if not after.binds or change.new_template or before.rollout.steps != after.rollout.steps:
         return False
     if live.is_aborted:

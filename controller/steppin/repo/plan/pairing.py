@@ -1,43 +1,18 @@
 """Which sources a change touches on each side, and how their Rollouts pair up."""
 
-import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from steppin.repo.errors import ArgumentError, RepoError
-from steppin.repo.git.tree import Edited, with_ancestors
-from steppin.repo.sources.config import FILE_NAME, Config, find_config
+from steppin.repo.errors import ArgumentError
+from steppin.repo.git.tree import with_ancestors
 from steppin.repo.sources.desired import DesiredRollout, counterpart, location
 from steppin.repo.sources.discovery import Finder, overlap
 from steppin.repo.sources.nearness import in_other_environments
 from steppin.repo.sources.renderers import Renderer, build_file_in, renderer_in
-from steppin.repo.sources.rules import Rules
 from steppin.repo.sources.source import Source
 
 Pair = tuple[DesiredRollout | None, DesiredRollout | None]
-
-
-def configs_for(head: Edited, present: Config) -> tuple[Config, Config]:
-    """For the head and for the base."""
-    gone = (
-        p for p, new in head.edits.items() if new is None and posixpath.basename(p) == FILE_NAME
-    )
-    path = present.path or next(gone, None)
-    if not (present.committed and path):
-        return present, present
-    try:
-        then = find_config(head.below, path)
-    except RepoError as error:
-        then = Config(rules=Rules(error=error))
-    # A pull request cannot hide its own changes, nor choose the cluster that vouches for them.
-    exclude = tuple(each for each in present.exclude if each in then.exclude)
-    # What Git cannot know was as true of the base, or first saying it would pass for a deploy.
-    addresses = (*then.repositories, *present.repositories)
-    then = replace(
-        then, exclude=exclude, clusters=then.clusters or present.clusters, repositories=addresses
-    )
-    return present if exclude == present.exclude else replace(present, exclude=exclude), then
 
 
 def touched(
@@ -160,7 +135,9 @@ def pairs(before: list[DesiredRollout], after: list[DesiredRollout]) -> Iterator
 def _is_a_move(old: DesiredRollout, new: DesiredRollout) -> bool:
     ours, theirs = old.source, new.source
     namespaces = {each.manifest.namespace for each in (old, new)}
-    if len(namespaces - {""} if bool(ours.deployer) != bool(theirs.deployer) else namespaces) > 1:
+    # To write a namespace out need not change it, and a release is the safe thing to suppose.
+    may_be_implied = bool(ours.deployer) != bool(theirs.deployer) or ours.key == theirs.key
+    if len(namespaces - {""} if may_be_implied else namespaces) > 1:
         return False
     if ours.cluster and theirs.cluster:
         return ours.cluster == theirs.cluster

@@ -15,9 +15,10 @@ from steppin.repo.git.tree import Edited, Tree
 from steppin.repo.plan.approvals import judged
 from steppin.repo.plan.assumed import AssumedState, says_enough
 from steppin.repo.plan.change import Change, ChangeKind, differs, work_out
+from steppin.repo.plan.configs import configs_for
 from steppin.repo.plan.direction import is_raise, is_way_out
 from steppin.repo.plan.live import Reader, Reading, as_the_cluster_judges, other_pin, other_version
-from steppin.repo.plan.pairing import Pair, configs_for, pairs, touched
+from steppin.repo.plan.pairing import Pair, pairs, touched
 from steppin.repo.plan.review import Review, review
 from steppin.repo.plan.risks import check_change
 from steppin.repo.plan.rulebook import Rulebook
@@ -129,7 +130,8 @@ class Planner:
             if any(selector.matches(labels_of(new, each)) for each in (was, now) if each)
         ]
         unreadable = [*earlier.errors, *(error for _, error in earlier.failures)]
-        rows = self._reviewed(self._rows(changes, unreadable, earlier_config), old, new)
+        rows = replace(self, config=present)._rows(changes, unreadable, earlier_config)
+        rows = self._reviewed(rows, old, new)
         if (rows or present.path in changed) and not any(each.is_way_out for each in rows):
             # The pull request that breaks a policy is the place to mend it.
             fault = Code.INVALID_POLICY if present.path in changed else Code.IDLE_RULE
@@ -143,6 +145,11 @@ class Planner:
         return Plan(tuple(rows), self.policy.apply(findings), partial)
 
     def _rows(self, changes: list[Pair], unreadable: list[RepoError], config: Config) -> list[Row]:
+        unsure = [was is None and bool(unreadable) for was, _ in changes]
+        changes = [
+            (self._last_readable(now) if is_unsure and now else was, now)
+            for (was, now), is_unsure in zip(changes, unsure, strict=True)
+        ]
         fresh = never_committed(self.repository, self.base, self.head, changes)
         subjects = [each for pair in changes if (each := pair[0] or pair[1])]
         readings = self.reader(config, subjects) if self.reader else {}
@@ -152,10 +159,20 @@ class Planner:
             "Reading history",
         )
         for number, row in enumerate(rows):
-            if row.change.before is None and unreadable:
+            if unsure[number] or (row.change.before is None and unreadable):
                 note = f"what the base has, since it cannot be read: {unreadable[0]}"
                 rows[number] = replace(row, unknowns=(note, *row.unknowns))
         return sorted(rows, key=lambda row: (row.where, row.change.declared.title))
+
+    def _last_readable(self, desired: DesiredRollout) -> DesiredRollout | None:
+        """The cluster has not taken up a commit that does not render."""
+        try:
+            found = next(iter(Timeline(self.repository, self.config, self.base, desired)), None)
+        except MissingObject:
+            raise
+        except RepoError:
+            return None
+        return found.declared if found else None
 
     def _reviewed(self, rows: list[Row], old: Finder, new: Finder) -> list[Row]:
         books = [Rulebook(self.repository, self.base, Waves(e), self.reader) for e in (old, new)]

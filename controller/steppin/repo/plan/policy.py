@@ -7,7 +7,7 @@ from math import ceil
 
 from steppin.core.argo.traffic import spell_duration, spell_percent
 from steppin.core.model import timestamp
-from steppin.core.pin.positions import end_index, position_at, unpinned_index
+from steppin.core.pin.positions import end_index, unpinned_index
 from steppin.core.pin.rolloutpin import Outcome
 from steppin.repo.check.findings import Code
 from steppin.repo.plan.change import Change
@@ -42,8 +42,7 @@ class Clock:
 def first_weight(rule: Rule, change: Change) -> Ruling | None:
     if rule.first_weight is None or change.stop is None:
         return None
-    on_the_way = (position_at(change.declared.rollout, i, None).share for i in change.passes)
-    share, limit = max([change.stop.share, *on_the_way]), spell_percent(rule.first_weight)
+    share, limit = change.peak, spell_percent(rule.first_weight)
     if share <= rule.first_weight:
         return Ruling(rule, Code.FIRST_WEIGHT, True, f"firstWeight {limit} is kept.")
     text = f"firstWeight is {limit}, and the new version goes to {spell_percent(share)}."

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from steppin.repo.check.findings import Code, Finding, Severity
 from steppin.repo.errors import Place
 from steppin.repo.plan import policy
-from steppin.repo.plan.change import Change, ChangeKind
+from steppin.repo.plan.change import Change, ChangeKind, as_a_release
+from steppin.repo.plan.configs import other_policy
 from steppin.repo.plan.direction import is_hotfix, is_raise, mends_stall
-from steppin.repo.plan.live import NO_ANALYSES, LiveState, Reading
+from steppin.repo.plan.live import NO_ANALYSES, LiveState, Reading, other_version
 from steppin.repo.plan.policy import Ruling
 from steppin.repo.plan.rulebook import Rulebook
 from steppin.repo.sources.rules import Rule
@@ -36,6 +37,7 @@ def review(
             )
             for e in errors.values()
         )
+        findings += _unapplied_policies(change, books, place)
     # A release that is not held has no soak to speak of.
     unheld = any(each.severity is Severity.ERROR for each in findings)
     rulings = list(_by_the_rules(change, reading, books, soaks=not unheld))
@@ -43,6 +45,16 @@ def review(
     if is_hotfix(change):
         findings = [_waived(each) for each in findings]
     return Review(tuple(findings), tuple(dict.fromkeys(e.text for e in rulings if e.met)))
+
+
+def _unapplied_policies(change: Change, books: Sequence[Rulebook], place: Place) -> list[Finding]:
+    sides = zip(books, (change.before, change.after), strict=True)
+    paths = {other_policy(book.waves.finder, each) for book, each in sides if each}
+    advice = "Run steppin in that file's folder. To move the file, use a pull request of its own."
+    return [
+        Finding(Code.INVALID_POLICY, place, f"The policy of {each} was not read.", advice=advice)
+        for each in sorted(filter(None, paths))
+    ]
 
 
 def _against_the_cluster(
@@ -79,14 +91,18 @@ def _by_the_rules(
     change: Change, reading: Reading | None, books: Sequence[Rulebook], *, soaks: bool
 ) -> Iterator[Ruling]:
     before, after, raises = change.before, change.declared, is_raise(change)
-    moves_on = change.in_flight or change.kind is not ChangeKind.NO_MOVE
+    starts_afresh = change.kind is ChangeKind.NO_MOVE or change.new_template
+    moves_on = change.in_flight or not starts_afresh
+    is_same_image = before is not None and before.images == after.images
+    release = change if change.new_template else None
+    if before is None and reading and reading.state and other_version(reading.state, after):
+        release = as_a_release(after)
     applied: set[Rule] = set()
     for book, desired in zip(books, (before or after, after), strict=False):
         for rule in (each for each in book.waves.rules_for(desired) if each not in applied):
             applied.add(rule)
-            if change.new_template:
-                yield from filter(None, [policy.first_weight(rule, change)])
-            elif rule.soak and before and raises and moves_on and soaks:
+            yield from filter(None, [policy.first_weight(rule, release) if release else None])
+            if rule.soak and before and is_same_image and raises and moves_on and soaks:
                 yield book.soak(rule, before, reading)
             if rule.after and (raises or change.new_template or before is None):
                 yield book.after(rule, desired, after.images)

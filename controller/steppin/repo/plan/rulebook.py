@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from steppin.repo.check.findings import Code
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.git.repository import Repository
+from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.plan import policy
 from steppin.repo.plan.live import LiveState, Reader, Reading
 from steppin.repo.plan.policy import Clock, Ruling
@@ -108,7 +109,14 @@ class Rulebook:
             if has_them and policy.finishes_in_git(each.declared):
                 return True
         # A first deploy skips every step.
-        return has_them and not (timeline.cut_short or self.repository.shallow)
+        return has_them and not timeline.cut_short and self._is_a_beginning(each.commit.sha)
+
+    def _is_a_beginning(self, sha: str) -> bool:
+        """Not if it removes a file, since the history does not follow an overlay that moves."""
+        repository = self.repository
+        if (parent := repository.parent_of(sha)) is None:
+            return not repository.shallow
+        return all(map(Snapshot.of(repository, sha).exists, repository.changed(parent, sha)))
 
     def _pinned_since(self, desired: DesiredRollout) -> datetime | None:
         def hold(each: DesiredRollout) -> tuple[object, ...]:

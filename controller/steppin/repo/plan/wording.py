@@ -77,7 +77,9 @@ def commit_subject(change: Change) -> str:
     to = after.pin.label if stop is None or after.rollout.blue_green else stop.traffic
     subjects = {
         ChangeKind.NEW_RELEASE: f"Release {images} on {name} to {to}",
-        ChangeKind.PROMOTION: f"Promote {name} to {to}",
+        ChangeKind.PROMOTION: f"Switch {name} to {images}"
+        if after.rollout.blue_green
+        else f"Promote {name} to {to}",
         ChangeKind.STEP_BACK: f"Step {name} back to {after.pin.label if change.obstacle else to}",
         ChangeKind.FINISH: f"Finish the release of {name}",
         ChangeKind.ROLL_BACK: f"Roll back {name} to {images}",

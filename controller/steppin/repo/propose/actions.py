@@ -76,7 +76,14 @@ def actions_for(
             pushes = branch is None or branch.edit != proposal.files
             actions.append(Action(Verb.UPDATE, found.branch, found, proposal, pushes=pushes))
     # These go first, so that a promotion is never open beside the rollback of its version.
-    return [*(_when_stale(each, targets) for each in ours if items_in(each.body)), *actions]
+    return [
+        *(
+            _when_stale(each, branches.get(each.branch), targets)
+            for each in ours
+            if items_in(each.body)
+        ),
+        *actions,
+    ]
 
 
 def _serves(
@@ -88,21 +95,24 @@ def _serves(
     return pull_request.branch == name or not items.isdisjoint(proposal.items)
 
 
-def _when_stale(pull_request: PullRequest, targets: Mapping[str, TargetNow]) -> Action:
+def _when_stale(
+    pull_request: PullRequest, branch: Branch | None, targets: Mapping[str, TargetNow]
+) -> Action:
     items = sorted(items_in(pull_request.body))
     is_brief = all(
         (now := targets[each.target]).verdict.is_brief and now.template in (None, each.template)
         for each in items
     )
     reasons = tuple(sorted(set(_reasons(items, targets))))
-    return Action(
-        Verb.PAUSE if is_brief else Verb.CLOSE, pull_request.branch, pull_request, None, reasons
-    )
+    # Nothing may put a reviewer off a rollback, and a person's description is theirs.
+    stays = all(each.is_rollback for each in items) or (branch and not branch.is_ours)
+    verb = (Verb.KEEP if stays else Verb.PAUSE) if is_brief else Verb.CLOSE
+    return Action(verb, pull_request.branch, pull_request, None, reasons)
 
 
 def _reasons(items: Sequence[Item], targets: Mapping[str, TargetNow]) -> Iterator[str]:
     for item in items:
         now = targets[item.target]
         changed = "Git has another version now, and " * (now.template not in (None, item.template))
-        elsewhere = " That is for another pull request." * now.verdict.is_due
+        elsewhere = " It has another pull request now." * now.verdict.is_due
         yield f"{now.where}: {changed}{now.verdict.reason}{elsewhere}"

@@ -25,6 +25,10 @@ class Item(NamedTuple):
         """With no pin, it is the rollback of that template."""
         return cls(target_key(desired), digest(desired.template_id), digest(pin))
 
+    @property
+    def is_rollback(self) -> bool:
+        return self.pin == digest(None)
+
 
 def target_key(desired: DesiredRollout) -> str:
     source = desired.source
@@ -39,6 +43,10 @@ def is_proposal(pull_request: PullRequest, base: str) -> bool:
 
 def mark_of(items: Iterable[Item]) -> str:
     return f"<!-- steppin proposes {' '.join(':'.join(each) for each in sorted(items))} -->"
+
+
+def without_mark(body: str) -> str:
+    return _MARK.sub("", body).strip()
 
 
 def items_in(body: str) -> frozenset[Item]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
+from steppin.repo.errors import RepoError
 from steppin.repo.forge.interface import Forge, PullRequest
 from steppin.repo.plan.live import LiveState, Reader, Reading
 from steppin.repo.plan.planner import recent_states
@@ -11,6 +12,7 @@ from steppin.repo.propose import verdicts
 from steppin.repo.propose.items import Item, is_proposal, items_in
 from steppin.repo.propose.verdicts import Due, Verdict
 from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.sources.waves import Waves
 
 # A forge's clock need not be the cluster's.
 _SKEW = timedelta(days=1)
@@ -26,11 +28,6 @@ def judge(
     waves, config = book.waves, book.waves.finder.config
     from_git = {each: verdicts.by_git(each) for each in targets}
     readings = reader(config, [each for each in targets if not from_git[each]])
-    by_wave: dict[object, list[tuple[str, LiveState]]] = {}
-    for each, reading in readings.items():
-        if reading.state:
-            peer = each.where(waves.finder.tree), reading.state
-            by_wave.setdefault(waves.wave_of(each), []).append(peer)
 
     def so_far(desired: DesiredRollout) -> Verdict:
         return from_git[desired] or verdicts.by_the_cluster(
@@ -44,12 +41,26 @@ def judge(
         if error := config.rules.error:
             return verdicts.failed(f"the policy cannot be read: {error}")
         verdict = verdicts.by_the_rules(verdict, book.before_a_raise(desired, readings[desired]))
-        return verdicts.by_the_wave(verdict, desired, by_wave[waves.wave_of(desired)])
+        if verdict.due is not Due.PROMOTION:
+            return verdict
+        return verdicts.by_the_wave(verdict, desired, _wave(waves, reader, desired))
 
     found = {each: so_far(each) for each in targets}
     held = {each: verdict for each, verdict in found.items() if verdict.due is Due.PROMOTION}
     book.read_ahead(held)
     return found | {each: ruled(each, verdict) for each, verdict in held.items()}, readings
+
+
+def _wave(waves: Waves, reader: Reader, desired: DesiredRollout) -> list[tuple[str, LiveState]]:
+    """As far as it can be read: another cluster's trouble must not stop this one."""
+    config, own = waves.finder.config, desired.source.cluster
+    try:
+        beside = waves.beside(desired)
+    except RepoError:
+        return []
+    reached = [e for e in beside if e.source.cluster == own or config.context_of(e.source.cluster)]
+    found = reader(config, reached).items()
+    return [(each.where(waves.finder.tree), said.state) for each, said in found if said.state]
 
 
 def proposed_elsewhere(

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from steppin.core.model import digest
 from steppin.repo.check.findings import Severity
-from steppin.repo.edit.commit_message import in_environment, rollback_subject, spell_names
-from steppin.repo.edit.editor import EditRequest, Files, Goal, PinEdit, files_of, try_all
-from steppin.repo.edit.last_stable import WayBack
+from steppin.repo.edit.commit_message import (
+    in_environment,
+    rollback_subject,
+    spell_few,
+    spell_names,
+)
+from steppin.repo.edit.editor import EditRequest, Files, Goal, PinEdit, SharedPin, files_of, try_all
 from steppin.repo.edit.promote import Subject, promote
-from steppin.repo.edit.rollback import SharedLines, find_way, roll_back
 from steppin.repo.errors import RepoError
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
@@ -22,6 +25,7 @@ from steppin.repo.plan.timeline import source_of
 from steppin.repo.plan.wording import commit_subject
 from steppin.repo.propose.items import BRANCH_PREFIX, Item
 from steppin.repo.propose.verdicts import Due, Verdict, failed
+from steppin.repo.propose.ways_back import WaysBack
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import overlap
 from steppin.repo.sources.waves import Waves
@@ -54,14 +58,12 @@ class Proposer:
     readings: Mapping[DesiredRollout, Reading]
     verdicts: dict[DesiredRollout, Verdict]
     """One that turns out not to be due after all is corrected here."""
-    _ways: dict[DesiredRollout, WayBack] = field(default_factory=dict)
 
     def proposals(self) -> list[Proposal]:
         rollbacks = self._rollbacks()
         for proposal in rollbacks:
-            moved = {each.identity for each in proposal.moved}
             along = Verdict(Due.WAIT, f'it shares lines with an aborted one: "{proposal.title}".')
-            self.verdicts |= {e: along for e in self._due(Due.PROMOTION) if e.identity in moved}
+            self.verdicts |= dict.fromkeys(self._among(Due.PROMOTION, proposal.moved), along)
         return [*rollbacks, *self._promotions()]
 
     def _promotions(self) -> list[Proposal]:
@@ -76,6 +78,9 @@ class Proposer:
         for desired, result in zip(goals, results, strict=True):
             if isinstance(result, PinEdit):
                 edits[desired] = result
+            elif isinstance(result, SharedPin):
+                reason = f"a target that shares its pin is not due for the same: {result.message}"
+                self.verdicts[desired] = Verdict(Due.WAIT, reason, is_brief=True)
             else:
                 self.verdicts[desired] = failed(result)
         tree, paths = self.waves.finder.tree, files_of([*edits.values()])
@@ -114,60 +119,53 @@ class Proposer:
             return None
         subjects = {commit_subject(row.change) for row in plan.rows}
         what = subjects.pop() if len(subjects) == 1 else f"Promote {spell_names(group)} a step"
-        title = what + in_environment(self.waves.finder, group)
+        title = what + self._where(group)
         return Proposal(Due.PROMOTION, self._items(group), tuple(group), title, files, plan)
 
     def _rollbacks(self) -> list[Proposal]:
+        ways = WaysBack(self.repository, self.sha, self.waves.finder, self.reader)
         for each in self._due(Due.ROLLBACK):
             try:
-                self._ways[each] = find_way(
-                    self.repository,
-                    self.waves.finder,
-                    each,
-                    None,
-                    self.readings[each].objects,
-                    self.sha,
-                )
+                ways.of(each)
             except RepoError as error:
                 self.verdicts[each] = failed(f"it was aborted, but {error}")
         made: list[Proposal] = []
-        for group in _joined({each: [self.waves.wave_of(each)] for each in self._ways}):
-            if not (left := [e for e in group if all(e not in p.moved for p in made)]):
+        for group in _joined({e: [self.waves.wave_of(e)] for e in self._due(Due.ROLLBACK)}):
+            if not (left := [e for e in group if e not in self._aborted_in(made)]):
                 continue
             try:
-                proposal = self._rollback(left)
+                proposal = self._rollback(ways, left)
                 if beside := [p for p in made if not p.files.keys().isdisjoint(proposal.files)]:
-                    others = (e for p in beside for e in p.moved if e in self._ways)
-                    proposal = self._rollback([*others, *left])
+                    proposal = self._rollback(ways, [*self._aborted_in(beside), *left])
                 made = [*(each for each in made if each not in beside), proposal]
             except RepoError as error:
                 self.verdicts |= dict.fromkeys(left, failed(f"it was aborted, but {error}"))
         return made
 
-    def _rollback(self, aborted: Sequence[DesiredRollout]) -> Proposal:
-        finder, ways = self.waves.finder, {each: self._ways[each] for each in aborted}
-        while True:
-            try:
-                rollbacks = roll_back(self.repository, finder, ways)
-                break
-            except SharedLines as shared:
-                known = {each.identity for each in ways}
-                if not (further := [each for each in shared.sharers if each.identity not in known]):
-                    raise
-                ways |= dict(self._way_along(each, shared.way) for each in further)
-        moved, files = tuple(ways), rollbacks[0].files
-        title = rollback_subject(moved, rollbacks) + in_environment(finder, moved)
+    def _rollback(self, ways: WaysBack, aborted: Sequence[DesiredRollout]) -> Proposal:
+        found = ways.together(aborted)
+        moved, rollbacks = tuple(found), [*found.values()]
+        title, files = rollback_subject(moved, rollbacks) + self._where(moved), rollbacks[0].files
         notes = tuple(dict.fromkeys(note for each in rollbacks for note in each.notes))
-        items = self._items(each for each in moved if each in self._ways)
+        items = self._items(self._among(Due.ROLLBACK, moved))
         return Proposal(Due.ROLLBACK, items, moved, title, files, self._plan(files), notes)
 
-    def _way_along(self, sharer: DesiredRollout, way: WayBack) -> tuple[DesiredRollout, WayBack]:
-        """Unless it was aborted too, it goes to what it had just before that release."""
-        for each, own in self._ways.items():
-            if each.identity == sharer.identity:
-                return each, own
-        before = f"{way.releases[-1].sha}^" if way.releases else way.goal.commit.sha
-        return sharer, find_way(self.repository, self.waves.finder, sharer, before)
+    def _aborted_in(self, proposals: Iterable[Proposal]) -> list[DesiredRollout]:
+        return self._among(Due.ROLLBACK, [each for own in proposals for each in own.moved])
+
+    def _among(self, due: Due, moved: Iterable[DesiredRollout]) -> list[DesiredRollout]:
+        identities = {each.identity for each in moved}
+        return [each for each in self._due(due) if each.identity in identities]
+
+    def _where(self, group: Sequence[DesiredRollout]) -> str:
+        """The end of a title. Of a wave that is not whole, it names the part."""
+        finder, waves = self.waves.finder, {self.waves.wave_of(each) for each in group}
+        namesakes = (each for each in self.verdicts if any(each.name == e.name for e in group))
+        whole = sum(self.waves.wave_of(each) in waves for each in namesakes)
+        part = spell_few(
+            (each.source.cluster or each.where(finder.tree) for each in group), "targets"
+        )
+        return in_environment(finder, group, always=True) + f" ({part})" * (len(group) < whole)
 
     def _plan(self, files: Files) -> Plan:
         config, head = (

@@ -84,12 +84,17 @@ def by_the_cluster(
         return Verdict(Due.WAIT, "its pin has forImages, so it moves by `steppin set --bind`.")
     if state.analyses is None:
         return failed(NO_ANALYSES)
+    for each in state.analyses:
+        if each.phase == "Running" and each.last_phase not in (None, "Successful"):
+            reason = f"the last measurement of the analysis {each.name} is {each.last_phase}."
+            return Verdict(Due.WAIT, reason, is_brief=True)
     judged = as_the_cluster_judges(desired, desired, state)
     try:
         pin = next_pin(judged.rollout, judged.pin, judged.intent.target)
     except PinError as error:
         return Verdict(Due.NOTHING, str(error))
-    return Verdict(Due.PROMOTION, f"it is held at {state.traffic}, and {pin} is next.", pin)
+    here = judged.pin.label if judged.rollout.blue_green else state.traffic
+    return Verdict(Due.PROMOTION, f"it is held at {here}, and {pin} is next.", pin)
 
 
 def by_the_rules(verdict: Verdict, rulings: Iterable[Ruling]) -> Verdict:

@@ -1,7 +1,6 @@
 """The schema of steppin.yaml. Apart from `config`, so that only a repository with one loads it."""
 
 import posixpath
-import re
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -13,7 +12,7 @@ from steppin.repo.check.findings import Policy, unknown_warning
 from steppin.repo.errors import Place, RepoError
 from steppin.repo.git.tree import Tree, join, leaves
 from steppin.repo.sources import patterns
-from steppin.repo.sources.rules import Rules, read_rules
+from steppin.repo.sources.rules import SECTION, Rules, read_rules
 from steppin.repo.yaml.documents import Document, parse_first
 
 Text = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
@@ -31,7 +30,6 @@ def _pairs(value: object) -> object:
 Labels = Annotated[tuple[tuple[str, str], ...], BeforeValidator(_pairs)]
 # steppin does what these ask for whether or not they are given, within the repository.
 _KUSTOMIZE_OPTIONS = ("--load-restrictor", "LoadRestrictionsNone", "--enable-helm")
-_POLICY = re.compile(r"(?ms)^policy *:.*?(?=^[A-Za-z]+ *:|\Z)")
 
 
 class _Strict(Model):
@@ -100,7 +98,7 @@ def read_document(tree: Tree, path: str) -> tuple[Document, Rules]:
     try:
         document = parsed(text)
     except RepoError as error:
-        rest = _POLICY.sub(lambda found: "\n" * found[0].count("\n"), text)
+        rest = SECTION.sub(lambda found: "\n" * found[0].count("\n"), text)
         return parsed(rest), Rules(error=error)
     return document, read_rules(document)
 

@@ -1,5 +1,6 @@
 """The `policy` of steppin.yaml. One that cannot be read stops raises, and nothing else."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -12,6 +13,8 @@ from steppin.repo.sources.labels import Selector
 from steppin.repo.yaml.documents import Document, dig
 
 KEY = "policy"
+SECTION = re.compile(rf"(?ms)^{KEY} *:.*?(?=^[A-Za-z]+ *:|\Z)")
+"""Its text, for where the file cannot or need not be parsed."""
 _FIELDS = ("match", "firstWeight", "soak", "after")
 _MAX_SOAK = 366 * 86400
 

@@ -7,7 +7,13 @@ from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import Finder
 from steppin.repo.sources.labels import Selector
 from steppin.repo.sources.rules import Rule
-from steppin.repo.sources.selection import environment_of, labels_of, rollouts_in, sources_for
+from steppin.repo.sources.selection import (
+    ENVIRONMENT_LABELS,
+    environment_of,
+    labels_of,
+    rollouts_in,
+    sources_for,
+)
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Waves:
                 e.after for e in rules if e.after and Selector.parse(e.after).matches(labels)
             ),
         )
-        return (desired.name, place) if any(place) else desired.identity
+        return (desired.name, _app(desired), place) if any(place) else desired.identity
 
     def matching(self, selector: str) -> list[DesiredRollout]:
         """Raises RepoError if one that may match cannot be read."""
@@ -43,12 +49,20 @@ class Waves:
             ]
         return self._found[selector]
 
+    def beside(self, desired: DesiredRollout) -> list[DesiredRollout]:
+        """The others of its wave, whatever was selected."""
+        labels = labels_of(self.finder, desired)
+        near = [f"{key}={labels[key]}" for key in ENVIRONMENT_LABELS if key in labels][:1]
+        found, wave = self.matching(",".join([*near, "name"])), self.wave_of(desired)
+        others = (e for e in found if e.name == desired.name and e.identity != desired.identity)
+        return [each for each in others if self.wave_of(each) == wave]
+
     def before(self, desired: DesiredRollout, rule: Rule) -> list[DesiredRollout]:
         """The same Rollout in the earlier wave. An overlay may have given it another name."""
         found = self.matching(rule.after) if rule.after else []
         named = [each for each in found if each.name == desired.name]
-        own = [*map(image_name, desired.images[:1])]
-        return named or [e for e in found if own and [*map(image_name, e.images[:1])] == own]
+        alike = [each for each in named or found if desired.images and _app(each) == _app(desired)]
+        return alike or named
 
     def all_before(self, desired: DesiredRollout) -> list[DesiredRollout]:
         return [each for rule in self.rules_for(desired) for each in self.before(desired, rule)]
@@ -70,6 +84,11 @@ class Waves:
             return ()
 
         return [each.where(self.finder.tree) for each in follow([desired])]
+
+
+def _app(desired: DesiredRollout) -> str:
+    """Its first image, with no registry, since each region may have its own."""
+    return image_name(desired.images[0]).rpartition("/")[2] if desired.images else ""
 
 
 def image_name(image: str) -> str:

@@ -40,6 +40,7 @@ _BY_KIND = {
     ChangeKind.FIRST_DEPLOY: Risk.FIRST_DEPLOY,
     ChangeKind.FINISH: Risk.FINISH,
     ChangeKind.PROMOTION: Risk.PROMOTION,
+    ChangeKind.STEP_BACK: Risk.PROMOTION,  # It is no way out, so it has a higher weight.
     ChangeKind.FIRST_PIN: Risk.FIRST_PIN,
 }
 _STARTS = {
@@ -69,16 +70,22 @@ def risk_of(row: Row) -> Risk:
     change = row.change
     if row.is_way_out:
         return Risk.STEP_BACK if change.kind is ChangeKind.STEP_BACK else Risk.ROLLBACK
-    if change.kind is ChangeKind.NO_MOVE:
+    if change.kind is ChangeKind.NO_MOVE and not _overshoots(change):
         return Risk.LOOSENED if is_raise(change) else Risk.NO_MOVE
     if change.before and is_hotfix(change):
         return Risk.HOTFIX
-    return _of_a_start(change) if change.kind in _STARTS else _BY_KIND[change.kind]
+    return (
+        _of_a_start(change)
+        if change.kind in _STARTS or _overshoots(change)
+        else _BY_KIND[change.kind]
+    )
 
 
 def label(row: Row, number: int = 1) -> str:
     risk, kind = risk_of(row), row.change.kind
-    noun = _NOUNS.get(risk) or _STARTS.get(kind, kind.value)
+    noun = _NOUNS.get(risk) or _STARTS.get(
+        kind, "restart" if _overshoots(row.change) else kind.value
+    )
     noun = noun if number == 1 else _PLURALS.get(noun, f"{noun}s")
     return noun + _REMARKS.get(risk, "") + " that will stall" * bool(row.change.obstacle)
 
@@ -96,11 +103,13 @@ def rank(row: Row) -> tuple[bool, Risk, Decimal, Decimal, bool, bool]:
     )
 
 
+def _overshoots(change: Change) -> bool:
+    """Edited steps run again, and may pass a higher weight than they stop at."""
+    return bool(change.restarts and change.stop and change.peak > change.stop.share)
+
+
 def _of_a_start(change: Change) -> Risk:
-    """Weights need not rise, so the release may pass a higher one than it stops at."""
-    assert change.stop
-    positions = all_positions(change.declared.rollout, change.declared.replicas)
-    peak = max([change.stop.share, *(e.share for e in positions if e.index < change.stop.index)])
+    positions, peak = all_positions(change.declared.rollout, change.declared.replicas), change.peak
     if peak >= ALL_TRAFFIC:
         return Risk.STRAIGHT_TO_ALL
     first = next(each.share for each in positions if each.share)
