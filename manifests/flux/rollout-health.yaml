@@ -1,4 +1,5 @@
 # Flux tries inProgress, failed and current in that order. If none is true, it goes on waiting.
+# One poll that says failed or current ends its wait, so in doubt they must both be false.
 - op: add
   path: /spec/healthCheckExprs
   value:
@@ -10,12 +11,31 @@
           metadata.?annotations[?'rollout.argoproj.io/workload-generation'].orValue('') !=
             status.?workloadObservedGeneration.orValue('')
       failed: |
-        status.?phase.orValue('') == 'Degraded' || status.?abort.orValue(false) ||
+        // Argo's phase still tells of an abort just after a retry or a revert.
+        [status.?conditions.orValue([]).map(c, c.reason)].all(reasons,
+          status.?phase.orValue('') == 'Degraded' &&
+          (!('RolloutAborted' in reasons) || 'InvalidSpec' in reasons)) ||
         status.?pauseConditions.orValue([]).exists(p, p.reason.startsWith('Inconclusive')) ||
-        spec.?paused.orValue(false) && status.?stableRS != status.?currentPodHash
+        spec.?paused.orValue(false) && status.?stableRS != status.?currentPodHash ||
+
+        // Just after a fix it is the other way round: only status.abort is left.
+        status.?abort.orValue(false) &&
+        (status.?phase.orValue('') == 'Degraded' || !has(status.abortedAt)) &&
+        [metadata.?annotations.orValue({})].all(notes,
+          notes[?'steppin.dev/suspend'].orValue('') == 'true' ||
+          // A companion's retry token is out of sight, so its RolloutPin reports the abort.
+          (!('steppin.dev/marker' in notes) ||
+            ['pauseAtStep', 'pauseAt', 'forImages'].exists(key, ('steppin.dev/' + key) in notes)) &&
+          // steppin has yet to answer a token that the clearance does not repeat.
+          (!('steppin.dev/clearance' in notes) ||
+            notes['steppin.dev/clearance'].endsWith(' for=' +
+              notes[?'steppin.dev/approved'].orValue('') + '|' +
+              notes[?'steppin.dev/retry'].orValue(''))))
       current: |
+        !status.?abort.orValue(false) && status.?phase.orValue('') != 'Degraded' &&
+
         // Flux has no cel.bind, so [value].all(name, ...) names a value.
-        // First, steppin must have judged this release's approval, and any earlier abort.
+        // steppin must have judged this release's approval, and any earlier abort.
         [metadata.?annotations.orValue({})].all(notes,
         [notes[?'steppin.dev/clearance'].orValue('')].all(clearance,
         [clearance.startsWith('hash=' + status.?currentPodHash.orValue('') + ' revision=' +
@@ -80,7 +100,10 @@
                 (side - missing) * 100 >= least.value * (least.type == 'Percent' ? side : 100)))) &&
             (marker == '' ||
               marker.contains('"hash":"' + status.?currentPodHash.orValue('') + '"')) &&
-            images.all(image, has(spec.workloadRef)
+            // Just after a second image, Argo's status is still about the marker's images.
+            (images + (marker.contains('"forImages":["')
+              ? marker.split('"forImages":["')[1].split('"]')[0].split('","') : [])
+            ).all(image, has(spec.workloadRef)
               ? marker.contains('"' + image + '"')
               : (spec.template.spec.containers + spec.template.spec.?initContainers.orValue([]))
                   .exists(container, container.image == image))) &&

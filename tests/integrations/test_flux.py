@@ -8,7 +8,7 @@ from steppin.cluster.resources import ROLLOUT_PINS
 from steppin.core.decide.reasons import Reason, State
 from steppin.core.decide.status import with_conditions
 from steppin.core.pin.rolloutpin import RolloutPinStatus
-from tests.integrations.support.cases import CASES
+from tests.integrations.support.cases import CASES, FLUX_MOMENTS
 from tests.support import states
 from tests.support.files import EXAMPLES, MANIFESTS, documents, parse, run
 from tests.support.health import flux
@@ -19,6 +19,12 @@ from tests.support.pins import STEPS, at
 @pytest.mark.parametrize("case", CASES)
 def test_the_cel_on_a_pinned_rollout(case):
     obj, _, expected = CASES[case]
+    assert flux.by_cel(obj) == expected
+
+
+@pytest.mark.parametrize("moment", FLUX_MOMENTS)
+def test_the_cel_ends_no_wait_on_what_is_about_to_change(moment):
+    obj, expected = FLUX_MOMENTS[moment]
     assert flux.by_cel(obj) == expected
 
 

@@ -5,7 +5,7 @@ The forms of a pin are in tests/support/pins.py.
 
 from steppin.core.argo.traffic import pods_at, weight_at
 from tests.support.health.flux import CURRENT, FAILED, IN_PROGRESS
-from tests.support.manifests import NGINX, blue_green, canary, timed_pause
+from tests.support.manifests import NGINX, blue_green, canary, template, timed_pause
 from tests.support.pins import PER_MILLE, STEPS, WORKLOAD, at, marked
 from tests.support.states import finished, held, in_flight, parked, rollout, traffic
 
@@ -155,6 +155,47 @@ _STUCK = {
     ),
     "unable to lower the weight": resting(canary(60, 5, 30, trafficRouting=NGINX), at("5%"), 2),
     "unable to switch back": previewing("preview", blueGreen=NEW_LIVE),
+}
+
+
+def aborted(fields, *, token="", **status):
+    """`token` is the last that steppin has answered."""
+    clearance = f"hash=green revision=2 approval= digest= aborted=green@2, for=|{token}"
+    status = {"abort": True, "abortedAt": "2030-01-01T12:00:00Z", "phase": "Degraded"} | status
+    status.setdefault("conditions", [{"type": "Progressing", "reason": "RolloutAborted"}])
+    return in_flight(STEPS, fields | {"clearance": clearance}, **status)
+
+
+def second_image(fields):
+    """Argo has raised observedGeneration, and the rest of its status is the last hold's."""
+    obj = at_ten(fields, annotations={"rollout.argoproj.io/revision": "3"})
+    obj["spec"]["template"] = template("red")
+    return obj
+
+
+# Argo CD looks again at every write. Flux ends its wait on the first Current or Failed.
+FLUX_MOMENTS = {
+    "aborted": (aborted(at("0")), FAILED),
+    "aborted again after a retry": (aborted(at("0", retry="1"), token="1"), FAILED),
+    "aborted while suspended": (aborted(marked("0") | {"suspend": "true"}), FAILED),
+    "aborted under workloadRef": (aborted(at("0") | marked("0"), spec=WORKLOAD), FAILED),
+    "with a first token": (aborted(at("0", retry="1")), IN_PROGRESS),
+    "with a second token": (aborted(at("0", retry="1"), token="11"), IN_PROGRESS),
+    "with a companion that may have a token": (aborted(marked("0")), IN_PROGRESS),
+    "retried, before Argo has seen it": (aborted(at("0"), abort=False), IN_PROGRESS),
+    "fixed, before Argo has dropped the abort": (
+        aborted(at("0"), phase="Progressing", conditions=[]),
+        IN_PROGRESS,
+    ),
+    "aborted at a companion's hold": (at_ten(marked("0"), abort=True), IN_PROGRESS),
+    "a second image, by the marker": (
+        second_image(marked("0", for_images=["web:green"])),
+        IN_PROGRESS,
+    ),
+    "a second image, by the clearance": (
+        second_image(at("0", clearance="hash=green revision=2 approval= digest= aborted= for=|")),
+        IN_PROGRESS,
+    ),
 }
 
 CASES = {

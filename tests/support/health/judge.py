@@ -14,6 +14,7 @@ from steppin.core.decide.phases import decide
 from steppin.core.decide.reasons import Reason, State
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.ceiling import ceiling
+from steppin.core.pin.clearance import echo_of
 from steppin.core.pin.rolloutpin import PinSpec, RolloutPinStatus
 from tests.support.health import flux, lua
 
@@ -60,6 +61,11 @@ def _judge_rollout(core):
         assert core.may_look_arrived(counts_pods=True), f"Argo CD says {argo_cd} {where}"
     if cel == flux.CURRENT and reported:
         assert core.may_look_arrived(counts_pods=False), f"Flux says Current {where}"
+    # Flux decides on one poll, so it gets no time to put these right.
+    if cel == flux.CURRENT:
+        assert not core.shows_a_newer_version, f"Flux says Current of the last version {where}"
+    if cel == flux.FAILED:
+        assert not core.abort_is_ending, f"Flux says Failed of an abort that is ending {where}"
     if not core.all_written_down:
         return
     # core does not follow a restart of the stable version's pods, and Argo's phase does.
@@ -67,7 +73,8 @@ def _judge_rollout(core):
     if core.reason.state is State.READY and reported and not restarting:
         assert (argo_cd, cel) == (core.health_at_rest, flux.CURRENT), f"{argo_cd}, {cel} {where}"
     if core.reason in (Reason.ABORTED, Reason.INCONCLUSIVE, Reason.INVALID_ROLLOUT):
-        assert (argo_cd, cel) == ("Degraded", flux.FAILED), f"{argo_cd}, {cel} {where}"
+        assert argo_cd == "Degraded", f"{argo_cd} {where}"
+        assert cel == flux.FAILED or core.abort_is_reported_later, f"{cel} {where}"
     if core.reason in (Reason.INVALID_PIN, Reason.ABORTED_BEFORE, Reason.TEMPLATE_NOT_APPROVED):
         assert argo_cd == "Degraded", f"{argo_cd} {where}"
     if core.reason.state is State.RECONCILING and obj["status"].get("phase") != "Degraded":
@@ -108,13 +115,17 @@ class CoreView:
         return PinSpec(**{field: marker.pin or "invalid"}, for_images=marker.for_images)
 
     @cached_property
-    def verdict(self):
+    def decision(self):
         judged = self.moment.pin and (self.observed.clearance or self.observed.intent.approval)
         record = read_pin(self.moment.pin).status if judged else RolloutPinStatus()
         decision = decide(self.observed, record, datetime.now(UTC))
         if decision.record_first:
             decision = decide(self.observed, decision.record, datetime.now(UTC))
-        return decision.verdict
+        return decision
+
+    @property
+    def verdict(self):
+        return self.decision.verdict
 
     @property
     def reason(self):
@@ -159,6 +170,40 @@ class CoreView:
             and self.observed.on_template(RolloutPinStatus())
             and self.verdict.action is None
         )
+
+    @property
+    def shows_a_newer_version(self):
+        """Whether what steppin wrote on the Rollout gives away that its status is out of date."""
+        rollout, clearance, marker = self.rollout, self.observed.clearance, self.observed.marker
+        if not rollout.status.in_flight:
+            return False
+        marked = marker.for_images if marker and not rollout.spec.workload_ref else None
+        renumbered = clearance is not None and clearance.revision != rollout.revision
+        return renumbered or not set(marked or ()) <= set(rollout.spec.template.images)
+
+    @property
+    def abort_is_ending(self):
+        """A retry, a revert or a fix has come, and nothing else is wrong."""
+        status, observed = self.rollout.status, self.observed
+        other_faults = any(each.reason != "RolloutAborted" for each in status.faults)
+        if other_faults or status.inconclusive or self.rollout.spec.paused:
+            return False
+        if not status.abort:
+            return status.fault("RolloutAborted") is not None
+        if not observed.on_template(RolloutPinStatus()):
+            return bool(status.aborted_at) and status.phase != "Degraded"
+        # A clearance that repeats the token looks the same before a retry and after its failure.
+        unanswered = observed.clearance and observed.clearance.echo != echo_of(self.rollout)
+        unseen = not Pin.from_annotations(self.rollout.metadata.annotations).is_set
+        return bool(self.decision.record.retrying and (unanswered or unseen))
+
+    @property
+    def abort_is_reported_later(self):
+        """By the RolloutPin of a companion, or once Argo has answered a second abort."""
+        status = self.rollout.status
+        annotated = Pin.from_annotations(self.rollout.metadata.annotations).is_set
+        unanswered = bool(status.aborted_at) and status.phase != "Degraded"
+        return status.abort and (unanswered or not annotated)
 
     def may_look_arrived(self, *, counts_pods):
         """Whether the release is at its pin, or differs only in what no Rollout shows."""
