@@ -33,8 +33,8 @@ class Server:
             raise answer
         return answer
 
-    async def pages(self, *_, **__):
-        yield await asyncio.Future()
+    async def scan(self, *_, **__):
+        await asyncio.Future()
 
 
 @pytest.fixture(autouse=True)
