@@ -30,6 +30,8 @@ async def run_the_hook(sandbox, namespace):
         status, conditions = {"failed": 1}, ("FailureTarget", "Failed")
     else:
         status, conditions = {"completionTime": now}, ("SuccessCriteriaMet", "Complete")
+        if (await sandbox.client.request("GET", "/version"))["minor"] == "30":
+            conditions = ("Complete",)  # It refuses the first, which later versions demand.
     status |= {"startTime": now, "conditions": [{"type": c, "status": "True"} for c in conditions]}
     name = job["metadata"]["name"]
     await sandbox.client.patch(JOBS, namespace, name, {"status": status}, subresource="status")
