@@ -71,7 +71,7 @@ async def refusing(app, resource, subresource="", when="true"):
             await app.client.delete(resource_of(each), None, name)
     await eventually(in_force, lambda still: not still, interval=0.2)
     # Any change ends steppin's backoff.
-    await app.patch({"metadata": {"labels": {"policy": "gone"}}})
+    await app.patch({"metadata": {"labels": {"lifted": name}}})
 
 
 async def owners(app):
