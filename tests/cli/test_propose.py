@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from steppin.repo.forge.client import Client
+from steppin.repo.forge.client import ForgeClient
 from steppin.repo.git.remote import Remote
 from steppin.sandbox.ports import reserved_port
 from tests.support.files import run as run_program
@@ -160,7 +160,7 @@ async def test_a_run_that_is_killed_after_any_write_is_repaired_by_the_next(held
                 await fleet.propose()
 
     await killed_after(Remote, "push")
-    await killed_after(Client, "open")
+    await killed_after(ForgeClient, "open")
     assert await fleet.propose() == [("keep", TO_60)]
 
     await fleet.commit({PROD: V2("20%", replicas=10)})
@@ -169,7 +169,7 @@ async def test_a_run_that_is_killed_after_any_write_is_repaired_by_the_next(held
     assert (await fleet.propose(), branches(fleet)) == ([("update", TO_60)], pushed)
 
     await fleet.abort("prod")
-    await killed_after(Client, "close")
+    await killed_after(ForgeClient, "close")
     assert await fleet.propose() == [("open", BACK)]
     assert (fleet.titles(), fleet.titles("all")) == ([BACK], [TO_60, BACK])
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @click.option("--changed", is_flag=True, help="Check whatever is made from these files.")
 @options.values_option
 @options.format_option("text", "json", "github")
-@options.policy_options
+@options.strictness_options
 def command(
     paths: tuple[str, ...],
     selector: str | None,
@@ -51,7 +51,7 @@ def command(
 
     with _opened(paths, values, changed) as (opened, repository):
         finder = replace(opened, reads_all=True)
-        policy, files = options.policy_of(finder, flags), []
+        strictness, files = options.strictness_of(finder, flags), []
         if changed and repository:
             named = [each for each in paths if not Path(each).is_dir()]
             files = [*map(finder.tree.path_of, named), *repository.staged_removals()]
@@ -62,10 +62,12 @@ def command(
             raise click.UsageError("Give a PATH, or list targets in steppin.yaml.")
         found = survey(finder, paths, selector, files)
         rollouts = found.rollouts
-        wrong = [*check_all(rollouts, found.alone, policy.require_pin)]
+        wrong = [*check_all(rollouts, found.alone, strictness.require_pin)]
         wrong += check_policy(Waves(finder), found.targets) if finder.tree.git else ()
         every = assemble(found.manifests)[0]
-        findings = policy.apply((*found.findings, *wrong, *check_strays(found.manifests, every)))
+        findings = strictness.apply(
+            (*found.findings, *wrong, *check_strays(found.manifests, every))
+        )
 
     if output == "json":
         listed = [finding_report.as_json(each) for each in findings]

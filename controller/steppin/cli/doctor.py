@@ -50,20 +50,22 @@ def command(
             return client.context, {"releases": await check_uninstall(client, namespaces)}
         return client.context, judge(await gather(client))
 
-    context, findings = in_cluster(examine, kubeconfig, context)
-    healthy = all(finding.result != "fail" for finding in findings.values())
+    context, diagnoses = in_cluster(examine, kubeconfig, context)
+    healthy = all(diagnosis.result != "fail" for diagnosis in diagnoses.values())
     if output == "json":
-        checks = [{"check": name, **asdict(finding)} for name, finding in findings.items()]
+        checks = [{"check": name, **asdict(diagnosis)} for name, diagnosis in diagnoses.items()]
         show_json({"context": context, "healthy": healthy, "checks": checks})
     else:
-        show([plain(f"Context: {context}"), *table(_rows(findings))])
+        show([plain(f"Context: {context}"), *table(_rows(diagnoses))])
     sys.exit(0 if healthy else 1)
 
 
-def _rows(findings: dict[str, "Diagnosis"]) -> list[list[str]]:
+def _rows(diagnoses: dict[str, "Diagnosis"]) -> list[list[str]]:
     rows = []
-    for name, finding in findings.items():
-        rows.append(["FAIL" if finding.result == "fail" else finding.result, name, finding.message])
-        if finding.remedy:
-            rows.append(["", "", f"Remedy: {finding.remedy}"])
+    for name, diagnosis in diagnoses.items():
+        rows.append(
+            ["FAIL" if diagnosis.result == "fail" else diagnosis.result, name, diagnosis.message]
+        )
+        if diagnosis.remedy:
+            rows.append(["", "", f"Remedy: {diagnosis.remedy}"])
     return rows

@@ -50,7 +50,7 @@ def command(
     from steppin.repo.plan.approvals import judged
     from steppin.repo.plan.assumed import AssumedState
 
-    where = cluster_options.Where.given(live, namespace, context, kubeconfig)
+    cluster_flags = cluster_options.ClusterFlags.given(live, namespace, context, kubeconfig)
     with options.checkout(path, (), needs_git=commit) as (finder, repository):
         found = survey(finder, path, selector)
         chosen, at_rest = found.targets, None
@@ -58,14 +58,16 @@ def command(
             show(finding_report.as_text(finding))
         if not chosen:
             raise Failure("no Rollout was found, so nothing was changed.")
-        records = where.read(finder.config, chosen, all_needed=False) if where else {}
+        records = (
+            cluster_flags.read(finder.config, chosen, all_needed=False) if cluster_flags else {}
+        )
         show(
             plain(f"The cluster has no {e.title}, so none of it is in flight.")
             for e in chosen
-            if where and e not in records
+            if cluster_flags and e not in records
         )
         observed = {desired: record[0] for desired, record in records.items()}
-        if add_pauses and where:
+        if add_pauses and cluster_flags:
             at_rest = [
                 e for e in chosen if not (e in observed and observed[e].rollout.status.in_flight)
             ]

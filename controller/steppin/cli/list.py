@@ -37,10 +37,10 @@ def command(
     from steppin.repo.check.findings import has_errors
     from steppin.repo.check.survey import survey
 
-    where = cluster_options.Where.given(live, namespace, context, kubeconfig)
+    cluster_flags = cluster_options.ClusterFlags.given(live, namespace, context, kubeconfig)
     with options.checkout(paths, ()) as (finder, _):
         found = survey(finder, paths, selector)
-        readings = where.reader()(finder.config, found.targets) if where else {}
+        readings = cluster_flags.reader()(finder.config, found.targets) if cluster_flags else {}
         items = target_report.items(finder, found.targets, readings)
         unreadable = finder.config.policy.apply(found.findings)
     if output == "json":

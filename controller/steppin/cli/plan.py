@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 @options.selector_option
 @options.values_option
 @options.format_option("text", "json", "markdown")
-@options.policy_options
+@options.strictness_options
 @cluster_options.kubectl_options
 @forge_options
 def command(
@@ -85,8 +85,10 @@ def command(
             finder = options.finder_in(merged, paths, values)
             if head:
                 finder = _with_uncommitted_config(repository, finder, paths)
-            config, policy = finder.config, options.policy_of(finder, flags)
-            planner = Planner(repository, base, merged, config, policy, finder.values, tip, reader)
+            config, strictness = finder.config, options.strictness_of(finder, flags)
+            planner = Planner(
+                repository, base, merged, config, strictness, finder.values, tip, reader
+            )
             plan = planner.plan(paths, None if selector is None else Selector.parse(selector))
         if output == "json":
             show_json(plan_report.as_json(plan))
@@ -107,8 +109,8 @@ def _reader(
     kubeconfig: Path | None,
 ) -> "Reader | None":
     if not state:
-        where = cluster_options.Where.given(live, namespace, context, kubeconfig)
-        return where.reader() if where else None
+        cluster_flags = cluster_options.ClusterFlags.given(live, namespace, context, kubeconfig)
+        return cluster_flags.reader() if cluster_flags else None
     if live or context or kubeconfig:
         raise click.UsageError("--state stands in for the clusters: give no --live or context.")
     from steppin.cli.live.state_files import StateFiles

@@ -44,14 +44,14 @@ def command(
     from steppin.repo.edit.editor import EditRequest
     from steppin.repo.edit.promote import has_nothing_next, promote
 
-    where = cluster_options.Where.given(live, namespace, context, kubeconfig)
+    cluster_flags = cluster_options.ClusterFlags.given(live, namespace, context, kubeconfig)
     with options.checkout(path, values, needs_git=commit) as (finder, repository):
         ends_in_pin = len(path) > (selector is None) and _is_a_pin(finder, path[-1])
         paths, pin = (path[:-1], path[-1]) if ends_in_pin else (path, None)
         asked = EditRequest(" ".join(paths), pin, **request)
         subjects = editing.subjects_of(finder, repository, paths, selector, asked)
-        if where:
-            records = where.read(finder.config, [each.desired for each in subjects])
+        if cluster_flags:
+            records = cluster_flags.read(finder.config, [each.desired for each in subjects])
             subjects = [replace(each, live=records[each.desired][0]) for each in subjects]
         if selector or len(subjects) > len(paths):
             over = [each for each in subjects if has_nothing_next(each)]

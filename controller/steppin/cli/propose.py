@@ -45,7 +45,7 @@ def command(
     from steppin.repo.git.repository import UNSHALLOW, Repository
     from steppin.repo.propose.run import Run
 
-    reader = cluster_options.Where(namespace, context, kubeconfig).reader()
+    reader = cluster_options.ClusterFlags(namespace, context, kubeconfig).reader()
     with options.reported(), Repository.around(Path.cwd()) as repository, ExitStack() as stack:
         if repository.shallow:
             raise RepoError(f"a shallow clone cannot tell which version was stable. {UNSHALLOW}")

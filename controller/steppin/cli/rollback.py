@@ -58,12 +58,12 @@ def command(
 
     if live and to:
         raise click.UsageError("--live and --to both choose the version. Give one.")
-    where = cluster_options.Where.given(live, namespace, context, kubeconfig)
+    cluster_flags = cluster_options.ClusterFlags.given(live, namespace, context, kubeconfig)
     with options.checkout(path, values, needs_git=True) as (finder, repository):
         assert repository is not None
         tree = finder.tree
         chosen = [each.desired for each in editing.chosen_by(finder, path, selector, name)]
-        records = where.read(finder.config, chosen) if where else {}
+        records = cluster_flags.read(finder.config, chosen) if cluster_flags else {}
         broadly = len(chosen) > 1 and (selector is not None or any(map(is_pattern, path)))
         ways, left = find_ways(repository, finder, chosen, to, records, broadly=broadly)
         show(map(plain, left))

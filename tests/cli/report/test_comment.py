@@ -13,7 +13,7 @@ from steppin.cli.report.comment import review_lines
 from steppin.cli.report.output import fenced, markdown
 from steppin.cli.report.plan import COMMENT_MARK, NOTHING, UNSURE, as_markdown
 from steppin.core.pin.positions import Position
-from steppin.repo.check.findings import Code, Finding, Policy
+from steppin.repo.check.findings import Code, Finding, Strictness
 from steppin.repo.errors import Place
 from steppin.repo.forge.interface import MAX_BODY
 from steppin.repo.git.repository import Repository
@@ -233,7 +233,7 @@ def crowd(repo):
         base = repository.resolve("HEAD")
         merged = repository.merged(base, None)
         config = finder_in(merged, (), ()).config
-        small, risky = Planner(repository, base, merged, config, Policy()).plan(()).rows
+        small, risky = Planner(repository, base, merged, config, Strictness()).plan(()).rows
 
     def row(number, message):
         stop = Position.of(2, "", 21 + Decimal(number) / 100, None)

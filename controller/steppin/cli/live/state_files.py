@@ -21,7 +21,7 @@ _NOT_IN_FULL = "is not a whole list, as this steppin writes one if it may list R
 _WRITE_AGAIN = "Write it again with `steppin status -A -o json`."
 
 
-class _State(Model):
+class _Listing(Model):
     read_at: AwareDatetime
     context: str
     default_namespace: str
@@ -32,7 +32,7 @@ class _State(Model):
 class _File:
     path: str
     cluster: str | None
-    state: _State | None = None
+    listing: _Listing | None = None
     problem: str = ""
 
 
@@ -60,7 +60,7 @@ class StateFiles:
         """And whether something says that it is this cluster's."""
         unnamed = [each for each in self._files if each.cluster is None]
         fitting = [each for each in self._files if each.cluster == cluster]
-        fitting += [e for e in unnamed if e.state and e.state.context == (context or cluster)]
+        fitting += [e for e in unnamed if e.listing and e.listing.context == (context or cluster)]
         if fitting:
             return fitting[0], True
         return (unnamed[0], False) if len(unnamed) == 1 and context is None else None
@@ -74,38 +74,38 @@ class StateFiles:
         return next((each.problem for each in self._files if each.problem), lack)
 
     def _reading(self, file: _File, desired: DesiredRollout) -> tuple[str, Reading]:
-        namespace, state = self._namespace or desired.manifest.namespace, file.state
-        if state is None or file.problem:
+        namespace, listing = self._namespace or desired.manifest.namespace, file.listing
+        if listing is None or file.problem:
             return namespace, Reading(problem=file.problem)
-        key = namespace or state.default_namespace, desired.name
-        found = next((each for each in state.items if (each.namespace, each.name) == key), None)
+        key = namespace or listing.default_namespace, desired.name
+        found = next((each for each in listing.items if (each.namespace, each.name) == key), None)
         problem = "" if found else f"the state file {file.path} has no Rollout {'/'.join(key)}."
-        return key[0], Reading(found, problem, state.read_at, state.context)
+        return key[0], Reading(found, problem, listing.read_at, listing.context)
 
 
 def _opened(argument: str, now: datetime) -> _File:
     name, _, path = argument.partition("=")
     cluster, path = (name, path) if path and not Path(argument).exists() else (None, argument)
 
-    def refused(problem: str, state: _State | None = None) -> _File:
-        return _File(path, cluster, state, f"the state file {path} {problem}. {_WRITE_AGAIN}")
+    def refused(problem: str, listing: _Listing | None = None) -> _File:
+        return _File(path, cluster, listing, f"the state file {path} {problem}. {_WRITE_AGAIN}")
 
     try:
         with Path(path).open("rb") as stream:
             content = stream.read(MAX_STATE_BYTES + 1)
         if len(content) > MAX_STATE_BYTES:
             return refused(f"is over the limit of {MAX_STATE_BYTES >> 20} MiB")
-        state = _State.model_validate(json.loads(content))
+        listing = _Listing.model_validate(json.loads(content))
     except OSError as error:
         return refused(f"cannot be opened: {error.strerror}")
     except ValidationError as error:
         return refused(f"{_NOT_IN_FULL}: {first_problem(error)}")
     except (ValueError, RecursionError) as error:
         return refused(f"is not JSON: {error}")
-    if abs(now - state.read_at) > MAX_STATE_AGE:
+    if abs(now - listing.read_at) > MAX_STATE_AGE:
         limit = spell_duration(int(MAX_STATE_AGE.total_seconds()))
-        age = "too old" if state.read_at < now else "from the future"
+        age = "too old" if listing.read_at < now else "from the future"
         return refused(
-            f"is {age}: it is of {timestamp(state.read_at)}, over {limit} from now", state
+            f"is {age}: it is of {timestamp(listing.read_at)}, over {limit} from now", listing
         )
-    return _File(path, cluster, state)
+    return _File(path, cluster, listing)

@@ -85,7 +85,7 @@ Records = dict["DesiredRollout", tuple["Observed", "RolloutPinStatus"]]
 
 
 @dataclass(frozen=True)
-class Where:
+class ClusterFlags:
     """Where --live reads. A target's cluster has its context in steppin.yaml."""
 
     namespace: str | None
@@ -95,7 +95,7 @@ class Where:
     @classmethod
     def given(
         cls, live: bool, namespace: str | None, context: str | None, kubeconfig: Path | None
-    ) -> "Where | None":
+    ) -> "ClusterFlags | None":
         if not live and (namespace or context or kubeconfig):
             raise click.UsageError("--namespace, --context and --kubeconfig need --live.")
         return cls(namespace, context, kubeconfig) if live else None

@@ -18,7 +18,7 @@ from steppin.repo.errors import ArgumentError, RepoError
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-    from steppin.repo.check.findings import Policy
+    from steppin.repo.check.findings import Strictness
     from steppin.repo.git.repository import Repository
     from steppin.repo.git.tree import Tree
     from steppin.repo.sources.discovery import Finder
@@ -66,7 +66,7 @@ selector_option = click.option(
 name_option = click.option(
     "--name", help="The Rollout, as NAME or NAMESPACE/NAME, if several match."
 )
-policy_options = all_of(
+strictness_options = all_of(
     click.option("--require-pin", is_flag=True, help="Fail on a Rollout that has no pin."),
     click.option(
         "--ignore",
@@ -86,10 +86,10 @@ policy_options = all_of(
 )
 
 
-def policy_of(finder: "Finder", flags: dict[str, Any]) -> "Policy":
-    from steppin.repo.check.findings import Policy
+def strictness_of(finder: "Finder", flags: dict[str, Any]) -> "Strictness":
+    from steppin.repo.check.findings import Strictness
 
-    return finder.config.policy.overridden_by(Policy(**flags))
+    return finder.config.policy.overridden_by(Strictness(**flags))
 
 
 @contextmanager

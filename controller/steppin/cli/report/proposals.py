@@ -7,9 +7,9 @@ from steppin.cli.report.comment import review_lines
 from steppin.cli.report.output import markdown, plain, table
 from steppin.core.model import timestamp
 from steppin.repo.forge.interface import MAX_BODY, fitted
-from steppin.repo.propose.actions import Action, Verb
+from steppin.repo.propose.actions import ForgeAction, Verb
 from steppin.repo.propose.items import Item, mark_of, without_mark
-from steppin.repo.propose.run import Done, Pass
+from steppin.repo.propose.run import ActionResult, RunResult
 from steppin.repo.sources.desired import DesiredRollout
 
 _MOST_REMARKS, _LONGEST_REMARK = 10, 600
@@ -24,7 +24,7 @@ _PAST = {
 }
 
 
-def pull_request_text(action: Action) -> tuple[str, str]:
+def pull_request_text(action: ForgeAction) -> tuple[str, str]:
     """The title and the body. One that we close has no mark, which tells it from a person's no."""
     mark = mark_of(action.items)
     if proposal := action.proposal:
@@ -48,7 +48,7 @@ def pull_request_text(action: Action) -> tuple[str, str]:
     return title, body[: MAX_BODY - len(_END_OF_FOLD)] + _END_OF_FOLD
 
 
-def as_text(result: Pass, dry_run: bool) -> Iterator[str]:
+def as_text(result: RunResult, dry_run: bool) -> Iterator[str]:
     rows = [
         (each.where(result.finder.tree), each.name, verdict.due, verdict.reason)
         for each, verdict in result.verdicts.items()
@@ -68,7 +68,7 @@ def as_text(result: Pass, dry_run: bool) -> Iterator[str]:
     yield from [] if result.done else ["Nothing to propose."]
 
 
-def as_json(result: Pass, dry_run: bool) -> dict[str, object]:
+def as_json(result: RunResult, dry_run: bool) -> dict[str, object]:
     def branch_of(desired: DesiredRollout) -> str | None:
         item = Item.of(desired, result.verdicts[desired].pin)
         actions = (each.action for each in result.done if each.action.proposal)
@@ -96,7 +96,7 @@ def as_json(result: Pass, dry_run: bool) -> dict[str, object]:
     }
 
 
-def _done_json(done: Done) -> dict[str, object]:
+def _done_json(done: ActionResult) -> dict[str, object]:
     action, pull_request = done.action, done.action.pull_request
     return {
         "action": action.verb,
@@ -109,7 +109,7 @@ def _done_json(done: Done) -> dict[str, object]:
     }
 
 
-def _title(action: Action) -> str:
+def _title(action: ForgeAction) -> str:
     about = action.proposal or action.pull_request
     return about.title if about else ""
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from steppin.cli.report.output import plain, some_of, table
+from steppin.core.model import Json
 from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import Finder
@@ -13,17 +14,15 @@ from steppin.repo.sources.selection import labels_of
 if TYPE_CHECKING:
     from steppin.repo.plan.live import Reading
 
-Item = dict[str, Any]
-
 
 def items(
     finder: Finder, rollouts: Sequence[DesiredRollout], readings: Mapping[DesiredRollout, "Reading"]
-) -> list[Item]:
+) -> list[Json]:
     found = (_item(finder, each) | _live(finder, each, readings.get(each)) for each in rollouts)
     return sorted(found, key=lambda each: (each["target"], each["name"]))
 
 
-def as_text(listed: Sequence[Item], show_labels: bool) -> list[str]:
+def as_text(listed: Sequence[Json], show_labels: bool) -> list[str]:
     if not listed:
         return ["No Rollouts."]
     rows = [each | _live_cells(each.get("live")) for each in listed]
@@ -35,7 +34,7 @@ def as_text(listed: Sequence[Item], show_labels: bool) -> list[str]:
     return [*table([[key.upper() for key in keys], *cells]), *_remarks(listed)]
 
 
-def _live(finder: Finder, desired: DesiredRollout, reading: "Reading | None") -> Item:
+def _live(finder: Finder, desired: DesiredRollout, reading: "Reading | None") -> Json:
     if reading is None:
         return {}
     from steppin.cli.report.evidence import live_json
@@ -46,7 +45,7 @@ def _live(finder: Finder, desired: DesiredRollout, reading: "Reading | None") ->
     return {"live": live_json(reading, drift)}
 
 
-def _live_cells(live: Item | None) -> Item:
+def _live_cells(live: Json | None) -> Json:
     if live is None:
         return {}
     if live["problem"]:
@@ -62,7 +61,7 @@ def _live_cells(live: Item | None) -> Item:
     }
 
 
-def _remarks(listed: Sequence[Item]) -> list[str]:
+def _remarks(listed: Sequence[Json]) -> list[str]:
     """Each once, with the targets that it is about."""
     about: dict[str, list[str]] = {}
     for each in listed:
@@ -73,7 +72,7 @@ def _remarks(listed: Sequence[Item]) -> list[str]:
     return [""] * bool(lines) + lines
 
 
-def _item(finder: Finder, desired: DesiredRollout) -> Item:
+def _item(finder: Finder, desired: DesiredRollout) -> Json:
     pin, approved = "invalid", None
     if not pin_error(desired):
         pin = desired.standing_pin.label if desired.standing_pin.is_set else ""

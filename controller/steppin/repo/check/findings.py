@@ -264,14 +264,16 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True)
-class Policy:
+class Strictness:
+    """Which findings count. Released fields call it `policy`, which is otherwise the rules."""
+
     require_pin: bool = False
     ignore: frozenset[str] = frozenset()
     fail_on: frozenset[str] = frozenset()
     strict: bool = False
 
-    def overridden_by(self, other: "Policy") -> "Policy":
-        return Policy(
+    def overridden_by(self, other: "Strictness") -> "Strictness":
+        return Strictness(
             self.require_pin or other.require_pin,
             (self.ignore - other.fail_on) | other.ignore,
             self.fail_on | other.fail_on,

@@ -21,7 +21,7 @@ _RECENT = 10
 _DUPLICATE = "<!-- steppin: duplicate -->"
 
 T = TypeVar("T")
-Json = Any
+Payload = Any
 Query = Mapping[str, str | int]
 
 
@@ -32,7 +32,7 @@ class _Comment:
     body: str
 
 
-class Client(ABC):
+class ForgeClient(ABC):
     """The defaults are GitHub's, whose API Gitea's follows."""
 
     HEADERS: ClassVar[Mapping[str, str]] = {}
@@ -121,11 +121,11 @@ class Client(ABC):
                         raise
 
     @abstractmethod
-    def _fields(self, item: Json) -> tuple[int, str, str, str]:
+    def _fields(self, item: Payload) -> tuple[int, str, str, str]:
         """A pull request's number, branch, base and URL."""
 
     @abstractmethod
-    def _is_from_fork(self, item: Json) -> bool: ...
+    def _is_from_fork(self, item: Payload) -> bool: ...
 
     def _means_already_open(self, refused: Refused) -> bool:
         return refused.status == 409
@@ -172,7 +172,7 @@ class Client(ABC):
         except (LookupError, TypeError, ValueError, AttributeError):
             raise self._http.unexpected(purpose) from None
 
-    def _create(self, purpose: Purpose, branch: str, wanted: Json) -> Json:
+    def _create(self, purpose: Purpose, branch: str, wanted: Payload) -> Payload:
         deadline, pause = time.monotonic() + PUSH_SECONDS, 0.1
         while True:
             try:
@@ -190,11 +190,11 @@ class Client(ABC):
             sleep(pause)
             pause = min(2 * pause, 2.0)
 
-    def _ours(self, items: Iterable[Json]) -> list[PullRequest]:
+    def _ours(self, items: Iterable[Payload]) -> list[PullRequest]:
         found = (self._pull_request(each) for each in items if not self._is_from_fork(each))
         return _in_order(found, lambda each: each.number)
 
-    def _pull_request(self, item: Json) -> PullRequest:
+    def _pull_request(self, item: Payload) -> PullRequest:
         number, branch, base, url = self._fields(item)
         title = item["title"].removeprefix(self._draft_prefix(item["title"]))
         texts = (branch, base, title, self._received(item[self.BODY]), url)
@@ -212,7 +212,7 @@ class Client(ABC):
             self._user = self._who_we_are(purpose)
         return [each for each in marked if each.author == self._user]
 
-    def _comment(self, item: Json) -> _Comment:
+    def _comment(self, item: Payload) -> _Comment:
         author = item[self.AUTHOR]
         return _Comment(int(item["id"]), author and author["id"], self._received(item.get("body")))
 

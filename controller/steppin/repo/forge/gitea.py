@@ -2,13 +2,13 @@
 
 from typing import ClassVar
 
-from steppin.repo.forge.client import Client, Json, Query
+from steppin.repo.forge.client import ForgeClient, Payload, Query
 from steppin.repo.forge.http import Purpose, Refused
 
 _ACTIONS_USER = -2
 
 
-class Gitea(Client):
+class Gitea(ForgeClient):
     READ_RIGHT = "the scope read:repository, and a user who may read the repository"
     WRITE_RIGHT = "the scope write:repository, and a user who may write to the repository"
     COMMENT_RIGHT = "the scopes write:issue and read:user, and a user who may read the repository"
@@ -20,11 +20,11 @@ class Gitea(Client):
     }
     DRAFT = r"WIP:|\[WIP\]"
 
-    def _fields(self, item: Json) -> tuple[int, str, str, str]:
+    def _fields(self, item: Payload) -> tuple[int, str, str, str]:
         # Once a branch is deleted, `ref` is refs/pull/N/head.
         return item["number"], item["head"]["label"], item["base"]["label"], item["html_url"]
 
-    def _is_from_fork(self, item: Json) -> bool:
+    def _is_from_fork(self, item: Payload) -> bool:
         # One with no label was pushed to refs/for/, which anyone who may read can do.
         return item["head"]["repo_id"] != item["base"]["repo_id"] or not item["head"]["label"]
 

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from steppin.repo.forge.client import Client, Json, Query
+from steppin.repo.forge.client import ForgeClient, Payload, Query
 from steppin.repo.forge.http import Purpose, Refused
 from steppin.repo.forge.interface import ForgeError
 
 
-class GitHub(Client):
+class GitHub(ForgeClient):
     HEADERS: ClassVar[Mapping[str, str]] = {
         "Accept": "application/vnd.github+json",
         "X-GitHub-Api-Version": "2022-11-28",
@@ -30,15 +30,15 @@ class GitHub(Client):
     }
     COMMENTS: ClassVar[Query] = {"per_page": 100}
 
-    def _fields(self, item: Json) -> tuple[int, str, str, str]:
+    def _fields(self, item: Payload) -> tuple[int, str, str, str]:
         return item["number"], item["head"]["ref"], item["base"]["ref"], item["html_url"]
 
-    def _is_from_fork(self, item: Json) -> bool:
+    def _is_from_fork(self, item: Payload) -> bool:
         # A fork that was deleted is null.
         head = item["head"]["repo"]
         return not head or head["id"] != item["base"]["repo"]["id"]
 
-    def _create(self, purpose: Purpose, branch: str, wanted: Json) -> Json:
+    def _create(self, purpose: Purpose, branch: str, wanted: Payload) -> Payload:
         try:
             return super()._create(purpose, branch, wanted)
         except Refused as refused:

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import ClassVar
 from urllib.parse import quote
 
-from steppin.repo.forge.client import Client, Json, Query
+from steppin.repo.forge.client import ForgeClient, Payload, Query
 from steppin.repo.forge.http import Purpose, Refused
 
 _INVISIBLE = "\N{WORD JOINER}"
 
 
-class GitLab(Client):
+class GitLab(ForgeClient):
     READ_RIGHT = COMMENT_RIGHT = "the scope api and the role Reporter"
     WRITE_RIGHT = "the scope api and the role Developer"
     OPEN_NEWEST_FIRST: ClassVar[Query] = {
@@ -33,10 +33,10 @@ class GitLab(Client):
     AUTHOR = "author"
     CLOSED: ClassVar[Mapping[str, str]] = {"state_event": "close"}
 
-    def _fields(self, item: Json) -> tuple[int, str, str, str]:
+    def _fields(self, item: Payload) -> tuple[int, str, str, str]:
         return item["iid"], item["source_branch"], item["target_branch"], item["web_url"]
 
-    def _is_from_fork(self, item: Json) -> bool:
+    def _is_from_fork(self, item: Payload) -> bool:
         return bool(item["source_project_id"] != item["target_project_id"])
 
     def _may_mean_unknown_branch(self, purpose: Purpose, refused: Refused) -> bool:

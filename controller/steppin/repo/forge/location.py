@@ -12,17 +12,17 @@ from steppin.core.model import quoted
 from steppin.repo.errors import ArgumentError
 from steppin.repo.forge.interface import ForgeError
 
-Kind = Literal["github", "gitlab", "gitea"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+ForgeKind = Literal["github", "gitlab", "gitea"]
+KINDS: tuple[ForgeKind, ...] = get_args(ForgeKind)
 
-_API_PATHS: dict[Kind, str] = {"github": "/api/v3", "gitlab": "/api/v4", "gitea": "/api/v1"}
-_HOSTS: dict[Kind, str] = {
+_API_PATHS: dict[ForgeKind, str] = {"github": "/api/v3", "gitlab": "/api/v4", "gitea": "/api/v1"}
+_HOSTS: dict[ForgeKind, str] = {
     "github": r"github\..+|.+\.ghe\.com",
     "gitlab": r"gitlab\..+",
     "gitea": r"(gitea|forgejo)\..+|codeberg\.org",
 }
 _GITHUB_CLOUD = r"github\.com|[^.]+\.ghe\.com"
-_TOKEN_VARIABLES: dict[Kind, tuple[str, ...]] = {
+_TOKEN_VARIABLES: dict[ForgeKind, tuple[str, ...]] = {
     "github": ("GITHUB_TOKEN", "GH_TOKEN"),
     "gitlab": ("GITLAB_TOKEN",),
     "gitea": ("GITEA_TOKEN", "FORGEJO_TOKEN"),
@@ -36,7 +36,7 @@ _SCP = rf"{_HOST}:(?!//)(?P<path>{_PATH})"
 
 @dataclass(frozen=True, slots=True)
 class Location:
-    kind: Kind
+    kind: ForgeKind
     api_url: str
     repository: str
     """OWNER/NAME. On GitLab, groups may be nested."""
@@ -152,7 +152,7 @@ def _parse(url: str | None) -> _Address | None:
 
 @dataclass(frozen=True, slots=True)
 class _Job:
-    kind: Kind
+    kind: ForgeKind
     server: _Address
     api_url: str
     repository: str
@@ -188,7 +188,7 @@ def _job(environ: Mapping[str, str]) -> _Job | None:
 
 def _kind(
     given: str | None, api: _Address | None, job: _Job | None, remote: _Address | None
-) -> Kind:
+) -> ForgeKind:
     if given and given not in KINDS:
         raise ArgumentError(f"--forge is one of {', '.join(KINDS)}, not {quoted(given)}.")
     clues = [given]
@@ -218,7 +218,7 @@ def _api(url: str, source: str) -> _Address:
     return api
 
 
-def _usual_api(kind: Kind, remote: _Address | None) -> _Address:
+def _usual_api(kind: ForgeKind, remote: _Address | None) -> _Address:
     if remote is None:
         raise ArgumentError("there is no remote that names a server. Give --api-url.")
     server = remote if remote.is_http else _Address("https", remote.host)
@@ -240,7 +240,7 @@ def _web_host(api: _Address) -> str:
     return cloud[1] if cloud else api.host
 
 
-def _repository(kind: Kind, given: str | None, api: _Address, remote: _Address | None) -> str:
+def _repository(kind: ForgeKind, given: str | None, api: _Address, remote: _Address | None) -> str:
     path = given or (remote.path_below(api.path.removesuffix(_API_PATHS[kind])) if remote else "")
     names = path.split("/")
     if kind == "gitea" and not given:

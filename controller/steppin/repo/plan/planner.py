@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from steppin.repo.check.findings import Code, Finding, Policy
+from steppin.repo.check.findings import Code, Finding, Strictness
 from steppin.repo.check.policy_rules import check_policy
 from steppin.repo.check.rollout_rules import check_all, check_rollout, pin_error
 from steppin.repo.check.sight import empty_targets
@@ -81,7 +81,7 @@ class Planner:
     head: Edited
     """The files of `base`, with those that the merge changes."""
     config: Config
-    policy: Policy
+    policy: Strictness
     values: tuple[str, ...] = ()
     tip: str | None = None
     """The commit that is merged."""

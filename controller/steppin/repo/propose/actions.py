@@ -9,7 +9,7 @@ from steppin.repo.forge.interface import PullRequest
 from steppin.repo.git.remote import Branch
 from steppin.repo.propose.items import Item, items_in
 from steppin.repo.propose.proposals import Proposal
-from steppin.repo.propose.verdicts import Verdict
+from steppin.repo.propose.verdicts import TargetVerdict
 
 
 class Verb(StrEnum):
@@ -22,7 +22,7 @@ class Verb(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Action:
+class ForgeAction:
     verb: Verb
     branch: str
     pull_request: PullRequest | None = None
@@ -42,7 +42,7 @@ class TargetNow:
     where: str
     template: str | None
     """Its digest, as in an item. None if the target could not be read."""
-    verdict: Verdict
+    verdict: TargetVerdict
 
 
 def actions_for(
@@ -51,7 +51,7 @@ def actions_for(
     branches: Mapping[str, Branch],
     targets: Mapping[str, TargetNow],
     base: str,
-) -> list[Action]:
+) -> list[ForgeAction]:
     """`pull_requests` are the open ones. One with a target that is not given is another run's."""
     ours = [
         e for e in pull_requests if {item.target for item in items_in(e.body)} <= targets.keys()
@@ -65,16 +65,16 @@ def actions_for(
         if found is None:
             names = (f"{name}-{number}" if number > 1 else name for number in count(1))
             free = next(each for each in names if each not in taken)
-            actions.append(Action(Verb.OPEN, free, None, proposal, pushes=True))
+            actions.append(ForgeAction(Verb.OPEN, free, None, proposal, pushes=True))
             continue
         ours.remove(found)
         branch = branches.get(found.branch)
         if branch and not branch.is_ours:
             reasons = ("it has a person's commit, so it is theirs to update.",)
-            actions.append(Action(Verb.KEEP, found.branch, found, proposal, reasons))
+            actions.append(ForgeAction(Verb.KEEP, found.branch, found, proposal, reasons))
         else:
             pushes = branch is None or branch.edit != proposal.files
-            actions.append(Action(Verb.UPDATE, found.branch, found, proposal, pushes=pushes))
+            actions.append(ForgeAction(Verb.UPDATE, found.branch, found, proposal, pushes=pushes))
     # These go first, so that a promotion is never open beside the rollback of its version.
     return [
         *(
@@ -97,7 +97,7 @@ def _serves(
 
 def _when_stale(
     pull_request: PullRequest, branch: Branch | None, targets: Mapping[str, TargetNow]
-) -> Action:
+) -> ForgeAction:
     items = sorted(items_in(pull_request.body))
     is_brief = all(
         (now := targets[each.target]).verdict.is_brief and now.template in (None, each.template)
@@ -107,7 +107,7 @@ def _when_stale(
     # Nothing may put a reviewer off a rollback, and a person's description is theirs.
     stays = all(each.is_rollback for each in items) or (branch and not branch.is_ours)
     verb = (Verb.KEEP if stays else Verb.PAUSE) if is_brief else Verb.CLOSE
-    return Action(verb, pull_request.branch, pull_request, None, reasons)
+    return ForgeAction(verb, pull_request.branch, pull_request, None, reasons)
 
 
 def _reasons(items: Sequence[Item], targets: Mapping[str, TargetNow]) -> Iterator[str]:

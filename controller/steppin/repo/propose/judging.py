@@ -10,7 +10,7 @@ from steppin.repo.plan.planner import recent_states
 from steppin.repo.plan.rulebook import Rulebook
 from steppin.repo.propose import verdicts
 from steppin.repo.propose.items import Item, is_proposal, items_in
-from steppin.repo.propose.verdicts import Due, Verdict
+from steppin.repo.propose.verdicts import Due, TargetVerdict
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.waves import Waves
 
@@ -18,7 +18,7 @@ from steppin.repo.sources.waves import Waves
 _SKEW = timedelta(days=1)
 _WITH_NO_RECORD = timedelta(days=365)
 
-Verdicts = dict[DesiredRollout, Verdict]
+Verdicts = dict[DesiredRollout, TargetVerdict]
 Readings = Mapping[DesiredRollout, Reading]
 
 
@@ -29,7 +29,7 @@ def judge(
     from_git = {each: verdicts.by_git(each) for each in targets}
     readings = reader(config, [each for each in targets if not from_git[each]])
 
-    def so_far(desired: DesiredRollout) -> Verdict:
+    def so_far(desired: DesiredRollout) -> TargetVerdict:
         return from_git[desired] or verdicts.by_the_cluster(
             desired,
             readings[desired],
@@ -37,7 +37,7 @@ def judge(
             earlier=lambda: recent_states(book.repository, config, book.base, desired)[0],
         )
 
-    def ruled(desired: DesiredRollout, verdict: Verdict) -> Verdict:
+    def ruled(desired: DesiredRollout, verdict: TargetVerdict) -> TargetVerdict:
         if error := config.rules.error:
             return verdicts.failed(f"the policy cannot be read: {error}")
         verdict = verdicts.by_the_rules(verdict, book.before_a_raise(desired, readings[desired]))
@@ -71,7 +71,7 @@ def proposed_elsewhere(
     for pull_request in open_ones:
         items = items_in(pull_request.body)
         if any(each.target not in targets for each in items):
-            verdict = Verdict(Due.WAIT, f"it is in {pull_request.url}.")
+            verdict = TargetVerdict(Due.WAIT, f"it is in {pull_request.url}.")
             found |= {due[each]: verdict for each in items & due.keys()}
     return found
 
@@ -85,7 +85,9 @@ def turned_down(
         return {}
     since = min(_first_released(each, readings[each]) for each in due.values()) - _SKEW
     return {
-        due[item]: Verdict(Due.WAIT, f"a person closed {each.url}. Reopen it, or do this by hand.")
+        due[item]: TargetVerdict(
+            Due.WAIT, f"a person closed {each.url}. Reopen it, or do this by hand."
+        )
         for each in forge.unmerged_pull_requests(since)
         if is_proposal(each, base)
         for item in items_in(each.body) & due.keys()

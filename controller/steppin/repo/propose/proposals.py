@@ -24,7 +24,7 @@ from steppin.repo.plan.planner import Plan, Planner, recent_states
 from steppin.repo.plan.timeline import source_of
 from steppin.repo.plan.wording import commit_subject
 from steppin.repo.propose.items import BRANCH_PREFIX, Item
-from steppin.repo.propose.verdicts import Due, Verdict, failed
+from steppin.repo.propose.verdicts import Due, TargetVerdict, failed
 from steppin.repo.propose.ways_back import WaysBack
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import overlap
@@ -56,13 +56,15 @@ class Proposer:
     waves: Waves
     reader: Reader
     readings: Mapping[DesiredRollout, Reading]
-    verdicts: dict[DesiredRollout, Verdict]
+    verdicts: dict[DesiredRollout, TargetVerdict]
     """One that turns out not to be due after all is corrected here."""
 
     def proposals(self) -> list[Proposal]:
         rollbacks = self._rollbacks()
         for proposal in rollbacks:
-            along = Verdict(Due.WAIT, f'it shares lines with an aborted one: "{proposal.title}".')
+            along = TargetVerdict(
+                Due.WAIT, f'it shares lines with an aborted one: "{proposal.title}".'
+            )
             self.verdicts |= dict.fromkeys(self._among(Due.PROMOTION, proposal.moved), along)
         return [*rollbacks, *self._promotions()]
 
@@ -80,7 +82,7 @@ class Proposer:
                 edits[desired] = result
             elif isinstance(result, SharedPin):
                 reason = f"a target that shares its pin is not due for the same: {result.message}"
-                self.verdicts[desired] = Verdict(Due.WAIT, reason, is_brief=True)
+                self.verdicts[desired] = TargetVerdict(Due.WAIT, reason, is_brief=True)
             else:
                 self.verdicts[desired] = failed(result)
         tree, paths = self.waves.finder.tree, files_of([*edits.values()])
@@ -115,7 +117,7 @@ class Proposer:
         # It would fail its own check.
         if error := next((e for e in plan.all_findings if e.severity is Severity.ERROR), None):
             reason = f"the plan of its promotion has an error ({error.code}): {error.message}"
-            self.verdicts |= dict.fromkeys(group, Verdict(Due.WAIT, reason))
+            self.verdicts |= dict.fromkeys(group, TargetVerdict(Due.WAIT, reason))
             return None
         subjects = {commit_subject(row.change) for row in plan.rows}
         what = subjects.pop() if len(subjects) == 1 else f"Promote {spell_names(group)} a step"

@@ -15,11 +15,11 @@ from steppin.repo.git.tree import Edited, Tree
 from steppin.repo.plan.live import Reader
 from steppin.repo.plan.rulebook import Rulebook
 from steppin.repo.propose import verdicts
-from steppin.repo.propose.actions import Action, TargetNow, Verb, actions_for
+from steppin.repo.propose.actions import ForgeAction, TargetNow, Verb, actions_for
 from steppin.repo.propose.items import Item, is_proposal, items_in, target_key
 from steppin.repo.propose.judging import Verdicts, judge, proposed_elsewhere, turned_down
 from steppin.repo.propose.proposals import Proposer
-from steppin.repo.propose.verdicts import Due, Verdict
+from steppin.repo.propose.verdicts import Due, TargetVerdict
 from steppin.repo.sources.discovery import Finder
 from steppin.repo.sources.waves import Waves
 
@@ -27,17 +27,17 @@ _RACED = "another run or a person changed it meanwhile. The next run looks again
 
 
 @dataclass(frozen=True, slots=True)
-class Done:
-    action: Action
+class ActionResult:
+    action: ForgeAction
     problem: str | None = None
 
 
 @dataclass
-class Pass:
+class RunResult:
     finder: Finder
     verdicts: Verdicts
     findings: Sequence[Finding]
-    done: list[Done] = field(default_factory=list)
+    done: list[ActionResult] = field(default_factory=list)
 
     @property
     def has_failed(self) -> bool:
@@ -52,13 +52,13 @@ class Run:
     forge: Forge | None
     """A dry run can do without."""
     reader: Reader
-    text_of: Callable[[Action], tuple[str, str]]
+    text_of: Callable[[ForgeAction], tuple[str, str]]
     """The title and the body that a pull request is to have."""
     dry_run: bool = False
 
     def propose(
         self, finder_in: Callable[[Tree], Finder], branch: str | None, selector: str | None
-    ) -> Pass:
+    ) -> RunResult:
         # Before the branch and the clusters are read, so that nothing newer is judged by them.
         listed = self._listed()
         base, sha = self.remote.tip(branch)
@@ -69,7 +69,8 @@ class Run:
         findings = (*found.findings, *check_policy(waves, found.targets))
         book = Rulebook(self.repository, sha, waves, self.reader)
         judged, readings = judge(book, self.reader, found.targets)
-        result = Pass(finder, judged, finder.config.policy.apply(findings))
+        # The result shares `judged`, which the next three lines correct in place.
+        result = RunResult(finder, judged, finder.config.policy.apply(findings))
 
         judged |= proposed_elsewhere(judged, known, _targets(result, selector, known))
         judged |= turned_down(judged, readings, self.forge, known, base) if self.forge else {}
@@ -84,19 +85,19 @@ class Run:
         for action in actions_for(proposals, present, branches, targets, base):
             try:
                 if any(each.target in raced for each in action.items):
-                    result.done.append(Done(_given_way(action)))
+                    result.done.append(ActionResult(_given_way(action)))
                 else:
                     result.done.append(
-                        Done(self._do(action, base, sha, branches.get(action.branch)))
+                        ActionResult(self._do(action, base, sha, branches.get(action.branch)))
                     )
             except RepoError as error:
-                result.done.append(Done(action, str(error)))
+                result.done.append(ActionResult(action, str(error)))
         return result
 
     def _listed(self) -> list[PullRequest]:
         return self.forge.open_pull_requests() if self.forge else []
 
-    def _do(self, action: Action, base: str, sha: str, branch: Branch | None) -> Action:
+    def _do(self, action: ForgeAction, base: str, sha: str, branch: Branch | None) -> ForgeAction:
         old, proposal = action.pull_request, action.proposal
         if action.verb is Verb.KEEP:
             return action
@@ -127,7 +128,7 @@ class Run:
         return action
 
 
-def _given_way(action: Action) -> Action:
+def _given_way(action: ForgeAction) -> ForgeAction:
     return replace(action, verb=Verb.KEEP, reasons=(_RACED,))
 
 
@@ -139,10 +140,10 @@ def _raced(before: Sequence[PullRequest], after: Sequence[PullRequest]) -> set[s
 
 
 def _targets(
-    result: Pass, selector: str | None, pull_requests: Sequence[PullRequest]
+    result: RunResult, selector: str | None, pull_requests: Sequence[PullRequest]
 ) -> dict[str, TargetNow]:
     """By their keys. With no selector, those that only a pull request names are among them."""
-    gone = Verdict(Due.NOTHING, "it is no longer in the repository.")
+    gone = TargetVerdict(Due.NOTHING, "it is no longer in the repository.")
     if has_errors(result.findings):
         gone = verdicts.failed("it may be in what could not be read.")
     named = (item.target for each in pull_requests for item in items_in(each.body))

@@ -33,7 +33,7 @@ class Due(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class TargetVerdict:
     due: Due
     reason: str
     pin: str | None = None
@@ -46,18 +46,18 @@ class Verdict:
         return self.due in (Due.PROMOTION, Due.ROLLBACK)
 
 
-def failed(problem: object) -> Verdict:
-    return Verdict(Due.UNKNOWN, str(problem), is_brief=True)
+def failed(problem: object) -> TargetVerdict:
+    return TargetVerdict(Due.UNKNOWN, str(problem), is_brief=True)
 
 
-def by_git(desired: DesiredRollout) -> Verdict | None:
+def by_git(desired: DesiredRollout) -> TargetVerdict | None:
     """None if it takes the cluster to tell."""
     if error := pin_error(desired):
-        return Verdict(Due.WAIT, f"its pin is invalid: {error.message}")
+        return TargetVerdict(Due.WAIT, f"its pin is invalid: {error.message}")
     if not desired.pin.is_set:
-        return Verdict(Due.NOTHING, "it has no pin.")
+        return TargetVerdict(Due.NOTHING, "it has no pin.")
     if not desired.images:
-        return Verdict(Due.WAIT, "its images are not in these files.")
+        return TargetVerdict(Due.WAIT, "its images are not in these files.")
     return None
 
 
@@ -67,62 +67,70 @@ def by_the_cluster(
     *,
     binds_id: bool,
     earlier: Callable[[], Collection[DesiredRollout]],
-) -> Verdict:
+) -> TargetVerdict:
     """The history is slow to read, and only an abort needs it."""
     if (state := reading.state) is None:
-        return Verdict(Due.WAIT, reading.problem) if reading.is_absent else failed(reading.problem)
+        return (
+            TargetVerdict(Due.WAIT, reading.problem)
+            if reading.is_absent
+            else failed(reading.problem)
+        )
     if state.is_aborted:
         return _after_an_abort(desired, state, earlier())
     if drift := drift_of(state, desired, binds_id=binds_id):
-        return Verdict(Due.WAIT, drift)
+        return TargetVerdict(Due.WAIT, drift)
     if state.unready:
         shaken = state.state is State.RECONCILING and state.held_since is not None
-        return Verdict(Due.WAIT, state.unready, is_brief=shaken or state.reason == STALE)
+        return TargetVerdict(Due.WAIT, state.unready, is_brief=shaken or state.reason == STALE)
     if state.reason != Reason.HELD or not state.in_flight:
-        return Verdict(Due.NOTHING, "no release is in flight.")
+        return TargetVerdict(Due.NOTHING, "no release is in flight.")
     if desired.standing_pin.for_images is not None:
-        return Verdict(Due.WAIT, "its pin has forImages, so it moves by `steppin set --bind`.")
+        return TargetVerdict(
+            Due.WAIT, "its pin has forImages, so it moves by `steppin set --bind`."
+        )
     if state.analyses is None:
         return failed(NO_ANALYSES)
     for each in state.analyses:
         if each.phase == "Running" and each.last_phase not in (None, "Successful"):
             reason = f"the last measurement of the analysis {each.name} is {each.last_phase}."
-            return Verdict(Due.WAIT, reason, is_brief=True)
+            return TargetVerdict(Due.WAIT, reason, is_brief=True)
     judged = as_the_cluster_judges(desired, desired, state)
     try:
         pin = next_pin(judged.rollout, judged.pin, judged.intent.target)
     except PinError as error:
-        return Verdict(Due.NOTHING, str(error))
+        return TargetVerdict(Due.NOTHING, str(error))
     here = judged.pin.label if judged.rollout.blue_green else state.traffic
-    return Verdict(Due.PROMOTION, f"it is held at {here}, and {pin} is next.", pin)
+    return TargetVerdict(Due.PROMOTION, f"it is held at {here}, and {pin} is next.", pin)
 
 
-def by_the_rules(verdict: Verdict, rulings: Iterable[Ruling]) -> Verdict:
+def by_the_rules(verdict: TargetVerdict, rulings: Iterable[Ruling]) -> TargetVerdict:
     if not (unmet := [each for each in rulings if not each.met]):
         return verdict
     reason, times = " ".join(each.refusal for each in unmet), [each.until for each in unmet]
     until = max(filter(None, times)) if all(times) else None
-    return Verdict(Due.WAIT, reason, until=until, is_brief=all(each.is_blind for each in unmet))
+    return TargetVerdict(
+        Due.WAIT, reason, until=until, is_brief=all(each.is_blind for each in unmet)
+    )
 
 
 def by_the_wave(
-    verdict: Verdict, desired: DesiredRollout, wave: Sequence[tuple[str, LiveState]]
-) -> Verdict:
+    verdict: TargetVerdict, desired: DesiredRollout, wave: Sequence[tuple[str, LiveState]]
+) -> TargetVerdict:
     """A version that failed in one cluster gets no more traffic in the others of its wave."""
     for where, state in wave:
         last = next(reversed(state.releases_of(desired)), None)
         if last and last.outcome in (Outcome.ABORTED, Outcome.REVERTED):
             reason = f"these images were {last.outcome.lower()} in {where}, of the same wave."
-            return Verdict(Due.WAIT, reason)
+            return TargetVerdict(Due.WAIT, reason)
     return verdict
 
 
 def _after_an_abort(
     desired: DesiredRollout, state: LiveState, earlier: Collection[DesiredRollout]
-) -> Verdict:
+) -> TargetVerdict:
     # A template that the cluster has edited must not keep the way out shut.
     if drift := other_version(state, desired, earlier=earlier, binds_id=False):
-        return Verdict(Due.WAIT, f"it was aborted, and Git has moved on: {drift}")
+        return TargetVerdict(Due.WAIT, f"it was aborted, and Git has moved on: {drift}")
     if desired.pin.retry not in (None, state.retry):
-        return Verdict(Due.WAIT, "it was aborted, and Git has a retry that is yet to sync.")
-    return Verdict(Due.ROLLBACK, f"{', '.join(desired.images)} was aborted.")
+        return TargetVerdict(Due.WAIT, "it was aborted, and Git has a retry that is yet to sync.")
+    return TargetVerdict(Due.ROLLBACK, f"{', '.join(desired.images)} was aborted.")

@@ -1,10 +1,10 @@
-"""steppin.yaml: the targets of a repository, and its policy on findings."""
+"""steppin.yaml: the targets and clusters of a repository, its strictness, and its rules."""
 
 import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from steppin.repo.check.findings import Policy
+from steppin.repo.check.findings import Strictness
 from steppin.repo.git.tree import Tree, join
 from steppin.repo.sources import globs
 from steppin.repo.sources.rules import Rules
@@ -21,7 +21,7 @@ class Config:
 
     path: str | None = None
     targets: tuple["Target", ...] = ()
-    policy: Policy = Policy()  # noqa: RUF009 (it is frozen)
+    policy: Strictness = Strictness()  # noqa: RUF009 (it is frozen)
     binds_id: bool = True
     """Whether `promote` writes the template's id."""
     exclude: tuple[str, ...] = ()

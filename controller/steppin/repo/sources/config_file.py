@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import PydanticKnownError
 
 from steppin.core.model import Model, first_problem, quoted
-from steppin.repo.check.findings import Policy, unknown_warning
+from steppin.repo.check.findings import Strictness, unknown_warning
 from steppin.repo.errors import Place, RepoError
 from steppin.repo.git.tree import Tree, join, leaves
 from steppin.repo.sources import patterns
@@ -105,7 +105,9 @@ def read_document(tree: Tree, path: str) -> tuple[Document, Rules]:
 
 def read_settings(
     tree: Tree, path: str, document: Document
-) -> tuple[tuple[Target, ...], Policy, bool, tuple[str, ...], tuple[str, ...], tuple[Cluster, ...]]:
+) -> tuple[
+    tuple[Target, ...], Strictness, bool, tuple[str, ...], tuple[str, ...], tuple[Cluster, ...]
+]:
     try:
         file = _File.model_validate(document.data or {})
     except ValidationError as error:
@@ -127,7 +129,7 @@ def read_settings(
                 raise RepoError(f"two targets have the name {quoted(target.name)}", place)
     return (
         tuple(targets.values()),
-        Policy(file.require_pin, frozenset(file.ignore), frozenset(file.fail_on)),
+        Strictness(file.require_pin, frozenset(file.ignore), frozenset(file.fail_on)),
         file.bind == "template",
         tuple(join(folder, each) for each in file.exclude),
         file.repositories,

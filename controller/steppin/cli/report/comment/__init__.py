@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from steppin.cli.report.comment.page import OPEN_LINES, OPEN_NOTES, Limits, Page
+from steppin.cli.report.comment.page import OPEN_LINES, OPEN_NOTES, Page, PageLimits
 from steppin.repo.plan.planner import Plan
 
 _SHORTEST_TEXT = 60
@@ -17,7 +17,7 @@ def review_lines(plan: Plan, room: int) -> list[str]:
     return next(filter(None, (_within(room, each) for each in attempts)), [])
 
 
-def _ever_tighter(page: Page) -> Iterator[Limits]:
+def _ever_tighter(page: Page) -> Iterator[PageLimits]:
     limits = page.whole
     high_risks = sum(each.risk.is_high for each in page.groups)
     yield limits

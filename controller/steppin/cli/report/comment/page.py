@@ -24,7 +24,7 @@ Fact = tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
+class PageLimits:
     details: int
     """Rollouts that have their details."""
     lines: int
@@ -52,12 +52,12 @@ class Page:
         }
 
     @property
-    def whole(self) -> Limits:
+    def whole(self) -> PageLimits:
         notes = max((len(each.notes) for each in self.topics), default=0)
         rows, facts = len(self.plan.rows), len(self._common)
-        return Limits(rows, len(self.groups), notes, notes, facts, _LONGEST_TEXT)
+        return PageLimits(rows, len(self.groups), notes, notes, facts, _LONGEST_TEXT)
 
-    def lines(self, limits: Limits) -> Iterator[str]:
+    def lines(self, limits: PageLimits) -> Iterator[str]:
         # Errors are listed anyway, so the table's last room goes to the riskiest changes.
         order = sorted(range(len(self.groups)), key=lambda number: self.groups[number].risk)
         kept = [self.groups[number] for number in sorted(order[: limits.lines])]
@@ -83,7 +83,7 @@ class Page:
         scope = "all" if len(rows) == everyone else markdown(who(rows))
         return fact[0] if everyone == 1 else f"{fact[0]}, for {scope}"
 
-    def _opening(self, limits: Limits) -> Iterator[str]:
+    def _opening(self, limits: PageLimits) -> Iterator[str]:
         rows = self.plan.rows
         sentences = {summary(each.change) for each in rows} if len(self.groups) == 1 else set()
         if len(sentences) == 1:
@@ -103,7 +103,7 @@ class Page:
             rest = count(sum(len(group.rows) for _, group in own), "more Rollout")
             yield from table if shown else _folded(rest, table)
 
-    def _topic(self, topic: Topic, limits: Limits) -> Iterator[str]:
+    def _topic(self, topic: Topic, limits: PageLimits) -> Iterator[str]:
         notes = topic.notes[: limits.errors if topic.is_error else limits.notes]
         if len(self.plan.rows) <= 1 and [len(each.findings) for each in topic.notes] == [1]:
             (finding,) = topic.notes[0].findings
@@ -116,7 +116,7 @@ class Page:
         if cut := len(topic.notes) - len(notes):
             yield from ("", _left_out(f"{cut} more of these"))
 
-    def _all_details(self, groups: Sequence[Group], limits: Limits) -> Iterator[str]:
+    def _all_details(self, groups: Sequence[Group], limits: PageLimits) -> Iterator[str]:
         room = limits.details
         for group in groups:
             if rows := group.rows[:room]:
@@ -125,7 +125,7 @@ class Page:
                 yield from self._details(rows, limits)
             room -= len(rows)
 
-    def _details(self, rows: Sequence[Row], limits: Limits) -> Iterator[str]:
+    def _details(self, rows: Sequence[Row], limits: PageLimits) -> Iterator[str]:
         told = [
             [each for each in (*facts(row.change), *_besides_git(row)) if each not in self._common]
             for row in rows
@@ -165,13 +165,13 @@ def _ladder(row: Row, with_pods: bool) -> tuple[str, ...]:
     return tuple(draw(after.rollout, after.replicas if with_pods else None, stop.index, notes))
 
 
-def _note(note: Note, limits: Limits) -> str:
+def _note(note: Note, limits: PageLimits) -> str:
     places = some_of((str(each.place) for each in note.findings), 1)
     subject = f"**{_text(who(note.rows), limits)}**: " if note.rows else ""
     return f"- {subject}{_text(note.text, limits)}" + f" ({_text(places, limits)})" * bool(places)
 
 
-def _bullets(told: Sequence[Fact], limits: Limits) -> Iterator[str]:
+def _bullets(told: Sequence[Fact], limits: PageLimits) -> Iterator[str]:
     """A bullet of their own keeps them out of a list of findings above."""
     yield from [""] * bool(told)
     yield from (f"* {name[0].upper()}{name[1:]}: {_text(text, limits)}" for name, text in told)
@@ -192,5 +192,5 @@ def _left_out(what: str) -> str:
     return f"*Left out for lack of room: {what}. `steppin plan` prints everything.*"
 
 
-def _text(text: str, limits: Limits) -> str:
+def _text(text: str, limits: PageLimits) -> str:
     return markdown(shortened(text, limits.text))
