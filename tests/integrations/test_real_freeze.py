@@ -37,7 +37,8 @@ async def test_a_freeze_stops_a_promotion_and_lets_a_rollback_through(sandbox, s
         # What `argocd app sync --resource` has Argo CD's API server write.
         rollout = {"group": "argoproj.io", "kind": "Rollout", "name": "web"}
         by_hand = {"initiatedBy": {"username": "on-call"}, "sync": {"resources": [rollout]}}
-        await app.client.patch(APPLICATIONS, NAMESPACE, app.namespace, {"operation": by_hand})
+        patch = {"operation": by_hand, "status": {"operationState": None}}
+        await app.client.patch(APPLICATIONS, NAMESPACE, app.namespace, patch)
 
         await app.serves_only("blue")
         assert await app.client.find(CONFIG_MAPS, app.namespace, "meanwhile") is None
