@@ -160,7 +160,7 @@ def with_history(
     finder: "Finder", repository: "Repository | None", chosen: Sequence["DesiredRollout"]
 ) -> dict["DesiredRollout", list["DesiredRollout"]]:
     """Each at its recent commits, oldest first."""
-    from steppin.repo.plan.planner import recent_states
+    from steppin.repo.plan.timeline import recent_states
     from steppin.repo.work import side_by_side
 
     head = repository and repository.find("HEAD")

@@ -68,13 +68,7 @@ class AssumedState:
     ) -> "AssumedState":
         """With where the release really is, and which versions really were stable."""
         versions = [*self.versions, *[after] * (not self.was_seen(after))]
-        by_id = [e for e in versions if e.template_id and e.template_id == seen.stable_template_id]
-        by_images = [each for each in versions if each.images == seen.stable_images]
-        # A cluster may edit templates, and then no id is Git's.
-        fitting = (
-            by_id or (by_images if len(by_images) == 1 else []) if seen.in_flight else [before]
-        )
-        actual = next(iter(fitting), None)
+        actual = _stable_among(versions, seen) if seen.in_flight else before
         stable = [each for each in self.stable if not seen.only_tried(each)] or self.stable
         if actual:
             stable = [*takewhile(lambda each: each.template != actual.template, stable), actual]
@@ -218,6 +212,15 @@ def says_enough(
         if takes_over(each) and not _among(each, stable):
             stable.append(each)
     return len(stable) >= versions
+
+
+def _stable_among(versions: Sequence[DesiredRollout], seen: LiveState) -> DesiredRollout | None:
+    for each in versions:
+        if each.template_id and each.template_id == seen.stable_template_id:
+            return each
+    # A cluster may edit templates, and then no id is Git's.
+    by_images = [each for each in versions if each.images == seen.stable_images]
+    return by_images[0] if len(by_images) == 1 else None
 
 
 def _ends(desired: DesiredRollout) -> bool:

@@ -1,7 +1,9 @@
 """Whether a change lets a version go further, takes it back, or mends a stall. Pure."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
+from steppin.core.argo.rollout import Rollout
 from steppin.core.decide.reasons import Reason, State
 from steppin.core.pin.limit import Limit
 from steppin.core.pin.positions import held_index, position_at
@@ -11,7 +13,10 @@ from steppin.repo.plan.change import Change, ChangeKind
 from steppin.repo.plan.live import LiveState
 from steppin.repo.sources.desired import DesiredRollout
 
-_Reach = tuple[DesiredRollout, Limit]
+
+class _Reach(NamedTuple):
+    rollout: Rollout
+    limit: Limit
 
 
 def is_way_out(change: Change, assumed: AssumedState, live: LiveState | None) -> bool:
@@ -74,20 +79,19 @@ def mends_stall(change: Change, live: LiveState) -> bool:
 
 
 def _standing(desired: DesiredRollout) -> _Reach:
-    return desired, resolve(desired.rollout, desired.standing_pin)
+    return _Reach(desired.rollout, resolve(desired.rollout, desired.standing_pin))
 
 
 def _in_force(desired: DesiredRollout) -> _Reach:
-    return desired, desired.intent.target
+    return _Reach(desired.rollout, desired.intent.target)
 
 
 def _further(one: _Reach, other: _Reach) -> bool:
     ours, theirs = (
-        position_at(desired.rollout, held_index(desired.rollout, limit), None)
-        for desired, limit in (one, other)
+        position_at(rollout, held_index(rollout, limit), None) for rollout, limit in (one, other)
     )
-    if one[1].hotfix != other[1].hotfix:
-        return one[1].hotfix
-    if one[0].rollout.steps == other[0].rollout.steps:
+    if one.limit.hotfix != other.limit.hotfix:
+        return one.limit.hotfix
+    if one.rollout.steps == other.rollout.steps:
         return ours.index > theirs.index
     return ours.share > theirs.share

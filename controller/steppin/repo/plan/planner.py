@@ -1,7 +1,7 @@
 """What merging one version of a repository into another does to each Rollout."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from steppin.repo.check.findings import Code, Finding, Strictness
@@ -10,10 +10,9 @@ from steppin.repo.check.rollout_rules import check_all, check_rollout, pin_error
 from steppin.repo.check.sight import empty_targets
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.git.repository import Repository
-from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Edited, Tree
 from steppin.repo.plan.approvals import judged
-from steppin.repo.plan.assumed import AssumedState, says_enough
+from steppin.repo.plan.assumed import AssumedState
 from steppin.repo.plan.change import Change, ChangeKind, differs, work_out
 from steppin.repo.plan.configs import configs_for
 from steppin.repo.plan.direction import is_raise, is_way_out
@@ -22,9 +21,10 @@ from steppin.repo.plan.pairing import Pair, pairs, touched
 from steppin.repo.plan.review import Review, review
 from steppin.repo.plan.risks import check_change
 from steppin.repo.plan.rulebook import Rulebook
+from steppin.repo.plan.stale import check_stale
 from steppin.repo.plan.tags import never_committed
-from steppin.repo.plan.timeline import MAX_COMMITS, Timeline, find_again, source_of
-from steppin.repo.plan.unseen import unseen
+from steppin.repo.plan.timeline import Timeline, recent_states
+from steppin.repo.plan.unrendered import check_unrendered
 from steppin.repo.plan.wording import unknowns
 from steppin.repo.sources.config import Config
 from steppin.repo.sources.desired import DesiredRollout, assemble
@@ -113,20 +113,14 @@ class Planner:
         )
         findings += [] if loaded.errors else empty_targets(new, new_sources, rollouts)
         scopes = [head.path_of(each) for each in arguments if new.is_path(each)]
-        findings += unseen(new, head, [*sides[0], *sides[1]], scopes if arguments else [""])
+        findings += check_unrendered(
+            new, head, [*sides[0], *sides[1]], scopes if arguments else [""]
+        )
 
         changes = [
             (was, now)
             for was, now in pairs(before, each_once(rollouts))
-            # What fails to load is not thereby removed.
-            if differs(was, now)
-            and (
-                now
-                or not (
-                    loaded.errors
-                    or any(s.unread for s in new_sources if was and s.key == was.source.key)
-                )
-            )
+            if differs(was, now) and not _failed_to_load((was, now), new_sources, loaded)
             if any(selector.matches(labels_of(new, each)) for each in (was, now) if each)
         ]
         unreadable = [*earlier.errors, *(error for _, error in earlier.failures)]
@@ -153,11 +147,14 @@ class Planner:
         fresh = never_committed(self.repository, self.base, self.head, changes)
         subjects = [each for pair in changes if (each := pair[0] or pair[1])]
         readings = self.reader(config, subjects) if self.reader else {}
-        rows = side_by_side(
-            lambda pair: self._row(*pair[0], pair[0][1] not in fresh, readings.get(pair[1])),
-            list(zip(changes, subjects, strict=True)),
-            "Reading history",
-        )
+
+        def row_of(pair: Pair) -> Row:
+            before, after = pair
+            subject = before or after
+            reading = readings.get(subject) if subject else None
+            return self._row(before, after, after not in fresh, reading)
+
+        rows = side_by_side(row_of, changes, "Reading history")
         for number, row in enumerate(rows):
             if unsure[number] or (row.change.before is None and unreadable):
                 note = f"what the base has, since it cannot be read: {unreadable[0]}"
@@ -238,42 +235,20 @@ class Planner:
         change = work_out(before, after, assumed)
         if assumed.seen and assumed.seen.is_aborted and _waits_for_a_retry(change):
             change = replace(change, kind=ChangeKind.NO_MOVE, stop=change.start)
-        findings = [*check_change(change, assumed), *self._stale(change)]
+        findings = list(check_change(change, assumed))
+        if self.tip:
+            findings += check_stale(self.repository, self.base, self.tip, self.head, change)
         findings += check_rollout(after, self.policy.require_pin) if after else ()
         where = change.declared.where(self.head)
         return Row(change, where, (*unknowns(change, assumed), *gaps), self.policy.apply(findings))
 
-    def _stale(self, change: Change) -> Iterator[Finding]:
-        """Whoever wrote the promotion was looking at the images that its branch had then."""
-        before, after = change.before, change.after
-        if (
-            not (before and after and self.tip)
-            or self.tip == self.base
-            or change.new_template
-            or change.stop is None
-        ):
-            return
-        approval = after.standing_pin.approved
-        approves = approval is not None and approval != before.standing_pin.approved
-        raises = (
-            change.kind in (ChangeKind.PROMOTION, ChangeKind.FINISH) and before.pin != after.pin
-        )
-        if not (approves or raises) or (approves and approval and approval.names(after.images)):
-            return
-        source = source_of(after)
-        sha = self.repository.last_own_commit(self.base, self.tip, source.inputs(self.head))
-        try:
-            seen = find_again(Snapshot.of(self.repository, sha or self.tip), source, after)
-        except MissingObject:
-            raise
-        except RepoError:
-            return
-        if seen and seen.images != after.images:
-            message = (
-                f"Rollout {after.title}: this promotion was written for {', '.join(seen.images)}, "
-                f"and the base has since moved to {', '.join(after.images)}."
-            )
-            yield Finding(Code.STALE_PROMOTION, after.place_of(), message)
+
+def _failed_to_load(pair: Pair, sources: Sequence[Source], loaded: Loaded) -> bool:
+    """Such a Rollout is missing from the head, and is not thereby removed."""
+    was, now = pair
+    if was is None or now is not None:
+        return False
+    return bool(loaded.errors) or any(s.unread for s in sources if s.key == was.source.key)
 
 
 def _waits_for_a_retry(change: Change) -> bool:
@@ -296,21 +271,6 @@ def _is_remote(tree: Tree, source: Source) -> bool:
     return any(
         re.search(r"://|github\.com|git@", str(e.data)) for e in source.options(tree).closure
     )
-
-
-def recent_states(
-    repository: Repository, config: Config, sha: str, desired: DesiredRollout
-) -> tuple[list[DesiredRollout], list[str]]:
-    """The Rollout at each commit that bears on the next, oldest first, and what was not read."""
-    states = []
-    timeline = Timeline(repository, config, sha, desired)
-    for moment in timeline:
-        states.append(moment.declared)
-        if says_enough(states):
-            break
-    gaps = [f"what was committed in {each}" for each in timeline.unreadable[:1]]
-    gaps += [f"anything before its last {MAX_COMMITS} commits"] * timeline.cut_short
-    return states[::-1], gaps
 
 
 def _is_touched(path: str | None, changed: Collection[str]) -> bool:

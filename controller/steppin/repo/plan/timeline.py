@@ -10,6 +10,7 @@ from steppin.repo.git.repository import Commit, Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Tree, is_manifest
 from steppin.repo.plan.approvals import judged
+from steppin.repo.plan.assumed import says_enough
 from steppin.repo.sources.config import Config, read_config
 from steppin.repo.sources.desired import DesiredRollout, assemble, counterpart
 from steppin.repo.sources.discovery import Finder, again, before_its_deployer
@@ -127,6 +128,21 @@ class Timeline:
         gone = [each for each in before if not _still_in(after, each)]
         found = counterpart(self._now, gone)
         return (parent, source_of(found)) if found else (None, source)
+
+
+def recent_states(
+    repository: Repository, config: Config, sha: str, desired: DesiredRollout
+) -> tuple[list[DesiredRollout], list[str]]:
+    """The Rollout at each commit that bears on the next, oldest first, and what was not read."""
+    states = []
+    timeline = Timeline(repository, config, sha, desired)
+    for each in timeline:
+        states.append(each.declared)
+        if says_enough(states):
+            break
+    gaps = [f"what was committed in {each}" for each in timeline.unreadable[:1]]
+    gaps += [f"anything before its last {MAX_COMMITS} commits"] * timeline.cut_short
+    return states[::-1], gaps
 
 
 def source_of(declared: DesiredRollout) -> Source:

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from steppin.repo.errors import RepoError
 from steppin.repo.forge.interface import Forge, PullRequest
 from steppin.repo.plan.live import LiveState, Reader, Reading
-from steppin.repo.plan.planner import recent_states
 from steppin.repo.plan.rulebook import Rulebook
+from steppin.repo.plan.timeline import recent_states
 from steppin.repo.propose import verdicts
 from steppin.repo.propose.items import Item, is_proposal, items_in
 from steppin.repo.propose.verdicts import Due, TargetVerdict

@@ -20,8 +20,8 @@ from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Edited
 from steppin.repo.plan.live import Reader, Reading
-from steppin.repo.plan.planner import Plan, Planner, recent_states
-from steppin.repo.plan.timeline import source_of
+from steppin.repo.plan.planner import Plan, Planner
+from steppin.repo.plan.timeline import recent_states, source_of
 from steppin.repo.plan.wording import commit_subject
 from steppin.repo.propose.items import BRANCH_PREFIX, Item
 from steppin.repo.propose.verdicts import Due, TargetVerdict, failed

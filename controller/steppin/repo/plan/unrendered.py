@@ -18,7 +18,7 @@ _NOT_DEPLOYED = re.compile(
 )
 
 
-def unseen(
+def check_unrendered(
     new: Finder, head: Edited, sources: Sequence[Source], scopes: Sequence[str]
 ) -> Iterator[Finding]:
     """`sources` are those that were loaded, on either side."""
