@@ -82,11 +82,10 @@ def command(
 def _from_git(
     subject: str | None, name: str | None, values: Sequence[str], limit: int
 ) -> list[Entry]:
-    from steppin.cli.options.editing import checkout
     from steppin.repo.git.repository import UNSHALLOW
     from steppin.repo.plan.timeline import MAX_COMMITS, Timeline, moves
 
-    with checkout(subject or ".", values, needs_git=True) as (finder, repository):
+    with options.checkout([subject or "."], values, needs_git=True) as (finder, repository):
         assert repository is not None
         entries = []
         for desired in _rollouts(finder, subject, name):

@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping
 
-from steppin.repo.plan.live import Reading
+from steppin.repo.plan.live import Reading, Readings
 from steppin.repo.sources.desired import DesiredRollout
-
-Readings = dict[DesiredRollout, Reading]
 
 
 class Claims:

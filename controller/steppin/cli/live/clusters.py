@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from steppin.cli.live.claims import Claims, Readings
+from steppin.cli.live.claims import Claims
 from steppin.cli.report.status import as_detailed_json
 from steppin.cli.views import view_all_in_full
 from steppin.cluster.installation import NOT_INSTALLED
 from steppin.kube.client import Client, connect
 from steppin.kube.errors import Denied, KubeError, NotFound
-from steppin.repo.plan.live import LiveState, Reading
+from steppin.repo.plan.live import LiveState, Reading, Readings
 from steppin.repo.sources.config import Config
 from steppin.repo.sources.desired import DesiredRollout
 

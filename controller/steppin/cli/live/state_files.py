@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pydantic import AwareDatetime, ValidationError
 
-from steppin.cli.live.claims import Claims, Readings
+from steppin.cli.live.claims import Claims
 from steppin.core.argo.traffic import spell_duration
 from steppin.core.model import Model, first_problem, timestamp
-from steppin.repo.plan.live import LiveState, Reading
+from steppin.repo.plan.live import LiveState, Reading, Readings
 from steppin.repo.sources.config import Config
 from steppin.repo.sources.desired import DesiredRollout
 

@@ -1,7 +1,6 @@
 """What the commands share that edit files, and may commit them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from steppin.repo.edit.editor import EditRequest, Goal, PinEdit
     from steppin.repo.edit.promote import Subject
     from steppin.repo.git.repository import Repository
+    from steppin.repo.git.tree import Files
     from steppin.repo.sources.desired import DesiredRollout
     from steppin.repo.sources.discovery import Finder
     from steppin.repo.sources.selection import Choice
@@ -62,14 +62,6 @@ pin_options = options.all_of(
     commit_option,
     message_option,
 )
-
-
-@contextmanager
-def checkout(
-    path: str, values: Sequence[str], *, needs_git: bool
-) -> Iterator[tuple["Finder", "Repository | None"]]:
-    with options.checkout([path], values, needs_git=needs_git) as opened:
-        yield opened
 
 
 def chosen_by(
@@ -181,7 +173,7 @@ def finish(
     edits: Sequence["PinEdit"],
     commit: bool,
     message: str | Callable[[], str],
-    files: Mapping[str, bytes | None] | None = None,
+    files: "Files | None" = None,
 ) -> None:
     """Saves the edits, and says what they were."""
     from steppin.cli.report import findings as finding_report

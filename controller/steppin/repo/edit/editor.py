@@ -13,7 +13,7 @@ from steppin.repo.edit.pin_field import Annotations, PinField, find_pin_field, o
 from steppin.repo.edit.places import Spot, spots
 from steppin.repo.edit.proof import Wishes, harm_to_others, shortfall
 from steppin.repo.errors import ArgumentError, MissingObject, RepoError
-from steppin.repo.git.tree import Edited, Tree
+from steppin.repo.git.tree import Edited, Files, Tree
 from steppin.repo.plan.timeline import find_again, source_of
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import Finder
@@ -24,8 +24,6 @@ from steppin.repo.work import side_by_side
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import Document, dig
 from steppin.repo.yaml.text import encode_like
-
-Files = dict[str, bytes | None]
 
 _AUTO_PROMOTION = ("spec", "strategy", "blueGreen", "autoPromotionEnabled")
 

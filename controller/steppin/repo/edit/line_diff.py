@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from steppin.repo.errors import RepoError
-from steppin.repo.git.tree import Tree
+from steppin.repo.git.tree import Files, Tree
 from steppin.repo.yaml.text import encode_like, newline_of
 
 _BARE_KEY = re.compile(r"( *)[^\s#][^#]*:\s*")
@@ -32,7 +32,7 @@ class Differences:
             if now.read(path) != then.read(path):
                 self._compare(path)
 
-    def undone(self, chosen: Collection[Piece]) -> dict[str, bytes | None]:
+    def undone(self, chosen: Collection[Piece]) -> Files:
         """The files that change when these pieces are put back."""
         undo, files = set(chosen), {}
         for path, pieces in self._files.items():

@@ -20,7 +20,7 @@ from steppin.repo.edit.pin_field import (
     pin_key,
 )
 from steppin.repo.errors import RepoError
-from steppin.repo.git.tree import Tree, is_manifest, join
+from steppin.repo.git.tree import Files, Tree, is_manifest, join
 from steppin.repo.sources.argocd import overrides_file
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import Finder
@@ -54,7 +54,7 @@ _HAVE_IMAGES = ("images", "postBuild")
 @dataclass(frozen=True)
 class Spot:
     pin_field: PinField
-    files: dict[str, bytes | None] = field(default_factory=dict)
+    files: Files = field(default_factory=dict)
     """What must be written first, for the place to exist."""
     note: str | None = None
 

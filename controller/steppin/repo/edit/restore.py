@@ -15,7 +15,7 @@ from steppin.repo.edit.line_diff import Differences, Piece, fewest
 from steppin.repo.edit.pin_field import PinField, pin_key
 from steppin.repo.edit.proof import changed_rollouts, spell_pin
 from steppin.repo.errors import RepoError
-from steppin.repo.git.tree import Edited, Tree
+from steppin.repo.git.tree import Edited, Files, Tree
 from steppin.repo.plan.timeline import CommittedRollout, find_again, source_of
 from steppin.repo.sources.desired import DesiredRollout, counterpart
 from steppin.repo.sources.discovery import Finder
@@ -25,8 +25,6 @@ from steppin.repo.sources.source import Source
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import Document, differing, mapping, spell_differences
 from steppin.repo.yaml.text import encode_like
-
-Files = dict[str, bytes | None]
 
 
 class Restorer:

@@ -10,11 +10,11 @@ from steppin.core.pin.positions import NOT_STARTED, current_index
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 from steppin.repo.edit.last_stable import WayBack, by_commits, by_record, pin_to_leave
 from steppin.repo.edit.proof import unread_users
-from steppin.repo.edit.restore import Files, Restorer, shortfalls
+from steppin.repo.edit.restore import Restorer, shortfalls
 from steppin.repo.errors import ArgumentError, MissingObject, RepoError
 from steppin.repo.git.repository import UNSHALLOW, Commit, Repository
 from steppin.repo.git.snapshot import Snapshot
-from steppin.repo.git.tree import Edited, Tree
+from steppin.repo.git.tree import Edited, Files, Tree
 from steppin.repo.plan.approvals import judged
 from steppin.repo.plan.assumed import AssumedState, takes_over
 from steppin.repo.plan.timeline import CommittedRollout, Timeline, find_again, source_of
@@ -44,13 +44,6 @@ class WaysDiffer(RepoError):
     def __init__(self, message: str, oldest: Commit) -> None:
         super().__init__(message)
         self.oldest = oldest
-
-
-def plan_rollback(
-    repository: Repository, finder: Finder, now: DesiredRollout, to: str | None
-) -> Rollback:
-    (rollback,) = roll_back(repository, finder, {now: find_way(repository, finder, now, to)})
-    return rollback
 
 
 def find_way(

@@ -20,19 +20,8 @@ from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import Finder
 from steppin.repo.sources.kustomize import documents_in
 from steppin.repo.sources.manifests import objects_in
-from steppin.repo.sources.selection import Choice, choices, file_named, rollouts_in
+from steppin.repo.sources.selection import Choice, file_named, rollouts_in
 from steppin.repo.yaml.documents import Document, dig, mapping
-
-
-def edit_pin(finder: Finder, request: EditRequest) -> PinEdit:
-    """For one path. If that has the Rollout in several places, `files` is the edit for all."""
-    if pin_field := out_of_sight(finder, request):
-        return edit_blind(finder.tree, pin_field, request)
-    chosen = choices(finder, [request.argument], [request.name] if request.name else [])
-    edits = edit_pins(finder, chosen, request)
-    return replace(
-        edits[0], files={path: text for each in edits for path, text in each.files.items()}
-    )
 
 
 def edit_pins(finder: Finder, chosen: Sequence[Choice], request: EditRequest) -> list[PinEdit]:

@@ -9,10 +9,8 @@ from pathlib import Path
 from steppin.repo.errors import RepoError
 from steppin.repo.git.client import Git, fields
 from steppin.repo.git.snapshot import Snapshot
-from steppin.repo.git.tree import Disk, Edited, is_manifest
+from steppin.repo.git.tree import Disk, Edited, Files, is_manifest
 from steppin.repo.yaml.text import MAX_FILE_BYTES
-
-Edits = dict[str, bytes | None]
 
 _HAS_MERGE_TREE = (2, 38)
 _THEIR_STAGE = "3"
@@ -75,8 +73,8 @@ def merge(git: Git, base: str, tip: str, uncommitted: bool) -> Edited:
 
 
 def _merged(
-    git: Git, base: str, fork: str, tip: str, dirty: list[str], edits: Edits, uncommitted: bool
-) -> Edits:
+    git: Git, base: str, fork: str, tip: str, dirty: list[str], edits: Files, uncommitted: bool
+) -> Files:
     # Only Git knows which of the working tree's line endings a commit would keep.
     has_crlf = uncommitted and any(b"\r\n" in (content or b"") for content in edits.values())
     if not edits or (fork == base and not has_crlf):
@@ -139,7 +137,7 @@ class _Scratch:
         tree = git.run("write-tree", "--missing-ok").strip()
         return git.run("commit-tree", "--no-gpg-sign", "-p", parent, "-m", "plan", tree).strip()
 
-    def merge(self, base: str, head: str) -> Edits:
+    def merge(self, base: str, head: str) -> Files:
         git = self._without_attributes()
         status, output, errors = git.attempt(
             "merge-tree", "--write-tree", "--no-messages", "-z", base, head
@@ -163,10 +161,10 @@ class _Scratch:
                 edits |= self._read(head, [path])
         return edits
 
-    def changes(self, old: str, new: str) -> Edits:
+    def changes(self, old: str, new: str) -> Files:
         return self._read(new, self._without_attributes().changed(old, new))
 
-    def _read(self, tree: str, paths: Collection[str]) -> Edits:
+    def _read(self, tree: str, paths: Collection[str]) -> Files:
         with closing(self._without_attributes()) as git:
             files = Snapshot(git, tree)
             return {path: files.entry(path) for path in paths}
@@ -212,7 +210,7 @@ def as_variables(settings: Collection[tuple[str, str]]) -> dict[str, str]:
     return variables
 
 
-def _file_by_file(git: Git, base: str, fork: str, edits: Edits) -> Edits:
+def _file_by_file(git: Git, base: str, fork: str, edits: Files) -> Files:
     """For older Git. Follows no rename, and converts no line ending."""
     ours, common = Snapshot(git, base), Snapshot(git, fork)
     both = edits.keys() & git.changed(fork, base)

@@ -5,16 +5,17 @@ import re
 import secrets
 import subprocess
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from steppin.core.model import digest, quoted
 from steppin.repo.errors import ArgumentError, RepoError
 from steppin.repo.git.client import Git, exactly, fields
-from steppin.repo.git.merging import OWN_INDEX, Edits, as_variables
+from steppin.repo.git.merging import OWN_INDEX, as_variables
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
+from steppin.repo.git.tree import Files
 
 NAME = "origin"
 TIMEOUT_SECONDS = 300
@@ -29,7 +30,7 @@ class Branch:
     sha: str
     is_ours: bool
     """Nobody's work is lost if it is replaced."""
-    edit: Edits | None = None
+    edit: Files | None = None
     """What our one commit writes, if the base still has the files that it started from."""
 
 
@@ -57,7 +58,7 @@ class Remote:
         if not (found and (name := branch or (default and default[1]))):
             lack = f"no branch {quoted(branch)}" if branch else "no default branch. Give --base"
             raise ArgumentError(f"{NAME} has {lack}.")
-        self._fetch({name: found[1]})
+        self._fetch([found[1]])
         return name, found[1]
 
     def branches(self, prefixes: Collection[str], base: str) -> dict[str, Branch]:
@@ -67,10 +68,10 @@ class Remote:
             for sha, name in re.findall(r"(?m)^([0-9a-f]+)\trefs/heads/(.+)$", listing)
             if name.startswith(tuple(prefixes))
         }
-        self._fetch(heads)
+        self._fetch(heads.values())
         return {name: self._branch(sha, base) for name, sha in heads.items()}
 
-    def commit(self, base: str, files: Edits, message: str) -> str:
+    def commit(self, base: str, files: Files, message: str) -> str:
         """On no branch. Its last line seals it, so that a person's amendment shows."""
         repository = self._repository
         with tempfile.TemporaryDirectory(prefix="steppin-") as folder:
@@ -133,9 +134,9 @@ class Remote:
         )
         return {f"GIT_{role}_{part}": text for role in roles for part, text in _NOBODY.items()}
 
-    def _fetch(self, heads: Mapping[str, str]) -> None:
+    def _fetch(self, commits: Collection[str]) -> None:
         """Into no ref, so that two runs in one clone take no lock from each other."""
-        if lacking := [sha for sha in heads.values() if not self._repository.find(sha)]:
+        if lacking := [sha for sha in commits if not self._repository.find(sha)]:
             options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
             self._run("fetch from", "fetch", "--quiet", "--no-auto-gc", *options, NAME, *lacking)
 

@@ -3,18 +3,15 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from steppin.repo.errors import RepoError
-from steppin.repo.git.tree import Tree
+from steppin.repo.git.tree import Files, Tree
 
 if TYPE_CHECKING:
     from steppin.repo.git.repository import Repository
-
-Files = Mapping[str, bytes | None]
 
 
 def save(tree: Tree, files: Files) -> None:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from steppin.repo.git.client import Git
 
 T = TypeVar("T")
+Files = dict[str, bytes | None]
+"""The new content of each file that changes. None deletes it."""
 
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 STANDARD_INPUT = "<stdin>"

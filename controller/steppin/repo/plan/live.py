@@ -1,6 +1,6 @@
 """What a cluster says of a release, and how that stands to Git. Pure."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -98,7 +98,8 @@ class Reading:
     """A file has none."""
 
 
-Reader = Callable[[Config, Sequence[DesiredRollout]], Mapping[DesiredRollout, Reading]]
+Readings = dict[DesiredRollout, Reading]
+Reader = Callable[[Config, Sequence[DesiredRollout]], Readings]
 
 
 def other_version(

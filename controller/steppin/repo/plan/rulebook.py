@@ -1,6 +1,6 @@
 """Gathers what the policy's rules need to know, from the history and the clusters."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -10,7 +10,7 @@ from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.plan import policy
-from steppin.repo.plan.live import LiveState, Reader, Reading
+from steppin.repo.plan.live import LiveState, Reader, Reading, Readings
 from steppin.repo.plan.policy import Clock, Ruling
 from steppin.repo.plan.tags import may_have_had
 from steppin.repo.plan.timeline import Timeline, moves
@@ -73,7 +73,7 @@ class Rulebook:
         self,
         peer: DesiredRollout,
         images: Sequence[str],
-        readings: Mapping[DesiredRollout, Reading],
+        readings: Readings,
     ) -> str | None:
         if (reading := readings.get(peer)) is None:
             if self._finished_in_git(peer, images, self.base):

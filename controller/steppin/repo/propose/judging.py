@@ -1,11 +1,11 @@
 """Gathers what the verdicts need, from the clusters, the history and the forge."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
 
 from steppin.repo.errors import RepoError
 from steppin.repo.forge.interface import Forge, PullRequest
-from steppin.repo.plan.live import LiveState, Reader, Reading
+from steppin.repo.plan.live import LiveState, Reader, Reading, Readings
 from steppin.repo.plan.rulebook import Rulebook
 from steppin.repo.plan.timeline import recent_states
 from steppin.repo.propose import verdicts
@@ -19,7 +19,6 @@ _SKEW = timedelta(days=1)
 _WITH_NO_RECORD = timedelta(days=365)
 
 Verdicts = dict[DesiredRollout, TargetVerdict]
-Readings = Mapping[DesiredRollout, Reading]
 
 
 def judge(

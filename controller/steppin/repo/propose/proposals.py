@@ -13,13 +13,13 @@ from steppin.repo.edit.commit_message import (
     spell_few,
     spell_names,
 )
-from steppin.repo.edit.editor import EditRequest, Files, Goal, PinEdit, SharedPin, files_of, try_all
+from steppin.repo.edit.editor import EditRequest, Goal, PinEdit, SharedPin, files_of, try_all
 from steppin.repo.edit.promote import Subject, promote
 from steppin.repo.errors import RepoError
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
-from steppin.repo.git.tree import Edited
-from steppin.repo.plan.live import Reader, Reading
+from steppin.repo.git.tree import Edited, Files
+from steppin.repo.plan.live import Reader, Readings
 from steppin.repo.plan.planner import Plan, Planner
 from steppin.repo.plan.timeline import recent_states, source_of
 from steppin.repo.plan.wording import commit_subject
@@ -55,7 +55,7 @@ class Proposer:
     sha: str
     waves: Waves
     reader: Reader
-    readings: Mapping[DesiredRollout, Reading]
+    readings: Readings
     verdicts: dict[DesiredRollout, TargetVerdict]
     """One that turns out not to be due after all is corrected here."""
 

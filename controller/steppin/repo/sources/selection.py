@@ -163,13 +163,6 @@ def meant_by(
     return [the_only(finder, found, argument, name)]
 
 
-def each_chosen(
-    finder: Finder, arguments: Sequence[str], names: Sequence[str]
-) -> list[DesiredRollout]:
-    """One for each argument, or for each of the names that it has."""
-    return [each.desired for each in choices(finder, arguments, names)]
-
-
 def choices(finder: Finder, arguments: Sequence[str], names: Sequence[str]) -> list[Choice]:
     chosen, unused = {}, dict.fromkeys(names)
     named = {argument: finder.named(argument) for argument in arguments}
