@@ -163,6 +163,20 @@ def test_a_chart_that_differs_each_time_is_named_with_its_field(repo):
     ]
 
 
+@pytest.mark.parametrize("in_template", [False, True])
+def test_a_template_that_differs_each_time_is_not_hidden_by_other_fields(repo, in_template):
+    file, random = "chart/templates/rollout.yaml", "{{ randAlphaNum 9 | quote }}"
+    repo.write(chart())
+    others = "".join(f"    nonce{number}: {random}\n" for number in range(6))
+    repo.write(repo.edit(file, "  annotations:\n", f"  annotations:\n{others}"))
+    if in_template:
+        own = f"    metadata:\n      annotations:\n        nonce: {random}\n"
+        repo.write(repo.edit(file, "    metadata:\n", own))
+    (finding,) = json.loads(steppin("check", "chart", "-o", "json").stdout)["findings"]
+    assert finding["code"] == "unstable-render"
+    assert ("Any commit can start a release" in finding["message"]) is in_template
+
+
 def test_an_overlay_may_use_a_file_above_it(repo):
     repo.write(base() | overlay("prod", "20%"))
     Path("overlays/prod/pin.yaml").rename("overlays/pin.yaml")

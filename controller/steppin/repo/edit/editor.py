@@ -11,7 +11,7 @@ from steppin.repo.check.findings import Code, Finding
 from steppin.repo.check.rollout_rules import check_rollout
 from steppin.repo.edit.pin_field import Annotations, PinField, find_pin_field, object_field, pin_key
 from steppin.repo.edit.places import Spot, spots
-from steppin.repo.edit.proof import Wishes, harm_to_others, shortfall
+from steppin.repo.edit.proof import AUTO_PROMOTION, Wishes, harm_to_others, shortfall
 from steppin.repo.errors import ArgumentError, MissingObject, RepoError
 from steppin.repo.git.tree import Edited, Files, Tree
 from steppin.repo.plan.timeline import find_again, source_of
@@ -24,8 +24,6 @@ from steppin.repo.work import side_by_side
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import Document, dig
 from steppin.repo.yaml.text import encode_like
-
-_AUTO_PROMOTION = ("spec", "strategy", "blueGreen", "autoPromotionEnabled")
 
 
 @dataclass(frozen=True, slots=True)
@@ -228,7 +226,7 @@ class _Editor:
             holder = object_field(manifest.path, manifest.document, manifest.prefix)
         if not (isinstance(holder, Annotations) and len(holder.at) > 1):
             return pin_field
-        document = splice.put(holder.document, (*holder.at[:-2], *_AUTO_PROMOTION), False)
+        document = splice.put(holder.document, (*holder.at[:-2], *AUTO_PROMOTION), False)
         edit.notes.append("Added autoPromotionEnabled: false, so that Argo waits for the pin.")
         if holder is pin_field:
             return replace(pin_field, document=document)
@@ -268,7 +266,7 @@ def _validate(desired: DesiredRollout, wanted: Pin) -> None:
 
 def _needs_to_wait(desired: DesiredRollout, wanted: Pin) -> bool:
     """Whether the pin lacks only an `autoPromotionEnabled: false` that nobody has decided on."""
-    if not desired.rollout.blue_green or dig(desired.manifest.data, *_AUTO_PROMOTION) is not None:
+    if not desired.rollout.blue_green or dig(desired.manifest.data, *AUTO_PROMOTION) is not None:
         return False
     try:
         _validate(desired, wanted)

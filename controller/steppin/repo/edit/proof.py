@@ -13,7 +13,9 @@ from steppin.repo.sources.desired import DesiredRollout, counterpart
 from steppin.repo.sources.discovery import Finder, again, overlap
 from steppin.repo.sources.selection import rollouts_in, rollouts_of
 from steppin.repo.sources.source import Source
-from steppin.repo.yaml.documents import mapping, spell_differences
+from steppin.repo.yaml.documents import differing, mapping, spell_differences
+
+AUTO_PROMOTION = ("spec", "strategy", "blueGreen", "autoPromotionEnabled")
 
 Wishes = Mapping[tuple[object, ...], Pin]
 """The pin that each chosen Rollout is to have, by its identity."""
@@ -101,12 +103,11 @@ def _is_unaffected(tree: Tree, edited: Tree, user: Source, paths: Collection[str
 def _beyond_the_pin(old: DesiredRollout, new: DesiredRollout) -> str | None:
     if fields := spell_differences(old.template, new.template):
         return f"this edit would change the template of {old.title} ({fields}): a new release."
-    specs = (mapping(each.manifest.data, "spec") for each in (old, new))
-    fields = spell_differences(*specs)
-    harmless = fields in ("", "strategy.blueGreen.autoPromotionEnabled") and (
-        not fields or new.pin.is_set
-    )
-    return None if harmless else f"this edit would also change {fields} of {old.title}."
+    before, after = (mapping(each.manifest.data, "spec") for each in (old, new))
+    allowed = {AUTO_PROMOTION[1:]} if new.pin.is_set else set()
+    if all(path in allowed for path, _ in differing(before, after)):
+        return None
+    return f"this edit would also change {spell_differences(before, after)} of {old.title}."
 
 
 def terms(pin: Pin) -> dict[str, str]:

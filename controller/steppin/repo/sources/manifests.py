@@ -222,11 +222,12 @@ def _doubts(tree: Tree, source: Source, manifests: list[Manifest]) -> Iterator[F
         for one in manifests:
             twins = (each for each in again if (each.kind, each.name) == (one.kind, one.name))
             twin = next(twins, None) if one.is_rollout or one.kind in WORKLOAD_KINDS else None
-            if twin and (fields := spell_differences(one.data, twin.data)):
+            if twin and (paths := [path for path, _ in differing(one.data, twin.data)]):
+                fields = spell_differences(one.data, twin.data)
                 message = f"{one.kind} {one.name} renders differently each time, in {fields}."
-                message += " Any commit can start a release." * ("spec.template" in fields)
-                field_path = next(differing(one.data, twin.data))[0]
-                yield Finding(Code.UNSTABLE_RENDER, one.place(*field_path), message)
+                if any(path[:2] == ("spec", "template") for path in paths):
+                    message += " Any commit can start a release."
+                yield Finding(Code.UNSTABLE_RENDER, one.place(*paths[0]), message)
 
 
 def objects_in(document: Document, prefix: KeyPath = ()) -> Iterator[tuple[Json, KeyPath]]:
