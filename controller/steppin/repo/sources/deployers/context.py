@@ -123,7 +123,10 @@ def _literal(name: str) -> str:
 
 
 def _address(url: str) -> str:
-    """The same for each spelling of one repository: HTTPS, SSH or scp's, with or without .git."""
+    """The same for each spelling of one repository: HTTPS, SSH or scp's, with or without .git.
+
+    It is lenient, unlike `forge.location`, which decides where a token goes.
+    """
     scheme, _, rest = url.strip().lower().rpartition("://")
     rest = re.sub(r"^[^/]*@", "", rest)
     rest = re.sub(r"^([^/:]+):\d*", r"\1", rest) if scheme else rest.replace(":", "/", 1)
