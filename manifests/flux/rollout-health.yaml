@@ -9,7 +9,24 @@
         string(status.?observedGeneration.orValue('')) != string(metadata.generation) ||
         has(spec.workloadRef) &&
           metadata.?annotations[?'rollout.argoproj.io/workload-generation'].orValue('') !=
-            status.?workloadObservedGeneration.orValue('')
+            status.?workloadObservedGeneration.orValue('') ||
+
+        // Just after a second image, Argo raises observedGeneration and still reports the last
+        // hold. That pause began before the revision, whose time is in managedFields as long as
+        // Argo has written no other annotation.
+        metadata.?managedFields.orValue([]).exists(numbered, has(numbered.time) &&
+          numbered.?fieldsV1[?'f:metadata'][?'f:annotations'].orValue({}).filter(key, key != '.') ==
+            ['f:rollout.argoproj.io/revision'] &&
+        metadata.managedFields.exists(reported, has(reported.time) &&
+          reported.manager == numbered.manager && reported.?subresource.orValue('') == 'status' &&
+        status.?conditions.orValue([]).exists(progress,
+          progress.type == 'Progressing' && progress.reason == 'RolloutPaused' &&
+          // By Argo's clock, not the API server's, and less a second for rounding.
+          [timestamp(progress.lastUpdateTime) - duration('1s') -
+            (timestamp(reported.time) - timestamp(numbered.time))].all(revised,
+            status.conditions.exists(c, c.type == 'Paused' && c.status == 'True' &&
+              timestamp(c.lastTransitionTime) < revised) &&
+            status.?pauseConditions.orValue([]).exists(p, timestamp(p.startTime) < revised)))))
       failed: |
         // Argo's phase still tells of an abort just after a retry or a revert.
         [status.?conditions.orValue([]).map(c, c.reason)].all(reasons,
@@ -30,7 +47,11 @@
           (!('steppin.dev/clearance' in notes) ||
             notes['steppin.dev/clearance'].endsWith(' for=' +
               notes[?'steppin.dev/approved'].orValue('') + '|' +
-              notes[?'steppin.dev/retry'].orValue(''))))
+              notes[?'steppin.dev/retry'].orValue(''))) &&
+          // It repeats the token a write before it retries, so the abort must be the later one too.
+          !metadata.?managedFields.orValue([]).exists(writer, has(writer.time) &&
+            writer.?fieldsV1[?'f:metadata'][?'f:annotations'][?'f:steppin.dev/retry'].hasValue() &&
+            has(status.abortedAt) && timestamp(writer.time) > timestamp(status.abortedAt)))
       current: |
         !status.?abort.orValue(false) && status.?phase.orValue('') != 'Degraded' &&
 

@@ -3,11 +3,14 @@
 The forms of a pin are in tests/support/pins.py.
 """
 
+from datetime import timedelta
+
 from steppin.core.argo.traffic import pods_at, weight_at
+from steppin.core.model import timestamp
 from tests.support.health.flux import CURRENT, FAILED, IN_PROGRESS
 from tests.support.manifests import NGINX, blue_green, canary, template, timed_pause
 from tests.support.pins import PER_MILLE, STEPS, WORKLOAD, at, marked
-from tests.support.states import finished, held, in_flight, parked, rollout, traffic
+from tests.support.states import NOW, finished, held, in_flight, parked, rollout, traffic
 
 DYNAMIC = canary(10, 80, trafficRouting=NGINX, dynamicStableScale=True)
 OPEN = "CanaryPauseStep"
@@ -118,7 +121,7 @@ _ON_THE_WAY = {
     "before Argo has seen the workload": at_ten(
         at("0") | marked("10%"),
         spec=WORKLOAD,
-        annotations={"in_flight.argoproj.io/workload-generation": "2"},
+        annotations={"rollout.argoproj.io/workload-generation": "2"},
         workloadObservedGeneration="1",
     ),
     "in a full promotion": at_ten(at("0"), promoteFull=True),
@@ -161,7 +164,7 @@ _STUCK = {
 def aborted(fields, *, token="", **status):
     """`token` is the last that steppin has answered."""
     clearance = f"hash=green revision=2 approval= digest= aborted=green@2, for=|{token}"
-    status = {"abort": True, "abortedAt": "2030-01-01T12:00:00Z", "phase": "Degraded"} | status
+    status = {"abort": True, "abortedAt": at_second(0), "phase": "Degraded"} | status
     status.setdefault("conditions", [{"type": "Progressing", "reason": "RolloutAborted"}])
     return in_flight(STEPS, fields | {"clearance": clearance}, **status)
 
@@ -173,10 +176,44 @@ def second_image(fields):
     return obj
 
 
+def written(obj, *writes):
+    """Each write is a manager, its time, and the annotations that it owns; none for the status."""
+    obj["metadata"]["managedFields"] = [
+        {"manager": manager, "time": at_second(second)}
+        | (
+            {"fieldsV1": {"f:metadata": {"f:annotations": {f"f:{key}": {} for key in keys}}}}
+            if keys
+            else {"subresource": "status"}
+        )
+        for manager, second, *keys in writes
+    ]
+    return obj
+
+
+def at_second(second):
+    return timestamp(NOW + timedelta(seconds=second))
+
+
+def paused_again(revised, *others, skew=0):
+    """A hold that began at second 0, and whose condition Argo wrote anew at second 60."""
+    conditions = [
+        {"type": "Paused", "status": "True", "lastTransitionTime": at_second(0)},
+        {"type": "Progressing", "lastUpdateTime": at_second(60)},
+    ]
+    obj = at_ten(at("0"), conditions=[each | {"reason": "RolloutPaused"} for each in conditions])
+    numbered = ("argo", revised + skew, "rollout.argoproj.io/revision", *others)
+    return written(obj, numbered, ("argo", 60 + skew))
+
+
+def token_at(second):
+    return written(aborted(at("0", retry="1"), token="1"), ("flux", second, "steppin.dev/retry"))
+
+
 # Argo CD looks again at every write. Flux ends its wait on the first Current or Failed.
 FLUX_MOMENTS = {
     "aborted": (aborted(at("0")), FAILED),
-    "aborted again after a retry": (aborted(at("0", retry="1"), token="1"), FAILED),
+    "aborted again after a retry": (token_at(-60), FAILED),
+    "with a token that steppin is about to act on": (token_at(60), IN_PROGRESS),
     "aborted while suspended": (aborted(marked("0") | {"suspend": "true"}), FAILED),
     "aborted under workloadRef": (aborted(at("0") | marked("0"), spec=WORKLOAD), FAILED),
     "with a first token": (aborted(at("0", retry="1")), IN_PROGRESS),
@@ -188,6 +225,12 @@ FLUX_MOMENTS = {
         IN_PROGRESS,
     ),
     "aborted at a companion's hold": (at_ten(marked("0"), abort=True), IN_PROGRESS),
+    "a second image, by the time of its revision": (paused_again(60), IN_PROGRESS),
+    "a second image, on a slow clock": (paused_again(60, skew=-600), IN_PROGRESS),
+    "a hold that has had a pod replaced": (paused_again(0), CURRENT),
+    "the same, on a fast clock": (paused_again(0, skew=600), CURRENT),
+    "the same, with times that are rounded": (paused_again(1), CURRENT),
+    "the same, with a notification": (paused_again(60, "notified.argoproj.io"), CURRENT),
     "a second image, by the marker": (
         second_image(marked("0", for_images=["web:green"])),
         IN_PROGRESS,
