@@ -48,7 +48,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: propose
-              image: registry.example.com/steppin-ci:0.1.0 # From the Dockerfile beside this.
+              image: registry.example.com/steppin-ci:TAG # From the Dockerfile beside this.
               env:
                 - name: REPOSITORY
                   value: https://github.com/example/deploy.git

@@ -1,6 +1,7 @@
 """`steppin propose`, with a real Gitea, real Git and a real API server."""
 
 import asyncio
+import json
 import os
 import sys
 from pathlib import Path
@@ -230,6 +231,9 @@ async def test_a_wave_is_one_pull_request_and_a_cluster_stops_only_its_own_part(
         assert await fleet.propose("-l", "cluster=prod-eu", code=1) == [("keep", back)]
     fleet.reconnect()
     await fleet.merge(fleet.pull_requests[0])
+    settings = json.loads(fleet.repo.read("steppin.yaml"))
+    settings["targets"].append({"name": "broken", "path": "broken", "labels": {"env": "prod"}})
+    fleet.push({"steppin.yaml": json.dumps(settings), "broken/api.yaml": V1(name="api") + "x: ["})
     assert await fleet.propose("-l", "cluster=prod-us") == []
     assert "in prod-eu, of the same wave" in fleet.verdicts["prod-us"]["reason"]
 

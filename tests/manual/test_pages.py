@@ -55,8 +55,9 @@ def test_the_python_page_has_every_public_name_and_its_example_runs():
     exec(example, {})
 
 
-async def test_the_tutorial_can_be_followed(sandbox, steppin, namespace, tmp_path):
-    repository = shutil.copytree(ROOT / "examples/tutorial", tmp_path / "repository")
+async def test_the_tutorial_can_be_followed(sandbox, steppin, tmp_path):
+    folder = tmp_path / "clone"
+    shutil.copytree(ROOT / "examples/tutorial", folder / "examples/tutorial")
     environment = os.environ | {
         "KUBECONFIG": str(shutil.copy(sandbox.kubeconfig, tmp_path)),
         "KUBECACHEDIR": str(tmp_path / "cache"),
@@ -67,7 +68,7 @@ async def test_the_tutorial_can_be_followed(sandbox, steppin, namespace, tmp_pat
     async def run(command):
         shell = await asyncio.create_subprocess_shell(
             command,
-            cwd=repository,
+            cwd=folder,
             env=environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -77,14 +78,15 @@ async def test_the_tutorial_can_be_followed(sandbox, steppin, namespace, tmp_pat
         assert shell.returncode == 0, f"{command}\n{output}"
         return output
 
-    await run(f"kubectl config set-context --current --namespace {namespace}")
     await run("git config --global user.name test && git config --global user.email a@example.com")
-    await run("git init -b main && git add . && git commit -m 'Add web'")
     tutorial = (ROOT / "docs/tutorial.md").read_text()
     session = "".join(re.findall(r"```console\n(.*?)```", tutorial, re.DOTALL))
     steps = session.split("$ ")[1:]
     assert len(steps) > 15
     for step in steps:
         command, *shown = step.splitlines()
+        if command.startswith("cd "):
+            folder /= command.removeprefix("cd ")
+            continue
         output = (await run(command)).splitlines()
         assert [line for line in shown if line not in output] == [], output

@@ -11,7 +11,7 @@ import click
 from steppin.cli.options import cluster as cluster_options
 from steppin.cli.options import editing
 from steppin.cli.options import repo as options
-from steppin.cli.report.output import plain, show
+from steppin.cli.report.output import Failure, plain, show
 
 if TYPE_CHECKING:
     from steppin.repo.sources.discovery import Finder
@@ -62,6 +62,8 @@ def command(
                 )
                 for e in over
             )
+        elif over := [each for each in subjects if each.live and has_nothing_next(each)]:
+            raise Failure(f"{over[0].desired.title} has no release in flight. Nothing was changed.")
         now, binds_id = datetime.now(UTC), finder.config.binds_id
         goals = [promote(each, asked, now, binds_id=binds_id) for each in subjects]
         editing.approve(finder, repository, goals, "Promote {names} to {pins}", commit, message)

@@ -56,7 +56,9 @@ def command(
         except RepoError as error:
             if not dry_run:
                 raise
-            click.echo(plain(f"warning: no pull request was looked at: {error}"), err=True)
+            click.echo(
+                plain(f"warning: existing pull requests were not checked: {error}"), err=True
+            )
         else:
             forge = stack.enter_context(connect(location, token))
             remote = Remote(

@@ -156,6 +156,8 @@ async def test_blue_green_at_promote_is_still_in_flight(fleet):
     await fleet.add("prod")
     await fleet.sandbox.apply(service("active"), namespace=fleet.namespaces["prod"])
     await fleet.commit(fleet.config() | {PROD: V1("promote", strategy=WAITING_BLUE_GREEN)})
+    refusal = await fleet.steppin("promote", "prod", "--live", code=1)
+    assert "has no release in flight" in refusal.output
     await fleet.commit({PROD: V2("promote", strategy=WAITING_BLUE_GREEN)})
 
     await fleet.steppin("promote", "-l", "env=prod", "--live", "--context=another")

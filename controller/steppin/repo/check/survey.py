@@ -16,6 +16,8 @@ from steppin.repo.sources.relatives import load_with_relatives
 from steppin.repo.sources.selection import among, labels_of, may_match
 from steppin.repo.sources.source import Source
 
+_SEE_LABELS = "`steppin list --show-labels` shows what there is to select by."
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -66,7 +68,12 @@ def survey(
     ]
     if selector is not None and not chosen:
         findings.append(
-            Finding(Code.NO_ROLLOUT, tree.place(""), "The selector matches no Rollout.")
+            Finding(
+                Code.NO_ROLLOUT,
+                tree.place(""),
+                "The selector matches no Rollout.",
+                advice=_SEE_LABELS,
+            )
         )
     return Survey(chosen, alone, loaded.manifests, findings)
 

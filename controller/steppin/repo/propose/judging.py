@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
 
-from steppin.repo.errors import RepoError
+from steppin.repo.check.survey import survey
 from steppin.repo.forge.interface import Forge, PullRequest
 from steppin.repo.plan.live import LiveState, Reader, Reading, Readings
 from steppin.repo.plan.rulebook import Rulebook
@@ -12,6 +12,7 @@ from steppin.repo.propose import verdicts
 from steppin.repo.propose.items import Item, is_proposal, items_in
 from steppin.repo.propose.verdicts import Due, TargetVerdict
 from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.sources.selection import ENVIRONMENT_LABELS, labels_of
 from steppin.repo.sources.waves import Waves
 
 # A forge's clock need not be the cluster's.
@@ -52,11 +53,13 @@ def judge(
 
 def _wave(waves: Waves, reader: Reader, desired: DesiredRollout) -> list[tuple[str, LiveState]]:
     """As far as it can be read: another cluster's trouble must not stop this one."""
-    config, own = waves.finder.config, desired.source.cluster
-    try:
-        beside = waves.beside(desired)
-    except RepoError:
-        return []
+    finder, own = waves.finder, desired.source.cluster
+    config, labels = finder.config, labels_of(finder, desired)
+    # Whatever this run has selected. The label only spares a render of the other environments.
+    near = next((f"{key}={labels[key]}" for key in ENVIRONMENT_LABELS if key in labels), None)
+    targets = finder.tree.once((_wave, near), lambda: survey(finder, (), near).targets)
+    namesakes = (e for e in targets if e.name == desired.name and e.identity != desired.identity)
+    beside = (each for each in namesakes if waves.wave_of(each) == waves.wave_of(desired))
     reached = [e for e in beside if e.source.cluster == own or config.context_of(e.source.cluster)]
     found = reader(config, reached).items()
     return [(each.where(waves.finder.tree), said.state) for each, said in found if said.state]

@@ -8,7 +8,6 @@ from steppin.repo.sources.discovery import Finder
 from steppin.repo.sources.labels import Selector
 from steppin.repo.sources.rules import Rule
 from steppin.repo.sources.selection import (
-    ENVIRONMENT_LABELS,
     environment_of,
     labels_of,
     rollouts_in,
@@ -48,14 +47,6 @@ class Waves:
                 if each.is_whole and parsed.matches(labels_of(finder, each))
             ]
         return self._found[selector]
-
-    def beside(self, desired: DesiredRollout) -> list[DesiredRollout]:
-        """The others of its wave, whatever was selected."""
-        labels = labels_of(self.finder, desired)
-        near = [f"{key}={labels[key]}" for key in ENVIRONMENT_LABELS if key in labels][:1]
-        found, wave = self.matching(",".join([*near, "name"])), self.wave_of(desired)
-        others = (e for e in found if e.name == desired.name and e.identity != desired.identity)
-        return [each for each in others if self.wave_of(each) == wave]
 
     def before(self, desired: DesiredRollout, rule: Rule) -> list[DesiredRollout]:
         """The same Rollout in the earlier wave. An overlay may have given it another name."""
