@@ -1,6 +1,6 @@
 # steppin with git, helm and kustomize, for the CronJob and for GitLab CI.
 # STEPPIN is the image that you built from the Dockerfile at the root.
-ARG STEPPIN=steppin:0.1.0
+ARG STEPPIN=steppin
 # Name the version that deploys, so that both render alike.
 ARG RENDERERS=quay.io/argoproj/argocd:v3.5.1
 
