@@ -1,4 +1,4 @@
-"""Kargo is not run here. test_foreign_schemas.py checks the same files against its schemas."""
+"""What the tasks would edit. test_real_kargo.py has Kargo itself run them."""
 
 import shutil
 
