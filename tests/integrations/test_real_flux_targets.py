@@ -105,9 +105,6 @@ SHAPES = {
 }
 # What Flux does and steppin does not. Remove an entry when steppin follows.
 MISREAD = {
-    "images-twice": "keeps the kustomization's newName beside the Kustomization's newTag",
-    "missing-component": "leaves out a missing component under ignoreMissingComponents",
-    "always": "fills in defaults under substituteStrategy: Always, with no variable set",
     "unset": "applies nothing if a variable has neither a value nor a default",
     "ignored": "does not apply an object that is annotated with ssa: Ignore",
 }

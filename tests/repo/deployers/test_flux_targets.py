@@ -23,13 +23,43 @@ def in_clusters(**specs):
     ("written", "result"),
     [
         ("${A} $A $${A}", "ab $A ${A}"),
-        ("${B} ${B:=x} ${B:-${A}} ${A:=x}", " x ab ab"),
+        ("${B:=x} ${B:-${A}} ${A:=x}", "x ab ab"),
         ("${A^^} ${A:1} ${A:0:1} ${A/a/c} ${#A}", "AB b a cb 2"),
         ("kustomize.toolkit.fluxcd.io/substitute: disabled ${A}", None),
     ],
 )
 def test_substitution(written, result):
     assert substitute(written, {"A": "ab"}, complete=True) == (result or written, set())
+
+
+def test_a_variable_that_nothing_sets_is_empty_and_is_named():
+    assert substitute("a${B}", {"A": "ab"}, complete=True) == ("a", {"B"})
+
+
+def test_settings_are_laid_over_a_kustomization_as_flux_lays_them(repo):
+    own = "resources: [web.yaml]\nimages: [{name: web, newName: mirror/web, newTag: '2'}]\n"
+    digest = f"sha256:{'0' * 64}"
+    repo.write(
+        {"apps/web.yaml": rollout("${PIN:=40%}"), "apps/kustomization.yaml": own}
+        | in_clusters(
+            tag={"images": [{"name": "web", "newTag": "3"}]},
+            name={"images": [{"name": "web", "newName": "other"}]},
+            digest={"images": [{"name": "web", "digest": digest}]},
+            lenient={"components": ["none"], "ignoreMissingComponents": True},
+        )
+    )
+    assert images() == {
+        "web@tag": "mirror/web:3",
+        "web@name": "other:2",
+        "web@digest": f"mirror/web@{digest}",
+        "web@lenient": "mirror/web:2",
+    }
+
+
+def test_defaults_are_filled_in_with_no_variable_if_flux_always_substitutes(repo):
+    always = in_clusters(eu={"postBuild": {"substituteStrategy": "Always"}})
+    repo.write({"apps/web.yaml": rollout("20%", "web:${TAG:=none}")} | always)
+    assert images() == {"web": "web:none"}
 
 
 def test_each_cluster_renders_with_its_own_settings(repo):

@@ -112,10 +112,19 @@ def _with_settings(data: Json, settings: Json, folder: str) -> Json:
     data = data | {key: [*sequence(data, key), *each] for key, each in added.items() if each}
     if images:
         kept = (each for each in sequence(data, "images") if dig(each, "name") not in images)
-        data["images"] = [*kept, *images.values()]
+        own = {dig(each, "name"): mapping(each) for each in sequence(data, "images")}
+        data["images"] = [*kept, *(_over(own.get(name, {}), e) for name, e in images.items())]
     if annotations := mapping(settings, "commonAnnotations"):
         data["commonAnnotations"] = mapping(data, "commonAnnotations") | annotations
     return data
+
+
+def _over(own: Json, override: Json) -> Json:
+    """As Flux merges two entries for one image. A tag and a digest are replaced together."""
+    given = {key: value for key, value in override.items() if value}
+    version = ("newTag", "digest")
+    replaced = () if given.keys().isdisjoint(version) else version
+    return {key: value for key, value in own.items() if key not in replaced} | given
 
 
 def _confined(copy: PrivateCopy, tool: Tool, value: Any) -> Any:

@@ -33,6 +33,8 @@ def substitute(text: str, variables: Mapping[str, str], *, complete: bool) -> tu
         if result is None:
             unknown.add(name)
             return match[0]
+        if name not in variables:  # Flux 1.9 then applies nothing, and older ones an empty text.
+            unknown.add(name)
         return str(len(value)) if length else result
 
     return (text if _OPTED_OUT.search(text) else _FLUX.sub(value_of, text)), unknown

@@ -49,6 +49,7 @@ class _Reader:
         settings = {key: spec.get(key) for key in ("images", "patches", "namePrefix", "nameSuffix")}
         settings["annotate"] = dig(spec, "commonMetadata", "annotations")
         settings["namespace"] = spec.get("targetNamespace")
+        settings["ignoreMissingComponents"] = spec.get("ignoreMissingComponents")
         components = (text(each) for each in sequence(spec, "components"))
         return {
             "path": self._context.inside(root, path),
@@ -111,7 +112,8 @@ class _Reader:
             variables |= found or {}
         variables |= {key: text(each) for key, each in mapping(post_build, "substitute").items()}
         one_line = {key: value.replace("\n", "") for key, value in variables.items()}
-        return {"variables": one_line, "missing": missing} if variables or missing else {}
+        substitutes = variables or missing or post_build.get("substituteStrategy") == "Always"
+        return {"variables": one_line, "missing": missing} if substitutes else {}
 
     def _values(self, spec: Json) -> Json:
         values: Json = {}
