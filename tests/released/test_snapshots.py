@@ -1,14 +1,22 @@
 """Whatever was written against a release keeps working. A snapshot is never edited."""
 
 import json
+import re
 from importlib import import_module
 
 import pytest
 
+from steppin.install.options import VERSION
 from tests.released.python_api import breaks, describe
 from tests.released.snapshot import FOLDER, offered
 
-SNAPSHOTS = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
+
+def read(path):
+    """The default image is `steppin:VERSION`, whichever version that is."""
+    return json.loads(re.sub(r"\bsteppin:\d+\.\d+\.\d+", f"steppin:{VERSION}", path.read_text()))
+
+
+SNAPSHOTS = {path.stem: read(path) for path in sorted(FOLDER.glob("*.json"))}
 MODULES = [(release, module) for release, each in SNAPSHOTS.items() for module in each["python"]]
 
 
