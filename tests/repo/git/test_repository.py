@@ -1,6 +1,10 @@
 """What `plan` reads from Git, and that it only reads."""
 
+from steppin.repo.git.repository import Repository
+from steppin.repo.git.snapshot import Snapshot
 from tests.support.commands import changes, span, steppin
+from tests.support.files import run
+from tests.support.repo import Repo
 from tests.support.yaml_text import (
     FINISHED,
     HELD,
@@ -60,3 +64,20 @@ def test_a_manifest_that_was_a_link_is_read_through_it(repo):
     repo.commit({})
     (repo.root / "web.yaml").unlink()
     assert repo.plan(V2("20%"))["kind"] == "new release"
+
+
+def test_a_commit_lists_its_links_at_any_depth_and_in_submodules(repo, tmp_path):
+    inner = Repo(tmp_path / "inner")
+    run("git", "init", "-q", str(inner.root))
+    (inner.root / "link").symlink_to("web.yaml")
+    inner.commit(V1("20%"))
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(inner.root), "sub")
+    repo.write({"apps/größe/web.yaml": V1("20%")})
+    (repo.root / "apps/größe/a\tb").symlink_to("web.yaml")
+    (repo.root / "dangling").symlink_to("nowhere")
+    repo.commit({})
+
+    with Repository.around(repo.root / "apps") as repository:
+        snapshot = Snapshot.of(repository, repository.find("HEAD"))
+        assert snapshot.links("") == ["apps/größe/a\tb", "dangling", "sub/link"]
+        assert snapshot.links("apps") == ["apps/größe/a\tb"]

@@ -135,7 +135,16 @@ class Snapshot(_Searchable):
         return [p for p, mode in self._listing(folder) if mode != _LINK or self.is_file(p)]
 
     def links(self, folder: str) -> list[str]:
+        if not folder:
+            return self.once("every link", self._every_link)
         return [path for path, mode in self._listing(folder) if mode == _LINK]
+
+    def _every_link(self) -> list[str]:
+        """Every plan asks. A walk would take a round trip to Git for each folder."""
+        rows = fields(self._repository.run("ls-tree", "-r", "-z", "--full-tree", self.sha))
+        paths = [each.partition("\t")[2] for each in rows if each.startswith((_LINK, _SUBMODULE))]
+        inside = (link for each in filter(self.is_submodule, paths) for link in self.links(each))
+        return sorted([*filter(self.link, paths), *inside])
 
     def files_in(self, folder: str) -> list[str]:
         paths = (join(folder, name) for name in self._children(self.real(folder)))
