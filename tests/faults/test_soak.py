@@ -67,8 +67,6 @@ async def test_no_release_passes_its_pin_sticks_or_is_forgotten(tmp_path):
         judged = sum([await team.judged() for team in teams])
 
         releases = sum((team.releases for team in teams), Counter())
-        waited, since = max(team.longest_wait for team in teams)
-        endured = faults.during(since, since + waited)
         report = {
             "Argo Rollouts": "real" if sandbox.real_argo else "stand-in",
             "Releases": f"{releases.total()} in {seconds:.0f} s, {dict(releases)}",
@@ -77,9 +75,13 @@ async def test_no_release_passes_its_pin_sticks_or_is_forgotten(tmp_path):
             "Requests and watches hit": dict(installation.proxy.injected),
             "Certificates renewed": logged("Promoted the next certificate"),
             "Seconds to replace a killed leader": [round(s, 1) for s in faults.takeover_seconds],
-            "Longest wait for a pin": f"{waited:.0f} s, through {endured}",
         }
         print(*(f"{title}: {value}" for title, value in report.items()), sep="\n")
+        for team in sorted(teams, key=lambda team: team.longest_wait, reverse=True)[:5]:
+            seconds, began, reports = team.longest_wait
+            print(f"{team.app.namespace} ({team.kind}) waited {seconds:.0f} s for a pin")
+            print(f"  faults: {faults.around(began, began + seconds)}")
+            print(*(f"  at {second} s: {said}" for second, said in reports), sep="\n")
 
         assert installation.proxy.injected.keys() == {"cut", "expired", "silent", 429, 500}
         logs = "".join(replica.log.read_text() for replica in installation.replicas)

@@ -48,9 +48,13 @@ class Faults:
             self.done[fault.__name__] += 1
             self._spans.append((fault.__name__, started, time.monotonic()))
 
-    def during(self, start, end):
-        spans = ((name, min(end, last) - max(start, first)) for name, first, last in self._spans)
-        return [f"{name} for {seconds:.0f} s" for name, seconds in spans if seconds > 0]
+    def around(self, start, end):
+        """Also those of the minute before, since Argo's backoff outlasts a fault."""
+        return [
+            f"{name} from {first - start:.0f} to {last - start:.0f} s"
+            for name, first, last in self._spans
+            if first < end and last > start - 60
+        ]
 
     @asynccontextmanager
     async def kubelet(self):

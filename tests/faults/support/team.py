@@ -3,6 +3,7 @@
 import random
 import time
 from collections import Counter
+from typing import NamedTuple
 
 from steppin.sandbox.pods import STARTUP_SECONDS
 from steppin.sandbox.waiting import eventually
@@ -39,6 +40,13 @@ KINDS = {
 }
 
 
+class Wait(NamedTuple):
+    seconds: float
+    began: float
+    reports: list
+    """What the RolloutPin said, and from which second on."""
+
+
 class Team:
     def __init__(self, sandbox, number, seed):
         self.kind = list(KINDS)[number % len(KINDS)]
@@ -51,7 +59,7 @@ class Team:
         self.dice = random.Random(f"{seed}/{number}")
         self.stable = "blue"
         self.releases = Counter()
-        self.longest_wait = (0, 0)  # Its seconds, and when it began.
+        self.longest_wait = Wait(0, 0, [])
         self._history = [["blue", "Completed"]]
 
     async def begin(self):
@@ -117,12 +125,16 @@ class Team:
         await self._arrives({"Finished", "RolledBack", "ScalingDown"}, stable=colour, **place)
 
     async def _arrives(self, reasons, **place):
-        app, started = self.app, time.monotonic()
+        app, started, reports = self.app, time.monotonic(), []
 
         def reported():
             # From the recording: dozens of teams polling would be most of the API server's load.
             status = app.recording.latest("RolloutPin")["status"]
-            return status["pin"], status["images"], status["conditions"][-1]
+            ready = status["conditions"][-1]
+            said = f"{status['images']} at {status['pin']}, {ready['reason']}: {ready['message']}"
+            if not reports or reports[-1][1] != said:
+                reports.append((round(time.monotonic() - started), said))
+            return status["pin"], status["images"], ready
 
         await eventually(
             reported,
@@ -134,7 +146,8 @@ class Team:
             interval=0.2,
         )
         await app.reaches(timeout=STUCK_SECONDS, **place)
-        self.longest_wait = max(self.longest_wait, (time.monotonic() - started, started))
+        wait = Wait(time.monotonic() - started, started, reports)
+        self.longest_wait = max(self.longest_wait, wait)
 
     async def _check_history(self, colour, pins):
         def kept(reported):
