@@ -10,7 +10,7 @@ from pathlib import Path
 
 from steppin.cluster.objects import read_pin
 from steppin.cluster.resources import ROLLOUT_PINS
-from steppin.core.decide.reasons import Reason
+from steppin.core.pin.reasons import Reason
 from steppin.kube.watch import Informer
 from steppin.sandbox.cluster import Sandbox
 from steppin.sandbox.kinds import ROLLOUTS

@@ -26,9 +26,9 @@ _API = {
     # What the controller makes of the objects in a cluster.
     "Decision": "core.decide.phases",
     "Observed": "core.decide.observed",
-    "Reason": "core.decide.reasons",
+    "Reason": "core.pin.reasons",
     "ReplicaSet": "core.argo.replicaset",
-    "State": "core.decide.reasons",
+    "State": "core.pin.reasons",
     "Verdict": "core.decide.actions",
     "Workload": "core.argo.replicaset",
     "decide": "core.decide.phases",
@@ -46,11 +46,11 @@ if TYPE_CHECKING:
     from steppin.core.decide.observed import Observed as Observed
     from steppin.core.decide.phases import Decision as Decision
     from steppin.core.decide.phases import decide as decide
-    from steppin.core.decide.reasons import Reason as Reason
-    from steppin.core.decide.reasons import State as State
     from steppin.core.pin.annotations import Pin as Pin
     from steppin.core.pin.errors import PinError as PinError
     from steppin.core.pin.limit import Limit as Limit
+    from steppin.core.pin.reasons import Reason as Reason
+    from steppin.core.pin.reasons import State as State
     from steppin.core.pin.resolve import resolve as resolve
     from steppin.core.pin.resolve import validate as validate
     from steppin.core.pin.rolloutpin import PinSpec as PinSpec

@@ -6,7 +6,7 @@ import click
 import pytest
 
 from steppin.cli.main import main
-from steppin.core.decide.reasons import Reason, State
+from steppin.core.pin.reasons import Reason, State
 from steppin.install.alerts import alert_rules
 from tests.support.files import CHART, ROOT, parse
 

@@ -7,7 +7,7 @@ import runpy
 
 import pytest
 
-from steppin.core.decide.reasons import Reason
+from steppin.core.pin.reasons import Reason
 from tests.integrations.support.cases import CASES, at_ten, resting
 from tests.support import states
 from tests.support.files import MANIFESTS, ROOT, documents, parse, run, write

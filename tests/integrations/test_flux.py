@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from steppin.cluster.resources import ROLLOUT_PINS
-from steppin.core.decide.reasons import Reason, State
 from steppin.core.decide.status import with_conditions
+from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 from tests.integrations.support.cases import CASES, FLUX_MOMENTS
 from tests.support import states

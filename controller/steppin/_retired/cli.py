@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from steppin.cli.options import repo as options
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.readiness import Readiness
-from steppin.core.decide.reasons import Reason
 from steppin.core.pin.positions import (
     current_index,
 )
+from steppin.core.pin.reasons import Reason
 from steppin.repo.git.repository import Repository
 from steppin.repo.sources.discovery import Finder
 

@@ -79,7 +79,7 @@ async def _play(
 
     from steppin.cli.report.demo import draw_commit, draw_state
     from steppin.cli.views import view_one
-    from steppin.core.decide.reasons import State
+    from steppin.core.pin.reasons import State
     from steppin.sandbox.gitops import NAMESPACE
     from steppin.sandbox.waiting import eventually
 

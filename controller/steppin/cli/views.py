@@ -16,9 +16,9 @@ from steppin.core.argo.analysis_run import metrics_of
 from steppin.core.argo.replicaset import ReplicaSet
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.readiness import Readiness, confirmed, reported
-from steppin.core.decide.reasons import Reason, State
 from steppin.core.model import Json
-from steppin.core.pin.rolloutpin import RolloutPinStatus
+from steppin.core.pin.reasons import Reason, State
+from steppin.core.pin.rolloutpin import record_in
 from steppin.kube.client import Client
 from steppin.kube.errors import Denied
 from steppin.kube.resources import REPLICA_SETS, key_of
@@ -106,7 +106,7 @@ async def _listed(
         own = tuple(filter(None, map(ReplicaSet.of, replica_sets[rollout.metadata.uid])))
         observed = Observed(rollout, companion_spec(pin), own, await find_workload(client, rollout))
         readiness = confirmed(observed, pin, now) if confirm else reported(observed, pin)
-        views.append(View(observed, pin.status if pin else RolloutPinStatus(), readiness))
+        views.append(View(observed, record_in(pin), readiness))
     return views, unreadable
 
 

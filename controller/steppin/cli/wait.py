@@ -53,7 +53,7 @@ def command(
     from steppin.cli.views import view_one
     from steppin.cluster.polling import poll
     from steppin.core.decide.readiness import unmet
-    from steppin.core.decide.reasons import State
+    from steppin.core.pin.reasons import State
 
     async def work(client: "Client") -> tuple[int, str]:
         where, last = namespace or client.namespace, "The API server has not answered."

@@ -10,7 +10,7 @@ from steppin.core.argo.replicaset import ReplicaSet, Workload
 from steppin.core.argo.rollout import Rollout
 from steppin.core.decide.observed import Observed
 from steppin.core.model import Json
-from steppin.core.pin.rolloutpin import RolloutPin, RolloutPinStatus
+from steppin.core.pin.rolloutpin import RolloutPin, RolloutPinStatus, record_in
 from steppin.kube.client import Client
 from steppin.kube.resources import REPLICA_SETS
 
@@ -23,7 +23,7 @@ class LiveRollout:
 
     @property
     def record(self) -> RolloutPinStatus:
-        return self.pin.status if self.pin else RolloutPinStatus()
+        return record_in(self.pin)
 
 
 async def read(client: Client, namespace: str, name: str) -> LiveRollout:

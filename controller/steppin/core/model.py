@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -69,3 +70,9 @@ def timestamp(moment: datetime) -> str:
 def quoted(text: str, limit: int = 80) -> str:
     """A user's value, fit to stand in a one-line message."""
     return json.dumps(text if len(text) <= limit else f"{text[:limit]}...", ensure_ascii=False)
+
+
+def some_of(names: Iterable[str], most: int = 3) -> str:
+    """The first few, and a count of the rest."""
+    unique = list(dict.fromkeys(names))
+    return ", ".join(unique[:most]) + f" and {len(unique) - most} more" * bool(unique[most:])

@@ -1,6 +1,6 @@
 """Prometheus alert rules. Each has a row in docs/runbook.md."""
 
-from steppin.core.decide.reasons import Reason
+from steppin.core.pin.reasons import Reason
 from steppin.install.options import RUNBOOK_URL
 from steppin.kube.resources import Json
 

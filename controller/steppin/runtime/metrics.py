@@ -17,7 +17,7 @@ from prometheus_client import (
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from steppin.core.decide.reasons import state_of
+from steppin.core.pin.reasons import state_of
 from steppin.core.pin.rolloutpin import RolloutPin
 from steppin.kube.errors import ApiError, Conflict, KubeError
 from steppin.kube.resources import Key

@@ -13,7 +13,6 @@ from steppin.core.argo.rollout import Metadata, Rollout
 from steppin.core.decide.actions import PatchStatus, SetMarker
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.phases import Decision, decide
-from steppin.core.decide.reasons import Reason
 from steppin.core.decide.status import (
     has_nothing_to_record,
     is_only_progress,
@@ -21,6 +20,7 @@ from steppin.core.decide.status import (
     with_failed_write,
     without_rollout,
 )
+from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import RolloutPin, RolloutPinStatus
 from steppin.kube.client import Client
 from steppin.kube.errors import Conflict, KubeError

@@ -7,10 +7,10 @@ from steppin.cluster.resources import ROLLOUT_PINS, ROLLOUTS
 from steppin.core import keys
 from steppin.core.argo.rollout import Metadata
 from steppin.core.decide.actions import Action, PatchStatus, SetClearance, SetDeadline, SetMarker
-from steppin.core.decide.reasons import Reason, State
 from steppin.core.decide.status import is_news
 from steppin.core.decide.wake_backoff import wake_patch
 from steppin.core.model import Json
+from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import Owner, PinSpec, RolloutPin, RolloutPinStatus
 from steppin.kube.client import Client
 from steppin.kube.errors import Conflict, KubeError

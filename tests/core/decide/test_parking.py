@@ -1,7 +1,7 @@
 """What the reconciler makes of a parked release, and of what stale writes leave of one."""
 
 from steppin.core.decide.phases import decide
-from steppin.core.decide.reasons import Reason
+from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 from tests.support.manifests import analysis, canary
 from tests.support.states import NOW, observed, parked, rollout, status

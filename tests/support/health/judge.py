@@ -11,10 +11,10 @@ from steppin.core.argo.rollout import Rollout
 from steppin.core.decide.actions import SetClearance, SetMarker
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.phases import decide
-from steppin.core.decide.reasons import Reason, State
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.ceiling import ceiling
 from steppin.core.pin.clearance import echo_of
+from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import PinSpec, RolloutPinStatus
 from tests.support.health import flux, lua
 

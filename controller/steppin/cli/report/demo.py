@@ -7,7 +7,7 @@ from rich.text import Text
 from steppin.cli.report.ladder import release_ladder
 from steppin.cli.report.output import plain
 from steppin.cli.report.status import View, pin_position
-from steppin.core.decide.reasons import State
+from steppin.core.pin.reasons import State
 
 _STATE_STYLES = {State.READY: "green", State.RECONCILING: "yellow", State.STALLED: "red"}
 _POD_STYLES = {"blue": "bright_blue", "green": "green", "red": "red"}

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from steppin.cli.report.ladder import of_the_pods, spell_pods
-from steppin.cli.report.output import some_of
 from steppin.core.argo.traffic import spell_duration, spell_percent
+from steppin.core.model import some_of
 from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.positions import pod_share
 from steppin.repo.check.rollout_rules import pin_error

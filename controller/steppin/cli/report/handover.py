@@ -8,7 +8,6 @@ from steppin.core import keys
 from steppin.core.argo.analysis_run import Metric
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.readiness import STALE
-from steppin.core.decide.reasons import Reason
 from steppin.core.pin.limit import FROZEN
 from steppin.core.pin.positions import (
     current_index,
@@ -17,6 +16,7 @@ from steppin.core.pin.positions import (
     position_at,
     stall_on_the_way,
 )
+from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import Outcome, Release, RolloutPinStatus
 
 _ROLL_BACK = "steppin rollback PATH --live --commit"

@@ -93,11 +93,6 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def some_of(names: Iterable[str], most: int = 3) -> str:
-    unique = list(dict.fromkeys(names))
-    return ", ".join(unique[:most]) + f" and {len(unique) - most} more" * bool(unique[most:])
-
-
 class Failure(click.ClickException):
     def __init__(self, error: object, exit_code: int = 1) -> None:
         super().__init__("\n".join(map(plain, str(error).split("\n"))))

@@ -22,7 +22,6 @@ from steppin.core.argo.analysis_run import Metric
 from steppin.core.argo.traffic import NO_TRAFFIC, spell_percent
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.readiness import STALE, Liveness, Readiness
-from steppin.core.decide.reasons import Reason, State
 from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.limit import FROZEN
 from steppin.core.pin.positions import (
@@ -33,6 +32,7 @@ from steppin.core.pin.positions import (
     current_share,
     pinned_index,
 )
+from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 
 _COLOURS = {State.READY: "green", State.RECONCILING: "yellow", State.STALLED: "red"}

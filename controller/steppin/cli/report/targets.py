@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from steppin.cli.report.output import plain, some_of, table
-from steppin.core.model import Json
+from steppin.cli.report.output import plain, table
+from steppin.core.model import Json, some_of
 from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import Finder

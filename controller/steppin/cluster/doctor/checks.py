@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 
-from steppin.cluster.doctor.diagnosis import REINSTALL, Diagnosis, fail, ok, skip, some, warn
+from steppin.cluster.doctor.diagnosis import REINSTALL, Diagnosis, fail, ok, skip, warn
 from steppin.cluster.doctor.facts import Facts
 from steppin.cluster.doctor.health_checks import check_health_checks
 from steppin.cluster.doctor.policy_checks import check_policies
@@ -12,6 +12,7 @@ from steppin.cluster.doctor.setup import container_of, identity_of, webhooks_of
 from steppin.cluster.doctor.webhook_checks import check_certificate, check_gate, check_webhooks
 from steppin.cluster.installation import OLDEST_ARGO, OLDEST_KUBERNETES, WRONG_ARGO_IDENTITY
 from steppin.cluster.preflight import CRD_REMEDIES, crd_name
+from steppin.core.model import some_of
 from steppin.core.pin.crd import rollout_pin_crd
 from steppin.kube.resources import Json, key_of
 
@@ -163,7 +164,7 @@ def _check_namespaces(facts: Facts) -> Diagnosis:
     chosen = facts.setup.namespaces
     if unwatched := ["/".join(key) for key in facts.pinned if chosen and key[0] not in chosen]:
         return fail(
-            f"Pinned where steppin does not look, so not held: {some(unwatched)}.",
+            f"Pinned where steppin does not look, so not held: {some_of(unwatched)}.",
             "Add the namespace with --watch-namespace (in Helm, watchNamespaces).",
         )
     return ok(f"Every pinned Rollout is watched ({len(facts.pinned)}).")

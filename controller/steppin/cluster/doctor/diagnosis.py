@@ -30,8 +30,3 @@ def warn(message: str, remedy: str) -> Diagnosis:
 
 def fail(message: str, remedy: str) -> Diagnosis:
     return Diagnosis("fail", message, remedy)
-
-
-def some(names: list[str]) -> str:
-    rest = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return ", ".join(names[:3]) + rest

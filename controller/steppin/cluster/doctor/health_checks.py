@@ -2,10 +2,11 @@
 
 import hashlib
 
-from steppin.cluster.doctor.diagnosis import Diagnosis, ok, skip, some, warn
+from steppin.cluster.doctor.diagnosis import Diagnosis, ok, skip, warn
 from steppin.cluster.doctor.facts import Facts
 from steppin.cluster.doctor.health_digests import DIGESTS
 from steppin.core import keys
+from steppin.core.model import some_of
 
 
 def digest_of(script: str) -> str:
@@ -24,10 +25,10 @@ def check_health_checks(facts: Facts) -> Diagnosis:
             (current if same else stale).append(settings["metadata"]["namespace"])
     if stale:
         return warn(
-            f"The health checks in the argocd-cm of {some(stale)} are not this version's. Older "
+            f"The health checks in the argocd-cm of {some_of(stale)} are not this version's. Older "
             "ones can take a held release for one that is still on its way.",
             "Apply manifests/argocd of this version to Argo CD.",
         )
     if not current:
         return skip("Argo CD has none of steppin's health checks. They are in manifests/argocd.")
-    return ok(f"Those in the argocd-cm of {some(current)} are this version's.")
+    return ok(f"Those in the argocd-cm of {some_of(current)} are this version's.")

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
-from steppin.cluster.doctor.diagnosis import REINSTALL, Diagnosis, fail, ok, skip, some
+from steppin.cluster.doctor.diagnosis import REINSTALL, Diagnosis, fail, ok, skip
 from steppin.cluster.doctor.facts import POLICIES, Facts
 from steppin.core.admission.policies import (
     BREAK_GLASS_GROUPS,
@@ -13,6 +13,7 @@ from steppin.core.admission.policies import (
     own_writes_policy,
     pin_writers_policy,
 )
+from steppin.core.model import some_of
 from steppin.kube.resources import Json
 
 
@@ -29,7 +30,7 @@ def check_policies(facts: Facts) -> Diagnosis:
         argos = setup.argo_identity, *setup.other_argo_identities
         wanted += pin_writers_policy(writers, groups, argos, setup.identity, setup.namespaces)
     if differences := [found for each in wanted for found in _differences(present, each)]:
-        return fail(f"Not what this version would install: {some(differences)}.", REINSTALL)
+        return fail(f"Not what this version would install: {some_of(differences)}.", REINSTALL)
 
     confined = "steppin's account is confined to its own fields."
     if not has_writers:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from cryptography import x509
 
-from steppin.cluster.doctor.diagnosis import REINSTALL, Diagnosis, fail, ok, skip, some, warn
+from steppin.cluster.doctor.diagnosis import REINSTALL, Diagnosis, fail, ok, skip, warn
 from steppin.cluster.doctor.facts import Facts
 from steppin.cluster.doctor.setup import chooses_namespaces, chosen_namespaces, webhooks_of
 from steppin.cluster.gate_probe import GATE_MISSING
 from steppin.core.admission.webhooks import CONFIGURATION_NAME, webhook_configurations
+from steppin.core.model import some_of
 from steppin.kube.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, Json
 
 _COMPARED = ("rules", "matchConditions", "failurePolicy", "sideEffects")
@@ -46,13 +47,13 @@ def check_webhooks(facts: Facts) -> Diagnosis:
         for difference in _differences(present.get(hook["name"]), hook, setup.home)
     ]
     if differences:
-        return fail(f"Not what this version would install: {some(differences)}.", REINSTALL)
+        return fail(f"Not what this version would install: {some_of(differences)}.", REINSTALL)
     if narrowed := [name for name, hook in present.items() if _has_other_selectors(hook)]:
         return warn(
-            f"Something has added selectors to {some(narrowed)}.",
+            f"Something has added selectors to {some_of(narrowed)}.",
             "Make sure that they leave out no pinned Rollout. Some managed clusters add their own.",
         )
-    where = f"in {some([*setup.namespaces])}" if setup.namespaces else "in every namespace"
+    where = f"in {some_of([*setup.namespaces])}" if setup.namespaces else "in every namespace"
     return ok(f"All {len(present)} are as this version installs them, {where}.")
 
 
@@ -81,7 +82,7 @@ def check_certificate(facts: Facts) -> Diagnosis:
         return skip("There are no webhooks to hold a CA bundle.")
     bundles = {hook["name"]: _certificates(hook) for hook in hooks}
     if empty := [name for name, certificates in bundles.items() if not certificates]:
-        return fail(f"No CA bundle is in {some(empty)}.", _CERTIFICATE_REMEDY)
+        return fail(f"No CA bundle is in {some_of(empty)}.", _CERTIFICATE_REMEDY)
 
     def expiry(certificate: x509.Certificate) -> float:
         return certificate.not_valid_after_utc.timestamp()

@@ -8,9 +8,9 @@ from steppin.core import keys
 from steppin.core.argo.replicaset import ReplicaSet
 from steppin.core.argo.rollout import Status
 from steppin.core.decide.observed import Observed
-from steppin.core.decide.reasons import Reason
 from steppin.core.model import Json, timestamp
 from steppin.core.pin.limit import Limit
+from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 
 OLD_PODS_SECONDS = 60

@@ -15,10 +15,10 @@ from steppin.core.decide.actions import (
     lift_pauses,
     promote_fully,
 )
-from steppin.core.decide.reasons import Reason
 from steppin.core.decide.shortage import short_of_new_pods
 from steppin.core.model import timestamp
 from steppin.core.pin.limit import PREVIEW, PROMOTE
+from steppin.core.pin.reasons import Reason
 from steppin.core.pin.resolve import spell
 
 HELD_DEADLINE = keys.NEVER

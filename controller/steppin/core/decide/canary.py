@@ -25,7 +25,6 @@ from steppin.core.decide.actions import (
     pauses_without,
     unpark,
 )
-from steppin.core.decide.reasons import Reason
 from steppin.core.decide.shortage import (
     short_of_new_pods,
     short_of_stable_pods,
@@ -34,6 +33,7 @@ from steppin.core.decide.shortage import (
 from steppin.core.model import Json, timestamp
 from steppin.core.pin.limit import resting_index
 from steppin.core.pin.parking import delays_analysis, parking_index, parking_pauses
+from steppin.core.pin.reasons import Reason
 
 _NO_ANALYSIS_YET = " The background analysis does not start until the pin is raised."
 

@@ -3,7 +3,7 @@
 from steppin.core.decide.actions import PatchStatus, Situation, Verdict, expedite, lift_our_pause
 from steppin.core.decide.bluegreen import hold_at_promote, kept_version
 from steppin.core.decide.overrides import story_of
-from steppin.core.decide.reasons import Reason
+from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import ReleaseKind
 
 _NEXT_TIME = "The pin applies to the next release."

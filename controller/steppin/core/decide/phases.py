@@ -18,11 +18,11 @@ from steppin.core.decide.bluegreen import give_deadline_back, keep_old_pods, wit
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.precedence import as_reported, leave_to_argo
 from steppin.core.decide.progress import judge_progress, wait_for_argo
-from steppin.core.decide.reasons import Reason, State
 from steppin.core.decide.rollback import is_returning
 from steppin.core.decide.settling import MarkerPlan, plan_marker
 from steppin.core.decide.status import describe
 from steppin.core.pin.limit import END
+from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 
 

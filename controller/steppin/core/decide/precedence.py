@@ -5,9 +5,9 @@ from dataclasses import replace
 from steppin.core.decide.actions import Situation, Verdict, lift_our_pause
 from steppin.core.decide.approvals import awaits_rest_of_commit
 from steppin.core.decide.overrides import story_of
-from steppin.core.decide.reasons import Reason, State
 from steppin.core.decide.settling import MarkerPlan
 from steppin.core.pin.approval import ApprovalState
+from steppin.core.pin.reasons import Reason, State
 
 _PAST_ANALYSES = (Reason.ROLLING_BACK, Reason.WAITING_FOR_ARGO, Reason.ABORTED)
 _LIKE_HALF_A_COMMIT = (

@@ -6,10 +6,10 @@ from steppin.core.decide.bluegreen import judge_blue_green
 from steppin.core.decide.canary import judge_canary
 from steppin.core.decide.finished import judge_finished, rolled_back
 from steppin.core.decide.observed import TRUST_SECONDS, Observed
-from steppin.core.decide.reasons import Reason
 from steppin.core.decide.retry import judge_aborted
 from steppin.core.decide.rollback import FastRollback, displaced_stable, fast_rollback_to
 from steppin.core.pin.limit import FROZEN, NOW
+from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 from steppin.core.pin.syntax import WORDS
 

@@ -7,11 +7,11 @@ from datetime import datetime
 from steppin.core.decide.history import MAX_IMAGES
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.phases import decide
-from steppin.core.decide.reasons import Reason, State, state_of
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import PinError
+from steppin.core.pin.reasons import Reason, State, state_of
 from steppin.core.pin.resolve import resolve
-from steppin.core.pin.rolloutpin import RolloutPin, RolloutPinStatus
+from steppin.core.pin.rolloutpin import RolloutPin, record_in
 
 STALE = "StatusStale"
 _NO_ANSWER = "steppin has not reported on the latest change yet. If this lasts, is it running?"
@@ -52,7 +52,7 @@ def confirmed(scene: Observed, pin: RolloutPin | None, now: datetime) -> Readine
     may have retried an abort.
     """
     said = reported(scene, pin)
-    verdict = decide(scene, pin.status if pin else RolloutPinStatus(), now).verdict
+    verdict = decide(scene, record_in(pin), now).verdict
     seen = Readiness(verdict.reason.state, verdict.reason, verdict.message)
     if pin is None and said.reason == Reason.UNPINNED:
         return seen

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from steppin.core.decide.actions import PatchStatus, Situation, Verdict
-from steppin.core.decide.reasons import Reason
+from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 
 

@@ -5,8 +5,8 @@ from steppin.core.argo.routing import stable_carries, stable_pods_needed, weight
 from steppin.core.argo.traffic import percent, weight_at
 from steppin.core.decide.actions import OLD_PODS_SECONDS, Situation, Verdict, countdown
 from steppin.core.decide.observed import Observed
-from steppin.core.decide.reasons import Reason
 from steppin.core.pin.limit import FROZEN
+from steppin.core.pin.reasons import Reason
 
 
 def short_of_new_pods(at: Situation, message: str, *, awaits_argo: bool = False) -> Verdict:

@@ -7,10 +7,10 @@ from steppin.core.argo.traffic import spell_percent
 from steppin.core.decide.actions import Situation, Verdict
 from steppin.core.decide.history import MAX_IMAGES
 from steppin.core.decide.observed import Observed
-from steppin.core.decide.reasons import READY_STATUS, Reason, State, state_of
 from steppin.core.model import timestamp
 from steppin.core.pin.limit import FROZEN
 from steppin.core.pin.positions import current_share, pinned_index
+from steppin.core.pin.reasons import READY_STATUS, Reason, State, state_of
 from steppin.core.pin.resolve import resolve
 from steppin.core.pin.rolloutpin import KIND, PinCondition, RolloutPin, RolloutPinStatus
 

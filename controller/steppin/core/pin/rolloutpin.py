@@ -14,6 +14,7 @@ from steppin.core.argo.rollout import Metadata
 from steppin.core.model import Model
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.approval import Approval
+from steppin.core.pin.reasons import Reason
 
 VERSION = "v1alpha1"
 API_VERSION = f"{keys.GROUP}/{VERSION}"
@@ -232,7 +233,7 @@ class RolloutPinStatus(Model):
     def held_since(self) -> str | None:
         """Also while the hold is short of a pod."""
         ready = self.ready
-        if ready and ready.reason == "Held":
+        if ready and ready.reason == Reason.HELD:
             return self.arrived_at or ready.last_transition_time
         return self.arrived_at if self.open_release else None
 
@@ -285,3 +286,8 @@ class RolloutPin(Model):
     metadata: PinMetadata = Field(default_factory=PinMetadata)
     spec: PinSpec = Field(default_factory=PinSpec)
     status: RolloutPinStatus = Field(default_factory=RolloutPinStatus)
+
+
+def record_in(pin: RolloutPin | None) -> RolloutPinStatus:
+    """Empty for a Rollout that has no RolloutPin."""
+    return pin.status if pin else RolloutPinStatus()

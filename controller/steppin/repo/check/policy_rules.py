@@ -13,10 +13,21 @@ from steppin.repo.sources.waves import Waves, spell_cycle
 _KNOWN_ONCE_RENDERED = ("name", "namespace", "target")
 
 
-def check_policy(
-    waves: Waves, rollouts: Iterable[DesiredRollout] = (), fault: Code = Code.IDLE_RULE
-) -> Iterator[Finding]:
-    """By default only warnings, so that a required `check` never stops a rollback."""
+def check_policy(waves: Waves, rollouts: Iterable[DesiredRollout] = ()) -> Iterator[Finding]:
+    """Only warnings, so that a required `check` never stops a rollback."""
+    yield from _check_rules(waves, Code.IDLE_RULE)
+    yield from _check_cycles(waves, rollouts, Code.IDLE_RULE)
+
+
+def check_edited_policy(waves: Waves) -> Iterator[Finding]:
+    """The pull request that breaks a policy is the place to mend it, so these are errors."""
+    awaited = (each.after for each in waves.finder.config.rules.listed if each.after)
+    rollouts = (each for selector in awaited for each in waves.matching(selector))
+    yield from _check_rules(waves, Code.INVALID_POLICY)
+    yield from _check_cycles(waves, rollouts, Code.INVALID_POLICY)
+
+
+def _check_rules(waves: Waves, fault: Code) -> Iterator[Finding]:
     config = waves.finder.config
     if error := config.rules.error:
         place = error.place or waves.finder.tree.place(config.path or "")
@@ -25,10 +36,13 @@ def check_policy(
         for key, selector in (("match", rule.match), ("after", rule.after)):
             if selector and not _matches_any(waves, selector):
                 yield Finding(Code.IDLE_RULE, rule.place, f"`{key}: {selector}` matches no target.")
+
+
+def _check_cycles(
+    waves: Waves, rollouts: Iterable[DesiredRollout], fault: Code
+) -> Iterator[Finding]:
     # What cannot be read has a finding of its own, when it is checked or planned.
     with suppress(RepoError):
-        if fault is not Code.IDLE_RULE:
-            rollouts = [e for r in config.rules.listed if r.after for e in waves.matching(r.after)]
         rings = {frozenset(ring): (each, ring) for each in rollouts if (ring := waves.cycle(each))}
         for desired, ring in rings.values():
             rule = next(each for each in waves.rules_for(desired) if each.after)

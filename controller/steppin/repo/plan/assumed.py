@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from steppin.core.decide.reasons import State
 from steppin.core.decide.rollback import FastRollback, VersionHistory, fast_rollback
 from steppin.core.pin.approval import Approval
 from steppin.core.pin.limit import PREVIEW, PROMOTE
@@ -15,6 +14,7 @@ from steppin.core.pin.positions import (
     stall_on_the_way,
     unpinned_index,
 )
+from steppin.core.pin.reasons import State
 from steppin.repo.plan.live import LiveState
 from steppin.repo.sources.desired import DesiredRollout
 

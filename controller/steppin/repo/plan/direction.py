@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from steppin.core.argo.rollout import Rollout
-from steppin.core.decide.reasons import Reason, State
 from steppin.core.pin.limit import Limit
 from steppin.core.pin.positions import held_index, position_at
+from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.resolve import resolve
 from steppin.repo.plan.assumed import AssumedState
 from steppin.repo.plan.change import Change, ChangeKind

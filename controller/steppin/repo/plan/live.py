@@ -8,9 +8,9 @@ from pydantic import AwareDatetime
 
 from steppin.core.argo.analysis_run import Metric
 from steppin.core.decide.observed import Observed
-from steppin.core.decide.reasons import Reason, State
 from steppin.core.model import Model
 from steppin.core.pin.approval import ApprovalState
+from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import Outcome, Release, RolloutPinStatus
 from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.sources.config import Config

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from steppin.repo.check.findings import Code, Finding, Strictness
-from steppin.repo.check.policy_rules import check_policy
+from steppin.repo.check.policy_rules import check_edited_policy, check_policy
 from steppin.repo.check.rollout_rules import check_all, check_rollout, pin_error
 from steppin.repo.check.sight import empty_targets
 from steppin.repo.errors import MissingObject, RepoError
@@ -127,9 +127,8 @@ class Planner:
         rows = replace(self, config=present)._rows(changes, unreadable, earlier_config)
         rows = self._reviewed(rows, old, new)
         if (rows or present.path in changed) and not any(each.is_way_out for each in rows):
-            # The pull request that breaks a policy is the place to mend it.
-            fault = Code.INVALID_POLICY if present.path in changed else Code.IDLE_RULE
-            findings += check_policy(Waves(new), fault=fault)
+            check = check_edited_policy if present.path in changed else check_policy
+            findings += check(Waves(new))
         if rows and self.repository.shallow:
             message = "This is a shallow clone, so a revert may be taken for a new release."
             findings.append(

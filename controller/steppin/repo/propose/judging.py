@@ -10,7 +10,7 @@ from steppin.repo.plan.rulebook import Rulebook
 from steppin.repo.plan.timeline import recent_states
 from steppin.repo.propose import verdicts
 from steppin.repo.propose.items import Item, is_proposal, items_in
-from steppin.repo.propose.verdicts import Due, TargetVerdict
+from steppin.repo.propose.verdicts import Due, TargetVerdict, Verdicts
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.selection import ENVIRONMENT_LABELS, labels_of
 from steppin.repo.sources.waves import Waves
@@ -19,13 +19,10 @@ from steppin.repo.sources.waves import Waves
 _SKEW = timedelta(days=1)
 _WITH_NO_RECORD = timedelta(days=365)
 
-Verdicts = dict[DesiredRollout, TargetVerdict]
 
-
-def judge(
-    book: Rulebook, reader: Reader, targets: Sequence[DesiredRollout]
-) -> tuple[Verdicts, Readings]:
-    waves, config = book.waves, book.waves.finder.config
+def judge(book: Rulebook, targets: Sequence[DesiredRollout]) -> tuple[Verdicts, Readings]:
+    waves, config, reader = book.waves, book.waves.finder.config, book.reader
+    assert reader is not None
     from_git = {each: verdicts.by_git(each) for each in targets}
     readings = reader(config, [each for each in targets if not from_git[each]])
 

@@ -24,7 +24,7 @@ from steppin.repo.plan.planner import Plan, Planner
 from steppin.repo.plan.timeline import recent_states, source_of
 from steppin.repo.plan.wording import commit_subject
 from steppin.repo.propose.items import BRANCH_PREFIX, Item
-from steppin.repo.propose.verdicts import Due, TargetVerdict, failed
+from steppin.repo.propose.verdicts import Due, TargetVerdict, Verdicts, failed
 from steppin.repo.propose.ways_back import WaysBack
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import overlap
@@ -49,15 +49,27 @@ class Proposal:
         return f"{BRANCH_PREFIX}{self.due}-{name}-{digest([base, sorted(self.items)])[:8]}"
 
 
+def proposals_for(
+    repository: Repository,
+    sha: str,
+    waves: Waves,
+    reader: Reader,
+    readings: Readings,
+    verdicts: Verdicts,
+) -> tuple[list[Proposal], Verdicts]:
+    """With the verdicts corrected, since an edit can show that a target is not due after all."""
+    proposer = _Proposer(repository, sha, waves, reader, readings, dict(verdicts))
+    return proposer.proposals(), proposer.verdicts
+
+
 @dataclass
-class Proposer:
+class _Proposer:
     repository: Repository
     sha: str
     waves: Waves
     reader: Reader
     readings: Readings
-    verdicts: dict[DesiredRollout, TargetVerdict]
-    """One that turns out not to be due after all is corrected here."""
+    verdicts: Verdicts
 
     def proposals(self) -> list[Proposal]:
         rollbacks = self._rollbacks()

@@ -1,7 +1,7 @@
 """One pass of `propose`. Whatever step it is killed at, the next finds what is left to do."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from steppin.repo.check.findings import Finding, has_errors
 from steppin.repo.check.policy_rules import check_policy
@@ -17,9 +17,9 @@ from steppin.repo.plan.rulebook import Rulebook
 from steppin.repo.propose import verdicts
 from steppin.repo.propose.actions import ForgeAction, TargetNow, Verb, actions_for
 from steppin.repo.propose.items import Item, is_proposal, items_in, target_key
-from steppin.repo.propose.judging import Verdicts, judge, proposed_elsewhere, turned_down
-from steppin.repo.propose.proposals import Proposer
-from steppin.repo.propose.verdicts import Due, TargetVerdict
+from steppin.repo.propose.judging import judge, proposed_elsewhere, turned_down
+from steppin.repo.propose.proposals import proposals_for
+from steppin.repo.propose.verdicts import Due, TargetVerdict, Verdicts
 from steppin.repo.sources.discovery import Finder
 from steppin.repo.sources.waves import Waves
 
@@ -32,12 +32,12 @@ class ActionResult:
     problem: str | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class RunResult:
     finder: Finder
     verdicts: Verdicts
     findings: Sequence[Finding]
-    done: list[ActionResult] = field(default_factory=list)
+    done: Sequence[ActionResult] = ()
 
     @property
     def has_failed(self) -> bool:
@@ -66,33 +66,35 @@ class Run:
         self.repository.base = f"refs/heads/{base}"
         finder = finder_in(Edited(Snapshot.of(self.repository, sha), {}))
         found, waves = survey(finder, (), selector), Waves(finder)
-        findings = (*found.findings, *check_policy(waves, found.targets))
-        book = Rulebook(self.repository, sha, waves, self.reader)
-        judged, readings = judge(book, self.reader, found.targets)
-        # The result shares `judged`, which the next three lines correct in place.
-        result = RunResult(finder, judged, finder.config.policy.apply(findings))
-
-        judged |= proposed_elsewhere(judged, known, _targets(result, selector, known))
+        findings = finder.config.policy.apply(
+            (*found.findings, *check_policy(waves, found.targets))
+        )
+        judged, readings = judge(Rulebook(self.repository, sha, waves, self.reader), found.targets)
+        mine = _targets(RunResult(finder, judged, findings), selector, known)
+        judged |= proposed_elsewhere(judged, known, mine)
         judged |= turned_down(judged, readings, self.forge, known, base) if self.forge else {}
-        proposals = Proposer(self.repository, sha, waves, self.reader, readings, judged).proposals()
+        proposals, judged = proposals_for(
+            self.repository, sha, waves, self.reader, readings, judged
+        )
+        result = RunResult(finder, judged, findings)
         if not (proposals or known):
             return result
 
         present = [each for each in self._listed() if is_proposal(each, base)]
         names = [*(each.branch(base) for each in proposals), *(each.branch for each in present)]
         branches, raced = self.remote.branches(names, sha), _raced(known, present)
-        targets = _targets(result, selector, present)
-        for action in actions_for(proposals, present, branches, targets, base):
+
+        def attempt(action: ForgeAction) -> ActionResult:
+            if any(each.target in raced for each in action.items):
+                return ActionResult(_given_way(action))
             try:
-                if any(each.target in raced for each in action.items):
-                    result.done.append(ActionResult(_given_way(action)))
-                else:
-                    result.done.append(
-                        ActionResult(self._do(action, base, sha, branches.get(action.branch)))
-                    )
+                return ActionResult(self._do(action, base, sha, branches.get(action.branch)))
             except RepoError as error:
-                result.done.append(ActionResult(action, str(error)))
-        return result
+                return ActionResult(action, str(error))
+
+        targets = _targets(result, selector, present)
+        actions = actions_for(proposals, present, branches, targets, base)
+        return replace(result, done=[attempt(each) for each in actions])
 
     def _listed(self) -> list[PullRequest]:
         return self.forge.open_pull_requests() if self.forge else []

@@ -6,9 +6,9 @@ from datetime import datetime
 from enum import StrEnum
 
 from steppin.core.decide.readiness import STALE
-from steppin.core.decide.reasons import Reason, State
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.positions import next_pin
+from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import Outcome
 from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.plan.live import (
@@ -44,6 +44,9 @@ class TargetVerdict:
     @property
     def is_due(self) -> bool:
         return self.due in (Due.PROMOTION, Due.ROLLBACK)
+
+
+Verdicts = dict[DesiredRollout, TargetVerdict]
 
 
 def failed(problem: object) -> TargetVerdict:

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from steppin.core.model import quoted
+from steppin.core.model import quoted, some_of
 from steppin.repo.errors import ArgumentError
 from steppin.repo.git.tree import Tree, is_under, with_ancestors
 from steppin.repo.sources import globs
@@ -44,10 +44,9 @@ class Finder:
         if found := self._by_name(argument):
             return [replace(each, named=not globs.is_pattern(argument)) for each in found]
         names = self.names()
-        more = f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else ""
         raise ArgumentError(
             f"there is no file, folder or target {quoted(argument, 300)}"
-            + (f". The targets are {', '.join(names[:_NAMES_SHOWN])}{more}." if names else "")
+            + (f". The targets are {some_of(names, _NAMES_SHOWN)}." if names else "")
             + "".join(f"\n{each.place}: {each.message}" for each in self.problems([""])[:1])
         )
 

@@ -12,7 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.scanner import Scanner, ScannerError
 
-from steppin.core.model import quoted
+from steppin.core.model import quoted, some_of
 from steppin.repo.errors import Place, RepoError
 from steppin.repo.yaml.scalars import plain_value
 
@@ -186,8 +186,7 @@ def differing(one: Any, other: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPat
 
 
 def spell_differences(one: Any, other: Any) -> str:
-    paths = [".".join(map(str, each)) for each, _ in differing(one, other)]
-    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if paths[5:] else "")
+    return some_of((".".join(map(str, each)) for each, _ in differing(one, other)), 5)
 
 
 @lru_cache(maxsize=1024)

@@ -17,7 +17,7 @@ from steppin.core.admission.webhooks import PROBE, PROBE_ANSWER
 from steppin.core.argo.rollout import Rollout, Status
 from steppin.core.decide.observed import Observed
 from steppin.core.model import Json, Model
-from steppin.core.pin.rolloutpin import RolloutPinStatus
+from steppin.core.pin.rolloutpin import RolloutPinStatus, record_in
 from steppin.kube.client import Client
 from steppin.kube.errors import KubeError
 from steppin.kube.resources import Key
@@ -151,15 +151,13 @@ class Admission:
         if not (obj and isinstance(rollout, Rollout) and _may_guard(rollout, selected)):
             return None
         pin = await find_pin(self._client, *key)
-        return await observe(
-            self._client, obj, rollout, pin
-        ), pin.status if pin else RolloutPinStatus()
+        return await observe(self._client, obj, rollout, pin), record_in(pin)
 
     def _from_cache(self, key: Key) -> tuple[Observed, RolloutPinStatus] | None:
         rollout, pin = self._caches.rollouts.get(key), self._caches.pins.get(key)
         if not isinstance(rollout, Rollout):
             return None
-        return self._caches.scene_of(rollout, pin), pin.status if pin else RolloutPinStatus()
+        return self._caches.scene_of(rollout, pin), record_in(pin)
 
 
 def _may_guard(rollout: Rollout, selected: str) -> bool:

@@ -8,7 +8,8 @@ from steppin.cli.report.comment.risk import label
 from steppin.cli.report.comment.verdict import ERROR, HIGH_RISK, WARNING, WAY_OUT
 from steppin.cli.report.evidence import is_troubled, is_unseen
 from steppin.cli.report.facts import arrow
-from steppin.cli.report.output import count, literal, markdown, shortened, some_of
+from steppin.cli.report.output import count, literal, markdown, shortened
+from steppin.core.model import some_of
 from steppin.repo.check.findings import has_errors
 from steppin.repo.plan.live import LiveState
 from steppin.repo.plan.planner import Row

@@ -12,7 +12,8 @@ from steppin.cli.report.comment.verdict import extent, verdict, was_asked
 from steppin.cli.report.evidence import evidence
 from steppin.cli.report.facts import facts
 from steppin.cli.report.ladder import draw
-from steppin.cli.report.output import count, fenced, markdown, shortened, some_of
+from steppin.cli.report.output import count, fenced, markdown, shortened
+from steppin.core.model import some_of
 from steppin.repo.plan.planner import Plan, Row
 from steppin.repo.plan.wording import summary
 
