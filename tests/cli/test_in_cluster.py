@@ -290,13 +290,39 @@ async def test_init_moves_no_traffic_of_a_release_in_flight(app, repo, pause, pr
     said = (await app.steppin("init", "--live", "--commit")).stdout
     await app.sync(repo.read())
 
-    assert ("approved where it stands" in said) is promoted
+    assert "approved where it stands" in said
     reason = "Held" if pause == "{}" else "TimedPause"
     await eventually(lambda: status_of(app), lambda now: now["reason"] == reason, what=reason)
     assert ((await status_of(app))["traffic"], await app.pods()) == (
         "40%" if promoted else "20%",
         pods,
     )
+
+    repo.git("revert", "--no-edit", "HEAD~1")
+    assert "Roll back web to web:1 at once" in steppin("plan", "--base", "HEAD~1").stdout
+    await app.sync(repo.read())
+    await arrives(app, "--image", "web:1")
+    assert (await status_of(app))["traffic"] == "100%"
+
+
+async def test_a_release_that_finished_before_its_first_pin_is_rolled_back_as_advised(app, repo):
+    for text in (V1(), V2()):
+        repo.commit(text)
+        await app.sync(text)
+        await app.reaches(phase="Healthy" if text == V1() else "Paused")
+    await app.set_status(promoteFull=True)
+    await app.reaches(phase="Healthy")
+    await app.steppin("init", "--live", "--commit")
+    await app.sync(repo.read())
+    await arrives(app)
+
+    assert "`steppin promote PATH now`" in steppin("rollback", "web.yaml", "--commit").stdout
+    await app.sync(repo.read())
+    assert "Held at step 0" in await arrives(app, "--image", "web:1")
+    steppin("promote", "web.yaml", "now", "--commit")
+    await app.sync(repo.read())
+    await arrives(app, "--pin", "now")
+    assert (await status_of(app))["traffic"] == "100%"
 
 
 async def test_a_live_rollback_plans_from_where_the_cluster_is(app, repo):

@@ -352,6 +352,25 @@ def test_a_new_patch_leaves_the_image_revertible(repo):
     assert "# Set by a bot.\nimages:" in repo.read("prod/kustomization.yaml")
 
 
+@pytest.mark.parametrize("command", [("init",), ("set", "chart", "20%")])
+def test_a_first_pin_in_values_leaves_the_image_revertible(repo, command):
+    for tag in ("v1", "v2"):
+        repo.commit(chart() | {"chart/values.yaml": f"# Ours.\nreplicas: 2\ntag: {tag}\n"})
+    steppin(*command, "--commit")
+    repo.git("revert", "--no-edit", "HEAD~1")
+    assert (images(), pins()) == ({"chart": "web:v1"}, {"chart": "20%"})
+
+
+def test_init_says_when_it_cannot_keep_away_from_the_image(repo):
+    repo.commit(chart() | {"chart/values.yaml": "tag: v1\n"})
+    assert "`git revert` of the release will conflict" in steppin("init").stdout
+
+
+def test_unset_names_the_approval_that_it_removes(repo):
+    repo.commit(rollout("20%", "web:2", approved="80% web:2"))
+    assert "Its approval goes too: 80% web:2" in steppin("unset", "web.yaml").stdout
+
+
 def test_steps_that_another_target_shares_get_no_pauses(repo):
     repo.commit(fleet(pin="20%", strategy=canary("- setWeight: 20\n- setWeight: 50\n", ROUTED)))
     assert "shared with api-dev" in steppin("init", "api-prod", "--add-pauses").stdout

@@ -54,6 +54,13 @@ STORIES = {
         "20%",
         ["slow-rollback"],
     ),
+    "revert of a release adopted in flight": (
+        (V1(), V2(), V2("20%", approved="40% web:2"), V1("20%", approved="40% web:2")),
+        "roll back",
+        "60%",
+        "100%",
+        [],
+    ),
     "retry": ((*HELD, V2("20%", retry="a")), "retry", "0%", "20%", []),
     "hotfix": ((V1("20%"), V2("now", forImages="web:2")), "new release", "0%", "100%", ["hotfix"]),
     "old pin": ((*HELD, V2("80%"), V3("80%")), "new release", "0%", "80%", ["old-pin"]),

@@ -1,5 +1,7 @@
 """What `plan` takes for a version, a move and a promotion."""
 
+from functools import partial
+
 import pytest
 
 from tests.support.commands import changes, codes, findings, moves, steppin
@@ -45,6 +47,27 @@ def test_a_first_pin_says_what_it_does_to_a_release_in_flight(repo):
     change = repo.plan(V1(), V2(), V2("0"))
     assert (change["kind"], codes(change)) == ("first pin", ["first-pin"])
     assert "One in flight goes to 20%" in change["summary"]
+
+
+@pytest.mark.parametrize("pins", [(None,), ("20%",), ("20%", "end")])
+def test_a_rollback_past_the_first_pin_says_that_its_pace_is_not_known(repo, pins):
+    change = repo.plan(V1(), V2(), *(V2(each) for each in pins if each), V1(pins[0]))
+    assert "either at once or step by step to 20%" in change["summary"]
+    assert "finished with no pin" in change["unknowns"][0]
+    (finding,) = change["findings"]
+    assert ("promote PATH now" if pins[0] else "promote --full") in finding["remedy"]
+
+
+def test_a_rollback_of_a_release_that_cannot_have_waited_is_known_to_be_slow(repo):
+    v1, v2 = (partial(each, strategy=canary("- setWeight: 20\n")) for each in (V1, V2))
+    change = repo.plan(v1(), v2(), v2("20%"), v1("20%"))
+    assert change["summary"] == "Roll back web to web:1, step by step to 20% and hold."
+    assert "did not see this version" in change["findings"][0]["message"]
+
+
+def test_a_version_that_was_adopted_in_flight_is_not_rolled_back_to(repo):
+    repo.commit(V1(), V2(), *(each("20%", approved="20% web:2") for each in (V2, V3)))
+    assert "Roll back web to web:1 at once" in steppin("rollback", "web.yaml").stdout
 
 
 def test_a_companion_file_that_was_not_there_is_no_pin(repo):

@@ -129,7 +129,8 @@ class Code(StrEnum):
     NOT_READ = (
         "not-read",
         _WARNING,
-        "Review any Rollout there by hand. If it has none, `exclude` it in steppin.yaml.",
+        "Review any Rollout there by hand. If it has none, "
+        "first merge its `exclude` in steppin.yaml.",
     )
     NO_ROLLOUT = (
         "no-rollout",
@@ -154,7 +155,8 @@ class Code(StrEnum):
     FIRST_PIN = (
         "first-pin",
         _WARNING,
-        "Adopt it with `steppin init --live`, which approves a release in flight where it stands.",
+        "`steppin init --live` approves a release in flight where it stands. If that found none, "
+        "make sure that none has begun since.",
     )
     BLOCKS_SYNC = (
         "blocks-sync",

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from steppin.core import keys
 from steppin.core.decide.observed import Observed
@@ -16,6 +17,7 @@ from steppin.repo.edit.editor import EditRequest, Goal, PinEdit, files_of, try_a
 from steppin.repo.edit.pauses import Pauses, add_pauses
 from steppin.repo.edit.pin_field import PinField, pin_key
 from steppin.repo.edit.promote import live_version
+from steppin.repo.edit.revertible import away_from_images
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Edited, Files
 from steppin.repo.plan.timeline import find_again, source_of
@@ -101,17 +103,20 @@ def _goal(
         if live and (stands := _where_it_stands(desired, wanted, live)):
             wanted = replace(wanted, approved=replace(live_version(desired, live), pin=stands))
 
-    def write(pin_field: PinField, _: PinEdit) -> Document:
-        document = pin_field.put(pin_field.document, pin_key(desired), wanted.value)
+    def write(pin_field: PinField, edit: PinEdit) -> Document:
+        document, key = pin_field.document, pin_key(desired)
+        put = partial(pin_field.put, document, key, wanted.value)
+        document = away_from_images(put, document, key, desired.images, edit.notes)
         if wanted.step_names != present.step_names:
             names = dict(wanted.step_names)
             as_map = isinstance(dig(document.data, *pin_field.where(keys.STEP_NAMES)), dict)
             text = ",".join(f"{name}={step}" for name, step in names.items())
             document = pin_field.put(document, keys.STEP_NAMES, names if as_map else text)
         if wanted.approved and wanted.approved != present.approved:
-            document = pin_field.add(
-                document, keys.APPROVED, pin_field.approval(wanted.approved), first=False
+            add = partial(
+                pin_field.add, document, keys.APPROVED, pin_field.approval(wanted.approved)
             )
+            document = away_from_images(add, document, keys.APPROVED, desired.images, edit.notes)
         return document
 
     def describe(edit: PinEdit) -> None:
@@ -155,7 +160,10 @@ def _first_stop(desired: DesiredRollout) -> str:
 
 
 def _where_it_stands(desired: DesiredRollout, standing: Pin, live: Observed) -> str | None:
-    """The pin that leaves a release in flight where it is, unless the standing one does."""
+    """The pin that leaves a release in flight where it is.
+
+    It is approved even at the standing pin, since that is how Git knows it was in flight.
+    """
     rollout, status = live.rollout, live.rollout.status
     if status.abort or not status.in_flight:
         return None
@@ -163,12 +171,11 @@ def _where_it_stands(desired: DesiredRollout, standing: Pin, live: Observed) -> 
         raise RepoError("the cluster has other steps than these files. Wait for the sync.")
     index = current_index(rollout, old_pods_kept=False)
     if rollout.blue_green:
-        label = position_at(rollout, index, None).label
-        return None if label == standing.value else label
+        return position_at(rollout, index, None).label
     if index >= end_index(rollout):
         return "end"
     if held_index(rollout, resolve(rollout, standing)) == index:
-        return None
+        return standing.value
     resting = (Limit(step=step) for step in range(index + 1))
     return spell(
         rollout,

@@ -37,12 +37,12 @@ class PinField:
     def approval(self, approval: Approval) -> Any:
         return approval.text
 
-    def put(self, document: Document, key: str, value: Any) -> Document:
-        return splice.put(document, self.where(key), value)
+    def put(self, document: Document, key: str, value: Any, *, first: bool = False) -> Document:
+        return splice.put(document, self.where(key), value, first=first)
 
     def add(self, document: Document, key: str, value: Any, *, first: bool) -> Document:
         """`put`, for a key that nobody can be asked to write beforehand."""
-        return splice.put(document, self.where(key), value, first=first)
+        return self.put(document, key, value, first=first)
 
     def remove(self, document: Document, key: str) -> Document:
         return splice.remove(document, self.where(key))
@@ -101,16 +101,13 @@ class Parameters(Values):
     def approval(self, approval: Approval) -> Any:
         return approval.text
 
-    def put(self, document: Document, key: str, value: Any) -> Document:
+    def put(self, document: Document, key: str, value: Any, *, first: bool = False) -> Document:
         at, index = self.at[: self.depth], self._index(document, key)
         if index < len(sequence(document.data, *at)):
             return splice.put(document, (*at, index, "value"), value)
         parts = super().where(key)[self.depth :]
         name = ".".join(str(each).replace(".", "\\.") for each in parts)
         return splice.append(document, at, {"name": name, "value": value, "forceString": True})
-
-    def add(self, document: Document, key: str, value: Any, *, first: bool) -> Document:
-        return self.put(document, key, value)
 
     def remove(self, document: Document, key: str) -> Document:
         return splice.remove(document, (*self.at[: self.depth], self._index(document, key)))
@@ -140,7 +137,7 @@ class JsonPatch(PinField):
         operation = {"op": "add", "path": self._pointer(key), "value": value}
         return splice.put(document, (len(document.data),), operation)
 
-    def put(self, document: Document, key: str, value: Any) -> Document:
+    def put(self, document: Document, key: str, value: Any, *, first: bool = False) -> Document:
         index = self._index(document, key)
         if index == len(document.data):
             problem = f"this JSON patch does not set {self._pointer(key)}. Add that operation once."

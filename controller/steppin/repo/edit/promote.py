@@ -1,10 +1,9 @@
 """Works out the edits for `promote` and `retry`. Writes nothing."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import takewhile
+from functools import partial
 
 from steppin.core import keys
 from steppin.core.decide.observed import Observed
@@ -17,6 +16,7 @@ from steppin.core.pin.positions import next_pin
 from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit
 from steppin.repo.edit.pin_field import PinField
+from steppin.repo.edit.revertible import away_from_images
 from steppin.repo.errors import RepoError
 from steppin.repo.plan.approvals import judged
 from steppin.repo.plan.assumed import AssumedState
@@ -179,40 +179,8 @@ def _writer(desired: DesiredRollout, wanted: Pin) -> Callable[[PinField, PinEdit
         if wanted.retry != present.retry:
             values[keys.RETRY] = wanted.retry
         for key, value in values.items():
-            document = _away_from_images(pin_field, document, key, value, desired.images, edit)
+            add = partial(pin_field.add, document, key, value)
+            document = away_from_images(add, document, key, desired.images, edit.notes)
         return document
 
     return write
-
-
-def _away_from_images(
-    pin_field: PinField,
-    document: Document,
-    key: str,
-    value: object,
-    images: Sequence[str],
-    edit: PinEdit,
-) -> Document:
-    """Git cannot revert the commit of an image once the line beside it has been edited."""
-    placed = [pin_field.add(document, key, value, first=first) for first in (False, True)]
-    apart = (each for each in placed if not _touches_an_image(document, each, images))
-    if (chosen := next(apart, None)) is None:
-        edit.notes.append(
-            f"{keys.name_of(key)} is on the line next to the image, so `git revert` of the release "
-            "will conflict. Put a line between them."
-        )
-    return chosen or placed[0]
-
-
-def _touches_an_image(before: Document, after: Document, images: Sequence[str]) -> bool:
-    old, new = (each.span.text.splitlines() for each in (before, after))
-    above, below = _same_lines(old, new), _same_lines(old[::-1], new[::-1])
-    versions = "|".join(re.escape(image.rpartition(":")[2]) for image in images)
-    # A whole reference, or a chart's or an overlay's key for its last part.
-    pattern = rf"""(?i)(\w:|(tag|version)\w*["']?: +["']?)({versions})(?![\w.-])"""
-    return any(re.search(pattern, line) for line in (*above[-1:], *below[-1:]))
-
-
-def _same_lines(old: list[str], new: list[str]) -> list[str]:
-    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))
-    return [line for line, _ in pairs]

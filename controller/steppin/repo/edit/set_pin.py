@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from steppin.core import keys
 from steppin.core.pin.annotations import Pin
@@ -14,6 +15,7 @@ from steppin.core.pin.syntax import problem_for_any_rollout
 from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit, edit_all
 from steppin.repo.edit.pin_field import PinField, object_field, pin_key, values_field
+from steppin.repo.edit.revertible import away_from_images
 from steppin.repo.errors import ArgumentError, RepoError
 from steppin.repo.git.tree import Tree
 from steppin.repo.sources.desired import DesiredRollout
@@ -43,10 +45,16 @@ def _goal(choice: Choice, request: EditRequest) -> Goal:
     desired = choice.desired
     wanted, approved = _wanted(desired, request), desired.standing_pin.approved is not None
 
-    def write(pin_field: PinField, _: PinEdit) -> Document:
-        return _written(pin_field, pin_key(desired), wanted, request.bind, approved)
+    def write(pin_field: PinField, edit: PinEdit) -> Document:
+        key = pin_key(desired)
+        written = partial(_written, pin_field, key, wanted, request.bind, approved)
+        if pin_field.has(key) or not wanted.is_set:
+            return written()
+        return away_from_images(written, pin_field.document, key, desired.images, edit.notes)
 
     def describe(edit: PinEdit) -> None:
+        if (approval := desired.standing_pin.approved) and not wanted.is_set:
+            edit.notes.append(f"Its approval goes too: {approval.text}")
         if edit.result and edit.result.pin.replaces:
             edit.notes.append(
                 f"This version has an approval up to {edit.result.pin.label}, which replaces the "
@@ -80,14 +88,16 @@ def _wanted(desired: DesiredRollout, request: EditRequest) -> Pin:
     )
 
 
-def _written(pin_field: PinField, key: str, wanted: Pin, bind: bool, approved: bool) -> Document:
+def _written(
+    pin_field: PinField, key: str, wanted: Pin, bind: bool, approved: bool, *, first: bool = False
+) -> Document:
     document = pin_field.document
     if wanted.value is None:
         for each in keys.PIN_ANNOTATIONS:
             if approved or each != keys.APPROVED:  # A chart may have its own use for that name.
                 document = pin_field.remove(document, each)
         return document
-    document = pin_field.put(document, key, wanted.value)
+    document = pin_field.put(document, key, wanted.value, first=first)
     other = keys.PAUSE_AT if key == keys.PAUSE_AT_STEP else keys.PAUSE_AT_STEP
     if pin_field.where(other) != pin_field.where(key):
         document = pin_field.remove(document, other)

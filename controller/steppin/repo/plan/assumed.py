@@ -45,6 +45,10 @@ class AssumedState:
 
     A later pin is taken to move it, and a later template to find it finished.
     """
+    replaced: list[DesiredRollout] = field(default_factory=list)
+    """`stable` as it was before the latest release, if that began with no pin."""
+    may_have_waited: bool = False
+    """The latest release began with no pin, and may still have waited when one came."""
     in_window: bool = False
     """The latest release is a rollback that `may_stay_at_preview`."""
     approvals: set[Approval] = field(default_factory=set)
@@ -86,6 +90,7 @@ class AssumedState:
             held_at=held_at if seen.in_flight else None,
             releases=max(self.releases, 1),
             may_wait=False,
+            may_have_waited=False,
             in_window=False,
             is_live=actual is not None,
             seen=seen,
@@ -121,6 +126,12 @@ class AssumedState:
             return desired.intent.target <= PREVIEW
         return not strategy.auto_promotion_enabled or strategy.auto_promotion_seconds > 0
 
+    def may_return_at_once(self, desired: DesiredRollout) -> bool:
+        """It would, if the release that replaced it had not finished by the first pin."""
+        if not (self.may_have_waited and self.is_previous(desired)):
+            return False
+        return self.may_wait or (desired.pin.expedites and not desired.rollout.suspended)
+
     def ends_under(self, desired: DesiredRollout) -> bool:
         """Whether this pin finishes the latest release. A rollback does not hold at promote."""
         return takes_over(desired) if self.in_window else _ends(desired)
@@ -142,6 +153,9 @@ class AssumedState:
         if last is None:
             self.stable.append(desired)
         self.approvals.update(filter(None, [desired.standing_pin.approved]))
+        if last is not None and self.replaced and _adopts_in_flight(last, desired):
+            self.stable, self.replaced = self.replaced, []
+            self.in_flight, self.may_wait, self.may_have_waited = True, False, False
         if desired.pin.is_set or self.recorded:
             self.recorded.append(self.stable[-1])
         if last is not None and desired.template != last.template:
@@ -164,6 +178,7 @@ class AssumedState:
         if desired.template != last.template:
             pauses = unpinned_index(rollout) < end_index(rollout)
             self.may_wait = self.in_window or (self.in_flight and pauses and not desired.binds)
+            self.may_have_waited = self.may_wait and bool(self.replaced)
         elif (last.binds or desired.binds) and self.ends_under(desired):
             self.may_wait = self.in_window = False
 
@@ -185,6 +200,7 @@ class AssumedState:
             self.reverted.append(last)
         self.reverted = [each for each in self.reverted if each.template != desired.template]
         self.in_flight = not fast
+        self.replaced = [] if fast or desired.pin.is_set else [*self.stable]
         if fast and not self.is_stable(desired):
             self._make_stable(desired)
         if self.in_flight:
@@ -212,6 +228,12 @@ def says_enough(
         if takes_over(each) and not _among(each, stable):
             stable.append(each)
     return len(stable) >= versions
+
+
+def _adopts_in_flight(last: DesiredRollout, desired: DesiredRollout) -> bool:
+    """`init --live` puts an approval beside a first pin only if the release is in flight."""
+    first_pin = desired.binds and not last.pin.is_set
+    return first_pin and desired.pin.replaces is not None and last.template == desired.template
 
 
 def _stable_among(versions: Sequence[DesiredRollout], seen: LiveState) -> DesiredRollout | None:

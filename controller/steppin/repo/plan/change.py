@@ -51,6 +51,8 @@ class Change:
     """A release was being held before the change."""
     may_stay_at_preview: bool = False
     """A fast rollback that some versions of Argo leave at preview."""
+    may_skip_steps: bool = False
+    """A rollback that is fast if the release that it undoes did not finish with no pin."""
 
     @property
     def declared(self) -> DesiredRollout:
@@ -166,13 +168,15 @@ def _for_template(before: DesiredRollout, after: DesiredRollout, assumed: Assume
             may_stay_at_preview=may_stay,
         )
     returns = assumed.was_seen(after) and not assumed.was_reverted(after)
+    hotfix = after.binds and after.intent.target.hotfix
     return Change(
         ChangeKind.ROLL_BACK if returns else ChangeKind.NEW_RELEASE,
         before,
         after,
         _position(after, NOT_STARTED),
         _destination(after),
-        skips_steps=after.binds and after.intent.target.hotfix,
+        skips_steps=hotfix,
+        may_skip_steps=returns and not hotfix and assumed.may_return_at_once(after),
     )
 
 

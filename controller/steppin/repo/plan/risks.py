@@ -27,6 +27,8 @@ def check_change(change: Change, past: AssumedState) -> Iterator[Finding]:
     )
     for code, place, problem in (*problems, *_idle_approval(before, after, past)):
         yield Finding(code, place, f"Rollout {after.title}: {problem}")
+    if change.kind is ChangeKind.ROLL_BACK and not change.skips_steps:
+        yield _slow_rollback(change, after, past)
     share = pod_share(after.rollout, stop)
     if after.binds and change.start != stop and share is not None and _far_above(share, stop.share):
         message = (
@@ -87,9 +89,8 @@ def _template_risks(
         yield Code.PIN_REMOVED, after.place_of(), "the pin goes as a new template arrives."
 
     earlier = [each.images for each in assumed.versions if not assumed.was_reverted(each)]
-    if change.kind is ChangeKind.ROLL_BACK:
-        yield Code.SLOW_ROLLBACK, template, f"{_why_slow(after, assumed)}, so it runs every step."
-    elif after.images != before.images and after.images in earlier:
+    returns = change.kind is ChangeKind.ROLL_BACK
+    if not returns and after.images != before.images and after.images in earlier:
         problem = (
             f"{images} is an earlier image, but the rest of the template has changed. Argo takes "
             "it for a new release, not a fast rollback."
@@ -115,11 +116,23 @@ def _beyond_first_weight(desired: DesiredRollout, stop: Position) -> bool:
     return any(step.weight for step in steps[first + 1 : stop.index + 1])
 
 
+def _slow_rollback(change: Change, after: DesiredRollout, assumed: AssumedState) -> Finding:
+    holder, path = after.template_at
+    doubt = " if the last release finished with no pin" * change.may_skip_steps
+    message = f"Rollout {after.title}: {_why_slow(after, assumed)}, so it runs every step{doubt}."
+    skip = "steppin promote PATH now" if after.binds else "kubectl argo rollouts promote --full"
+    # The code's remedy is to put back the very template that this is.
+    advice = f"To skip the steps, run `{skip}`." if assumed.is_previous(after) else None
+    return Finding(Code.SLOW_ROLLBACK, holder.place(*path), message, advice=advice)
+
+
 def _why_slow(after: DesiredRollout, assumed: AssumedState) -> str:
     if not assumed.is_previous(after):
         return "this template is an earlier one, but not the last stable version"
     if not after.pin.expedites:
         return "expediteRollback is false"
+    if after.binds:
+        return "steppin did not see this version while it was stable"
     return "steppin expedites no rollback of a release that is unpinned or suspended"
 
 

@@ -48,16 +48,10 @@ def summary(change: Change) -> str:
         ChangeKind.STEP_BACK: f"Step back {name} from {here} to {there}{hold}.",
         ChangeKind.FINISH: f"Finish the release of {name}, from {here} to 100%.",
         ChangeKind.RETRY: f"Retry the release of {name} if it was aborted, up to {there}.",
-        ChangeKind.ROLL_BACK: f"Roll back {name} to {images}, step by step to {there}{hold}.",
         ChangeKind.NO_MOVE: f"No traffic of {name} moves. The pin applies to its next release.",
     }
-    if change.may_stay_at_preview:
-        return (
-            f"Roll back {name} to {images}, inside rollbackWindow: Argo 1.10 switches traffic at "
-            "once, whatever the pin, and an earlier one may wait at preview."
-        )
-    if change.kind is ChangeKind.ROLL_BACK and change.skips_steps:
-        return f"Roll back {name} to {images} at once, whatever the pin."
+    if change.kind is ChangeKind.ROLL_BACK:
+        return f"Roll back {name} to {images}{_pace(change, stop)}."
     if change.obstacle:
         return f"Step back {name}: this stalls, and the release stays at {there}."
     if change.kind is ChangeKind.NO_MOVE and change.in_flight:
@@ -69,6 +63,19 @@ def summary(change: Change) -> str:
     if change.kind is ChangeKind.NEW_RELEASE and change.declared.rollout.blue_green:
         return f"Release {images} on {name}, up to {there}{hold}."
     return sentences[change.kind]
+
+
+def _pace(change: Change, stop: Position) -> str:
+    """Of a rollback."""
+    if change.may_stay_at_preview:
+        return (
+            ", inside rollbackWindow: Argo 1.10 switches traffic at once, whatever the pin, and an "
+            "earlier one may wait at preview"
+        )
+    if change.skips_steps:
+        return " at once, whatever the pin"
+    slowly = f"step by step to {_where(change, stop)}{_hold(change, stop)}"
+    return f", either at once or {slowly}" if change.may_skip_steps else f", {slowly}"
 
 
 def commit_subject(change: Change) -> str:
@@ -161,6 +168,8 @@ def _never_aborted(desired: DesiredRollout, seen: LiveState) -> bool:
 def _unknown_state(change: Change, assumed: AssumedState) -> Iterator[str]:
     if change.may_stay_at_preview:
         yield "whether this Argo switches by itself; the pin promote makes any version switch"
+    if change.may_skip_steps:
+        yield "whether the last release finished with no pin; if not, the rollback is at once"
     if assumed.in_window:
         yield "whether the last rollback, inside rollbackWindow, has already switched traffic"
     if change.kind is ChangeKind.ROLL_BACK and change.skips_steps:
