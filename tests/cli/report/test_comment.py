@@ -18,6 +18,7 @@ from steppin.repo.errors import Place
 from steppin.repo.forge.interface import MAX_BODY
 from steppin.repo.git.repository import Repository
 from steppin.repo.plan.planner import Plan, Planner
+from tests.support import deployers
 from tests.support.commands import steppin
 from tests.support.state_file import ago, item, state
 from tests.support.yaml_text import HELD, V1, V2, V3, canary, rollout
@@ -291,3 +292,13 @@ def test_what_github_or_gitlab_would_link_is_broken_up(special):
 def test_code_closes_no_issue_and_text_starts_no_command():
     assert "#1" not in "".join(fenced(["Closes #1"]))
     assert not markdown("/merge").startswith("/")
+
+
+def test_argo_cds_own_cluster_is_not_named_as_a_place(repo):
+    repo.git("remote", "add", "origin", deployers.URL)
+    app = deployers.text(deployers.application("shop", path="web"))
+    repo.commit({"app.yaml": app, "web/web.yaml": V1("20%")})
+    repo.write({"web/web.yaml": V2("20%")})
+    said = comment()
+    assert table(said)[0][2] == "shop"
+    assert "in-cluster" not in said

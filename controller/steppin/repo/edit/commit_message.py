@@ -11,6 +11,7 @@ from steppin.repo.git.tree import Edited
 from steppin.repo.plan.planner import Planner
 from steppin.repo.plan.timeline import find_again, source_of
 from steppin.repo.plan.wording import commit_subject
+from steppin.repo.sources.deployers.application import IN_CLUSTER
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import Finder
 from steppin.repo.sources.selection import ENVIRONMENT_LABELS, environment_of, labels_of
@@ -51,7 +52,7 @@ def in_environment(
         return ""
     if all(environments := [environment_of(finder, each) for each in chosen]):
         return f" in {spell_few(environments, 'environments')}"
-    if all(each.get("cluster", "in-cluster") != "in-cluster" for each in labels):
+    if all(each.get("cluster", IN_CLUSTER) != IN_CLUSTER for each in labels):
         return f" in {spell_few((each['cluster'] for each in labels), 'clusters')}"
     return f" in {spell_few((each['target'] for each in labels), 'targets')}"
 

@@ -8,6 +8,7 @@ from steppin.cli.report.comment.risk import Risk, label, rank, risk_of
 from steppin.cli.report.evidence import is_troubled, is_unseen
 from steppin.cli.report.facts import sides
 from steppin.repo.plan.planner import Row
+from steppin.repo.sources.deployers.application import IN_CLUSTER
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -53,7 +54,9 @@ def versions(row: Row) -> tuple[tuple[str, ...], tuple[str, ...], bool]:
 
 
 def cluster_of(row: Row) -> str:
-    return row.change.declared.source.cluster or ""
+    """Argo CD's name for its own cluster would tell a reviewer nothing."""
+    cluster = row.change.declared.source.cluster
+    return cluster if cluster and cluster != IN_CLUSTER else ""
 
 
 def _release(row: Row) -> Hashable:
