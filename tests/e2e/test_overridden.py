@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 
 from steppin.cluster.resources import ROLLOUT_PINS, ROLLOUTS
 from steppin.kube.resources import INGRESSES, NAMESPACES, REPLICA_SETS
+from steppin.sandbox.waiting import eventually
 from tests.support.app import App
 from tests.support.manifests import ANNOTATION, COMPANION, NGINX, blue_green, canary, companion
 from tests.support.pace import killed, together
@@ -30,7 +31,12 @@ async def held(sandbox, *kinds):
 
 
 async def reports(app, reason, cause, words):
-    assert words in (await app.reaches(stable="green", reason=reason))["message"]
+    # InvalidPin is said before Argo has finished too, so the reason alone would come too early.
+    await eventually(
+        lambda: app.reaches(stable="green", reason=reason),
+        lambda now: words in now["message"],
+        what=words,
+    )
     last = (await app.pin_status())["history"][-1]
     assert (last["kind"], last["overrideCause"]) == ("Overridden", cause)
 
