@@ -1,16 +1,11 @@
 """Makes the step of an Argo Rollout a value in Git.
 
 The names here are the public Python API. Each is imported on first use, so that a command loads
-only what it needs. What has been released under another path still works: see `_moved`. Any other
-name is internal.
+only what it needs. Any other name is internal.
 """
 
-import sys
+from importlib import import_module
 from typing import TYPE_CHECKING
-
-from steppin import _moved
-
-sys.meta_path.insert(0, _moved.ReleasedPathFinder())
 
 _API = {
     # A pin, and what it means for a Rollout.
@@ -65,4 +60,4 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _API:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return _moved.load(f"{_API[name]}:{name}")
+        return getattr(import_module(f"{__name__}.{_API[name]}"), name)

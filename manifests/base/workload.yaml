@@ -62,7 +62,7 @@ spec:
         - pod-template-hash
       containers:
       - name: steppin
-        image: steppin:0.2.0
+        image: steppin:0.3.0
         imagePullPolicy: IfNotPresent
         args:
         - run

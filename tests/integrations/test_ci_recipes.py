@@ -98,8 +98,8 @@ class Project:
             return json.dumps(left == right[0]) if right else left
 
         assert inputs.keys() <= ACTION["inputs"].keys()
-        for name, declared in ACTION["inputs"].items():
-            values[f"inputs.{name}"] = inputs.get(name, evaluated(declared["default"]))
+        for name, desired in ACTION["inputs"].items():
+            values[f"inputs.{name}"] = inputs.get(name, evaluated(desired["default"]))
         step = ACTION["runs"]["steps"][-1]
         (self.temp / "summary").write_text("")
         return self.run(

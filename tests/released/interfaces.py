@@ -1,16 +1,18 @@
-"""What steppin offers outside Python. Each is a list of facts, which may only grow."""
+"""What the manual promises of steppin. Each is a list of facts, which may only grow."""
 
 import asyncio
 import json
 import os
 import subprocess
 import sys
+from enum import EnumType
 
 import aiohttp
 import click
 from prometheus_client.parser import text_string_to_metric_families
 from ruamel.yaml import YAML
 
+import steppin
 from steppin.cli.main import main
 from tests.support.files import ROOT
 from tests.support.repo import Repo
@@ -41,6 +43,13 @@ def commands():
             for default in each.default if isinstance(each.default, list) else [each.default]:
                 if isinstance(default, str | int | float):
                     yield f"{name} {each.opts[-1]} defaults to {default}"
+
+
+def python_names():
+    for name in steppin.__all__:
+        yield name
+        if isinstance(words := getattr(steppin, name), EnumType):
+            yield from (f"{name}.{each.name} is {each.value}" for each in words)
 
 
 def crd_fields():
@@ -95,8 +104,8 @@ async def json_keys(app, folder):
     return found
 
 
-async def metrics(steppin):
-    async with aiohttp.ClientSession() as http, http.get(f"{steppin.probe_url}/metrics") as answer:
+async def metrics(running):
+    async with aiohttp.ClientSession() as http, http.get(f"{running.probe_url}/metrics") as answer:
         families = text_string_to_metric_families(await answer.text())
     return [
         f"{family.type} {sample.name}{{{', '.join(sorted(sample.labels))}}}"

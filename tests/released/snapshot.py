@@ -9,7 +9,6 @@ from pathlib import Path
 from steppin.core import keys
 from steppin.sandbox.cluster import Sandbox
 from tests.released import interfaces
-from tests.released.python_api import python_api
 from tests.support.app import App
 from tests.support.manifests import canary
 
@@ -17,7 +16,6 @@ FOLDER = Path(__file__).with_name("snapshots")
 
 
 async def offered(sandbox, steppin, folder):
-    """All but the Python API."""
     async with App.judged(sandbox, canary(20, 60)) as app:
         await app.deploy("20%")
         await app.commit("green", "20%")
@@ -29,6 +27,7 @@ async def offered(sandbox, steppin, folder):
             "chart values": interfaces.chart_values(),
             "json": await interfaces.json_keys(app, folder),
             "metrics": await interfaces.metrics(steppin),
+            "python": interfaces.python_names(),
         }
     return {name: sorted(set(each)) for name, each in facts.items()}
 
@@ -38,9 +37,7 @@ async def _record(name):
         with tempfile.TemporaryDirectory() as folder:
             found = await offered(sandbox, await sandbox.start_steppin(), Path(folder))
     FOLDER.mkdir(exist_ok=True)
-    (FOLDER / f"{name}.json").write_text(
-        json.dumps(found | {"python": python_api()}, indent=1) + "\n"
-    )
+    (FOLDER / f"{name}.json").write_text(json.dumps(found, indent=1) + "\n")
 
 
 if __name__ == "__main__":

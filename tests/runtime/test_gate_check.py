@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from steppin.cluster.gate_probe import GATE_UNREACHABLE
+from steppin.cluster.gate_probe import GateProblem
 from steppin.core.admission.webhooks import PROBE_ANSWER
 from steppin.kube.errors import ApiError, NotFound
 from steppin.runtime import gate_check
@@ -57,6 +57,6 @@ async def test_the_alarm_ends_with_the_last_pinned_rollout():
     async with running(check.run()):
         check.needed(("shop", "web"))
         await server.answer(*[UNREACHABLE] * 4)
-        assert (check.problem, check.failing) == (GATE_UNREACHABLE, True)
+        assert (check.problem, check.failing) == (GateProblem.UNREACHABLE, True)
         await server.answer(NotFound(404, "no such Rollout"))
         assert not check.failing

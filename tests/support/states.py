@@ -97,7 +97,7 @@ def observed(of, green=2, blue=3, **fields):
     return Observed(of, **fields)
 
 
-def cleared(scene, record=None):
+def cleared(observed, record=None):
     """Once steppin has written the clearance."""
-    record = decide(scene, record or RolloutPinStatus(), NOW).record
-    return scene.with_clearance(due_clearance(scene, record))
+    record = decide(observed, record or RolloutPinStatus(), NOW).record
+    return observed.with_clearance(due_clearance(observed, record))

@@ -40,8 +40,7 @@ def command(
     PATH is a file, a folder, a target, or - for standard input. With none, every target is
     checked. Exits 1 on an error, and 0 on warnings alone.
     """
-    options.import_quickly("steppin.repo.check.rollout_rules")
-    options.import_quickly("steppin.repo.check.survey")
+    options.import_quickly("steppin.repo.check.rollout_rules", "steppin.repo.check.survey")
     from steppin.cli.report import findings as finding_report
     from steppin.repo.check.findings import has_errors
     from steppin.repo.check.policy_rules import check_policy

@@ -93,7 +93,7 @@ async def _play(
         await repository.sync()
         view = await eventually(
             lambda: view_one(sandbox.client, NAMESPACE, story.rollout),
-            lambda view: view and view.standing.state is State.READY,
+            lambda view: view and view.readiness.state is State.READY,
             what=f"{story.rollout} to arrive",
         )
         assert view is not None

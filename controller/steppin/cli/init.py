@@ -54,7 +54,7 @@ def command(
     with options.checkout(path, (), needs_git=commit) as (finder, repository):
         found = survey(finder, path, selector)
         chosen, at_rest = found.targets, None
-        for finding in (unread := finder.config.policy.apply(found.findings)):
+        for finding in (unread := finder.config.strictness.apply(found.findings)):
             show(finding_report.as_text(finding))
         if not chosen:
             raise Failure("no Rollout was found, so nothing was changed.")
@@ -77,8 +77,8 @@ def command(
             )
             at_rest = [
                 e
-                for e, past in subjects.items()
-                if not AssumedState.of(judged([*past, e])).in_flight
+                for e, earlier in subjects.items()
+                if not AssumedState.of(judged([*earlier, e])).in_flight
             ]
         result = adopt(finder, chosen, pin, observed, at_rest)
         edited = [each.result for each in result.edits if each.result] + result.paused

@@ -42,7 +42,7 @@ def command(
         found = survey(finder, paths, selector)
         readings = cluster_flags.reader()(finder.config, found.targets) if cluster_flags else {}
         items = target_report.items(finder, found.targets, readings)
-        unreadable = finder.config.policy.apply(found.findings)
+        unreadable = finder.config.strictness.apply(found.findings)
     if output == "json":
         show_json({"items": items, "unreadable": list(map(finding_report.as_json, unreadable))})
     else:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from steppin.cli.run import argo_identities, seconds
+from steppin.cli.run import seconds
 from steppin.install.options import Options
 
 _DEFAULTS = Options()
@@ -50,8 +50,9 @@ _NAME = r"(?!\s)[^\x00-\x1f]+(?<!\s)"
 )
 @click.option(
     "--argo-identity",
+    "argo_identities",
     multiple=True,
-    default=[_DEFAULTS.argo_identity],
+    default=list(_DEFAULTS.argo_identities),
     # It goes into CEL expressions, as a quoted string.
     callback=_matching(r"[\w:@.#/|+=-]+", "a user name"),
     help="The user that Argo Rollouts runs as; may be repeated, once for each controller.",
@@ -88,6 +89,4 @@ def command(**options: Any) -> None:
 
     if options["break_glass_groups"] and not options["pin_writers"]:
         raise click.UsageError("--break-glass-group needs --pin-writer: without, anyone suspends.")
-    click.echo(
-        as_yaml(*objects(Options(**options | argo_identities(options["argo_identity"])))), nl=False
-    )
+    click.echo(as_yaml(*objects(Options(**options))), nl=False)

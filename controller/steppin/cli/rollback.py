@@ -77,7 +77,7 @@ def command(
                 "rollback. Commit or stash them, or leave out --commit."
             )
         edited, config = Edited(tree, files), finder.config
-        planner = Planner(repository, repository.resolve("HEAD"), edited, config, config.policy)
+        planner = Planner(repository, repository.resolve("HEAD"), edited, config, config.strictness)
 
         def row_of(now: "DesiredRollout") -> "Row":
             after = find_again(edited, source_of(now), now)

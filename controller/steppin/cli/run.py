@@ -20,12 +20,6 @@ def seconds(_: click.Context, __: click.Parameter, value: float | None) -> float
     return value
 
 
-def argo_identities(given: tuple[str, ...]) -> dict[str, Any]:
-    """The values of --argo-identity, as the fields of `Settings` and of an install's `Options`."""
-    first, *others = dict.fromkeys(given)
-    return {"argo_identity": first, "other_argo_identities": tuple(others)}
-
-
 def _webhook_url(_: click.Context, __: click.Parameter, url: str | None) -> str | None:
     if url is None:
         return None
@@ -51,6 +45,7 @@ def _webhook_url(_: click.Context, __: click.Parameter, url: str | None) -> str 
 )
 @click.option(
     "--argo-identity",
+    "argo_identities",
     multiple=True,
     default=[DEFAULT_ARGO_IDENTITY],
     help="The user that Argo Rollouts runs as; may be repeated, once for each controller.",
@@ -127,7 +122,7 @@ def command(log_level: str, log_format: str, **options: Any) -> None:
     options |= {name: value for name, value in defaults.items() if options[name] is None}
     configure_logging(log_level, as_json=log_format == "json")
     try:
-        asyncio.run(run(Settings(**options | argo_identities(options["argo_identity"]))))
+        asyncio.run(run(Settings(**options)))
     except* (StartupError, CertificateError, KubeError) as errors:
         raise click.ClickException(str(_first(errors))) from None
 

@@ -145,7 +145,7 @@ async def _listing(
 def _is_asked_for(view: "View", query: _Query) -> bool:
     from steppin.cli.report.handover import seconds_since
 
-    if query.in_flight and not (view.scene.rollout.status.in_flight or view.held_since):
+    if query.in_flight and not (view.observed.rollout.status.in_flight or view.held_since):
         return False
     if query.held_for is None:
         return True

@@ -26,30 +26,30 @@ from steppin.kube.resources import REPLICA_SETS, key_of
 
 async def view_one(client: Client, namespace: str, name: str) -> View | None:
     live = await read(client, namespace, name)
-    if isinstance(live.scene, Unreadable):
-        raise Failure(live.scene.problem)
-    if live.scene is None:
+    if isinstance(live.observed, Unreadable):
+        raise Failure(live.observed.problem)
+    if live.observed is None:
         return None
-    return View(live.scene, live.record, confirmed(live.scene, live.pin, datetime.now(UTC)))
+    return View(live.observed, live.record, confirmed(live.observed, live.pin, datetime.now(UTC)))
 
 
 async def with_analyses(client: Client, view: View) -> View:
     try:
-        return replace(view, metrics=await find_metrics(client, view.scene))
+        return replace(view, metrics=await find_metrics(client, view.observed))
     except Denied:
         return replace(view, metrics=None)
 
 
 async def with_liveness(check: LivenessCheck, view: View) -> View:
     """A status that says Ready stays as it was when steppin has gone."""
-    metadata = view.scene.rollout.metadata
-    if not view.scene.intent.pin.is_set:
+    metadata = view.observed.rollout.metadata
+    if not view.observed.intent.pin.is_set:
         return view
     liveness = await check.of((metadata.namespace, metadata.name))
-    readiness = view.standing
+    readiness = view.readiness
     if liveness.problem and readiness.state is not State.STALLED:
         readiness = Readiness(State.STALLED, Reason.GATE_UNAVAILABLE, liveness.problem)
-    return replace(view, standing=readiness, liveness=liveness)
+    return replace(view, readiness=readiness, liveness=liveness)
 
 
 async def view_all(
@@ -74,7 +74,7 @@ async def view_all_in_full(
         return [replace(each, metrics=None) for each in views], unreadable
 
     def with_metrics(view: View) -> View:
-        uid, new = view.scene.rollout.metadata.uid, view.scene.new
+        uid, new = view.observed.rollout.metadata.uid, view.observed.new
         return replace(view, metrics=metrics_of(runs[uid], uid, new.revision) if new else ())
 
     return list(map(with_metrics, views)), unreadable

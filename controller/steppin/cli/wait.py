@@ -64,9 +64,9 @@ def command(
                 async for seen in poll(lambda: view_one(client, where, name)):
                     if not isinstance(seen, View):
                         news = str(seen or f"There is no Rollout {name} in the namespace {where}.")
-                    elif not (news := unmet(seen.scene, pin, images) or ""):
-                        state = seen.standing.state
-                        news = f"{seen.standing.reason}: {seen.standing.message}"
+                    elif not (news := unmet(seen.observed, pin, images) or ""):
+                        state = seen.readiness.state
+                        news = f"{seen.readiness.reason}: {seen.readiness.message}"
                         if state is not State.RECONCILING:
                             return ARRIVED if state is State.READY else STALLED, news
                     if time.monotonic() >= deadline:

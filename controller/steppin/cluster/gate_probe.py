@@ -22,9 +22,6 @@ class GateProblem(StrEnum):
     )
 
 
-GATE_MISSING, GATE_UNREACHABLE = GateProblem
-
-
 async def probe_gate(client: Client, rollout: Key) -> tuple[GateProblem, str] | None:
     """The problem and its detail, if any. Raises `KubeError` when it could not find out."""
     try:
@@ -33,8 +30,8 @@ async def probe_gate(client: Client, rollout: Key) -> tuple[GateProblem, str] | 
         )
     except ApiError as error:
         if 'failed calling webhook "gate.' in error.message:
-            return GATE_UNREACHABLE, error.message
+            return GateProblem.UNREACHABLE, error.message
         raise
     if answer.get("status", {}).get("message") == PROBE_ANSWER:
         return None
-    return GATE_MISSING, "a dry-run write of a Rollout's status went past the gate"
+    return GateProblem.MISSING, "a dry-run write of a Rollout's status went past the gate"

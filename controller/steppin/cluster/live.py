@@ -17,7 +17,7 @@ from steppin.kube.resources import REPLICA_SETS
 
 @dataclass(frozen=True)
 class LiveRollout:
-    scene: Observed | Unreadable | None
+    observed: Observed | Unreadable | None
     """None if there is no such Rollout."""
     pin: RolloutPin | None
 

@@ -33,7 +33,7 @@ def chart_files() -> dict[str, str]:
         "reader": permissions.READER_PERMISSIONS,
     }
     # A template puts the real values in place of these two words.
-    release = Options(namespace="RELEASE_NAMESPACE", argo_identity="ARGO_IDENTITY")
+    release = Options(namespace="RELEASE_NAMESPACE", argo_identities=("ARGO_IDENTITY",))
     issued = Options(namespace=release.namespace, cert_manager=True)
     # A template fills these lists, and leaves out what no value asks for.
     guarded = replace(release, pin_writers=("PIN_WRITERS",), watch_namespaces=("NAMESPACES",))

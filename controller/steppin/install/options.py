@@ -22,11 +22,10 @@ class Options:
     replicas: int = 2
     watch_namespaces: tuple[str, ...] = ()
     """Empty for the whole cluster."""
-    argo_identity: str = DEFAULT_ARGO_IDENTITY
+    argo_identities: tuple[str, ...] = (DEFAULT_ARGO_IDENTITY,)
     settle_seconds: float | None = None
     cert_manager: bool = False
     monitoring: bool = False
-    other_argo_identities: tuple[str, ...] = ()
     runbook_url: str = RUNBOOK_URL
     pin_writers: tuple[str, ...] = ()
     """Empty to let anyone who can edit a Rollout move its pin."""

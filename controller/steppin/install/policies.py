@@ -11,7 +11,7 @@ def policies(options: Options) -> list[Json]:
         found += pin_writers_policy(
             options.pin_writers,
             options.break_glass_groups,
-            (options.argo_identity, *options.other_argo_identities),
+            options.argo_identities,
             options.identity,
             options.watch_namespaces,
         )

@@ -17,10 +17,9 @@ def webhooks(options: Options) -> list[Json]:
     service = {"name": SERVICE_NAME, "namespace": options.namespace, "port": 443}
     configurations = webhook_configurations(
         lambda path: {"service": service | {"path": path}},
-        options.argo_identity,
+        options.argo_identities,
         options.identity,
         options.watch_namespaces,
-        options.other_argo_identities,
     )
     for configuration in configurations:
         configuration["metadata"]["labels"] = dict(ADMISSION_LABELS)

@@ -88,10 +88,7 @@ def _arguments(options: Options) -> list[str]:
     settle = options.settle_seconds
     return [
         "run",
-        *(
-            f"--argo-identity={each}"
-            for each in (options.argo_identity, *options.other_argo_identities)
-        ),
+        *(f"--argo-identity={each}" for each in options.argo_identities),
         *([f"--settle-seconds={settle:g}"] if settle is not None else []),
         *(f"--namespace={each}" for each in options.watch_namespaces),
         *([f"--cert-dir={_CERT_DIR}"] if options.cert_manager else []),

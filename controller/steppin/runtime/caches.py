@@ -123,7 +123,7 @@ class Caches:
         for cache in (self.rollouts, self.pins, self.replica_sets):
             await cache.wait_until_synced()
 
-    def scene_of(self, rollout: Rollout, pin: RolloutPin | None) -> Observed:
+    def observe(self, rollout: Rollout, pin: RolloutPin | None) -> Observed:
         replica_sets, workload = self.replica_sets_of(rollout), self.workload_of(rollout)
         metadata = pin.metadata if pin else None
         return Observed(

@@ -133,8 +133,8 @@ class _Controller:
             lambda: self._certificates.expires_at.timestamp()
         )
         background += map(tasks.create_task, (self._certificates.run(), self._caches.run()))
-        admission = Admission(self._client, self._caches, *settings.argo_identities)
-        argo_check = ArgoIdentityCheck(self._events, *settings.argo_identities)
+        admission = Admission(self._client, self._caches, settings.argo_identities)
+        argo_check = ArgoIdentityCheck(self._events, settings.argo_identities)
         webhooks = webhook_app(admission, argo_check, self._metrics, self._readiness)
         await listeners.enter_async_context(
             listening(webhooks, address, settings.webhook_port, self._certificates.context)
@@ -262,10 +262,9 @@ class _Controller:
         bundle = base64.b64encode(self._certificates.ca_bundle).decode()
         configurations = webhook_configurations(
             lambda path: {"url": url.rstrip("/") + path, "caBundle": bundle},
-            self._settings.argo_identity,
+            self._settings.argo_identities,
             identity,
             self._settings.namespaces,
-            self._settings.other_argo_identities,
         )
         for resource, configuration in zip(
             (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS), configurations, strict=True

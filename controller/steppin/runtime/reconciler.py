@@ -109,7 +109,7 @@ class Reconciler:
         self._waker.forget(key)
 
     def _observe(self, key: Key, rollout: Rollout, pin: RolloutPin | None) -> Observed:
-        observed = self._caches.scene_of(rollout, pin)
+        observed = self._caches.observe(rollout, pin)
         commit, clock = hash(observed.commit), time.monotonic()
         timers = self._timers.get(key)
         if timers is None or timers.commit != commit:

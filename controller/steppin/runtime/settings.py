@@ -9,7 +9,8 @@ class Settings:
     kubeconfig: Path | None
     context: str | None
     namespaces: tuple[str, ...]
-    argo_identity: str
+    argo_identities: tuple[str, ...]
+    """The user of each Argo Rollouts controller."""
     settle_seconds: float
 
     webhook_url: str | None
@@ -25,12 +26,6 @@ class Settings:
     cert_dir: Path | None
     cert_hosts: tuple[str, ...]
     cert_lifetime_seconds: float
-    other_argo_identities: tuple[str, ...] = ()
-    """For a cluster with more than one Argo Rollouts controller."""
-
-    @property
-    def argo_identities(self) -> tuple[str, ...]:
-        return self.argo_identity, *self.other_argo_identities
 
     @property
     def shares_certificate(self) -> bool:

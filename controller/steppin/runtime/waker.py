@@ -30,9 +30,9 @@ class Waker:
         self._waits: dict[Key, Wait] = {}
         self._queue: WorkQueue[Key] = WorkQueue()
 
-    def note(self, key: Key, scene: Observed, verdict: Verdict) -> None:
+    def note(self, key: Key, observed: Observed, verdict: Verdict) -> None:
         clock = time.monotonic()
-        if wait := waiting(self._waits.pop(key, None), scene, verdict, clock):
+        if wait := waiting(self._waits.pop(key, None), observed, verdict, clock):
             self._waits[key] = wait
             self._queue.add(key, wait.due - clock)
 

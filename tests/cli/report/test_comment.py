@@ -237,7 +237,7 @@ def crowd(repo):
         small, risky = Planner(repository, base, merged, config, Strictness()).plan(()).rows
 
     def row(number, message):
-        stop = Position.of(2, "", 21 + Decimal(number) / 100, None)
+        stop = Position(2, "", 21 + Decimal(number) / 100, None)
         error = Finding(Code.SOAK, Place(f"{number}.yaml", 1), f"E{number} {message} X{number}.")
         change = replace(small.change, stop=stop)
         return replace(small, change=change, findings=(error,) * bool(message))

@@ -9,7 +9,7 @@ import pytest
 from steppin.cluster.doctor.checks import judge
 from steppin.cluster.doctor.facts import Facts, Probe
 from steppin.cluster.doctor.setup import find_setup, webhooks_of
-from steppin.cluster.gate_probe import GATE_UNREACHABLE
+from steppin.cluster.gate_probe import GateProblem
 from steppin.install.objects import objects
 from steppin.install.options import Options
 from steppin.runtime.certs.pair import issue
@@ -160,7 +160,7 @@ def test_a_report_of_argos_identity_is_stale_once_the_flag_has_been_corrected():
             ({"policies": policies(**option)}, "policies", "fail", "other matchConditions")
             for option in (
                 {"namespace": "elsewhere"},
-                {"argo_identity": "another"},
+                {"argo_identities": ("another",)},
                 {"watch_namespaces": ("shop",)},
             )
         ),
@@ -175,8 +175,13 @@ def test_a_report_of_argos_identity_is_stale_once_the_flag_has_been_corrected():
         ({"gate": {"clientConfig": {}}}, "certificate", "fail", "No CA bundle is in gate"),
         ({"days_left": 30}, "certificate", "warn", "expires on 2030-01-31"),
         ({"days_left": -1}, "certificate", "fail", "expired on 2029-12-31"),
-        ({"probe": Probe(None, GATE_UNREACHABLE, "x509: unknown")}, "gate", "fail", "not trusted"),
-        ({"probe": Probe(None, GATE_UNREACHABLE, "timeout")}, "gate", "fail", "firewall"),
+        (
+            {"probe": Probe(None, GateProblem.UNREACHABLE, "x509: unknown")},
+            "gate",
+            "fail",
+            "not trusted",
+        ),
+        ({"probe": Probe(None, GateProblem.UNREACHABLE, "timeout")}, "gate", "fail", "firewall"),
     ],
 )
 def test_a_fault_is_found_and_has_a_remedy(fault, check, result, words):

@@ -14,7 +14,7 @@ class Cluster:
     """Blue is stable. Each release rests at step 0."""
 
     def __init__(self):
-        self.record, self.revisions, self.scene = RolloutPinStatus(), {"blue": 1}, None
+        self.record, self.revisions, self.observed = RolloutPinStatus(), {"blue": 1}, None
         self.sync("blue")
 
     def sync(self, colour, pin="20%", abort=False, **fields):
@@ -24,13 +24,13 @@ class Cluster:
         state["abortedAt"] = timestamp(NOW) if abort else None
         pods = {"blue": 4, colour: 1}
         versions = tuple(replica_set(c, pods.get(c, 0), r) for c, r in self.revisions.items())
-        scene = observed(
+        given = observed(
             rollout(pin=pin, state=state, colour=colour, **fields), replica_sets=versions
         )
-        scene = scene.with_clearance(self.scene and self.scene.clearance)
-        self.first = decide(scene, self.record, NOW)
-        self.scene = cleared(scene, self.record)
-        decision = decide(self.scene, self.first.record, NOW)
+        given = given.with_clearance(self.observed and self.observed.clearance)
+        self.first = decide(given, self.record, NOW)
+        self.observed = cleared(given, self.record)
+        decision = decide(self.observed, self.first.record, NOW)
         self.record = decision.record
         return decision.verdict.reason, self.record.pin_in_force
 

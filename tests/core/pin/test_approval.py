@@ -47,7 +47,7 @@ def clearance(approved, state=ApprovalState.IN_FORCE):
 )
 def test_it_replaces_the_pin_while_it_matches(approved, target):
     given = rollout(pin="40%", approved=approved, stepNames="late=80%")
-    assert observed(given).intent.target == target
+    assert observed(given).intent.limit == target
     assert refuse_manifest(given, None) is None
 
 
@@ -70,7 +70,7 @@ def test_it_replaces_the_pin_while_it_matches(approved, target):
 def test_a_bad_one_freezes_the_release_and_is_refused_with_its_remedy(pin, fields, words):
     given = rollout(pin=pin, **fields)
     intent = observed(given).intent
-    assert (intent.target, ceiling(given), intent.approval) == (FROZEN, FROZEN, "Invalid")
+    assert (intent.limit, ceiling(given), intent.approval) == (FROZEN, FROZEN, "Invalid")
     assert re.search(words, intent.error)
     assert refuse_manifest(given, None) == intent.error
 
@@ -107,7 +107,7 @@ def test_the_gate_follows_it_only_for_the_release_that_was_judged(revision, writ
 def test_a_lower_one_needs_no_judging_and_is_never_used_up():
     assert ceiling(at_revision(2, approved="20% web:green")) == START
     given = rollout(pin="40%", approved="20% web:green")
-    assert intent_of(given, None, ["web:green"], used=True).target == START
+    assert intent_of(given, None, ["web:green"], used=True).limit == START
 
 
 @pytest.mark.parametrize(("revision", "limit"), [(2, AT_80), (4, START)])

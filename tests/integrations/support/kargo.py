@@ -18,10 +18,10 @@ def steps_of(stage, tag, task=None, **more_vars):
     """The steps of a Stage's task, or of another task in its place, for an image with this tag."""
     (call,) = stage["spec"]["promotionTemplate"]["spec"]["steps"]
     (definition,) = documents(MANIFESTS / "kargo" / f"{task or call['task']['name']}.yaml")
-    declared = {each["name"]: each.get("value") for each in definition["spec"]["vars"]}
+    desired = {each["name"]: each.get("value") for each in definition["spec"]["vars"]}
     given = {each["name"]: each["value"] for each in call["vars"]} | more_vars
-    values = _fill(declared | given, {'imageFrom("web").Tag': tag})
-    assert values.keys() == declared.keys()
+    values = _fill(desired | given, {'imageFrom("web").Tag': tag})
+    assert values.keys() == desired.keys()
     assert None not in values.values()
 
     known = {f"vars.{name}": value for name, value in values.items()}

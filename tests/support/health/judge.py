@@ -225,7 +225,7 @@ class CoreView:
             late = self.reason is Reason.CANNOT_STEP_BACK
             return self.reason.state is State.READY or late
         held_short = isinstance(self.verdict.action, SetMarker | SetClearance) and (
-            ceiling(self.rollout) < observed.intent.target
+            ceiling(self.rollout) < observed.intent.limit
         )
         return self.reason is Reason.HELD and not held_short
 

@@ -200,7 +200,7 @@ def finish(
     elif files:
         save(tree, files)
     show(map(plain, lines))
-    for finding in finder.config.policy.apply(f for each in edits for f in each.findings):
+    for finding in finder.config.strictness.apply(f for each in edits for f in each.findings):
         show(finding_report.as_text(finding))
 
 

@@ -89,7 +89,7 @@ strictness_options = all_of(
 def strictness_of(finder: "Finder", flags: dict[str, Any]) -> "Strictness":
     from steppin.repo.check.findings import Strictness
 
-    return finder.config.policy.overridden_by(Strictness(**flags))
+    return finder.config.strictness.overridden_by(Strictness(**flags))
 
 
 @contextmanager
@@ -100,13 +100,14 @@ def reported() -> Iterator[None]:
         raise Failure(error, 2 if isinstance(error, ArgumentError) else 1) from None
 
 
-def import_quickly(module: str) -> None:
+def import_quickly(*modules: str) -> None:
     """Imports make many objects and no garbage. Looking for some took a fifth of a `check`."""
-    if module not in sys.modules:
+    if not sys.modules.keys() >= set(modules):
         # Otherwise the first model reads the metadata of every installed package.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
         gc.disable()
-        import_module(module)
+        for module in modules:
+            import_module(module)
         gc.freeze()
         gc.enable()
 

@@ -24,7 +24,7 @@ def draw_commit(head: str, changed_lines: Sequence[str]) -> Text:
 
 
 def draw_state(view: View) -> Text:
-    observed, readiness = view.scene, view.standing
+    observed, readiness = view.observed, view.readiness
     pin = observed.intent.pin.label
     drawn = Text()
     ladder = release_ladder(observed.rollout, view.at, pin_position(observed), pin)

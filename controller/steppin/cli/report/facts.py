@@ -28,7 +28,7 @@ def facts(change: Change) -> Iterator[tuple[str, str]]:
         return
     going_back = change.kind is ChangeKind.ROLL_BACK
     whose = "the version that returns" if going_back else "the new version"
-    share = pod_share(change.declared.rollout, stop)
+    share = pod_share(change.desired.rollout, stop)
     yield (
         "traffic",
         f"{arrow(start.traffic, stop.traffic)} on {whose}{of_the_pods(share, stop.share)}",

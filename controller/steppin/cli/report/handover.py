@@ -55,9 +55,9 @@ def next_command(observed: Observed, reason: str, *, failed_before: bool = False
     if reason == Reason.HELD and failed_before and not intent.pin.replaces:
         # An undo may have brought it back, so that Git has another version than this.
         return _HISTORY.format(name=rollout.metadata.name, namespace=rollout.metadata.namespace)
-    if reason == Reason.HELD and not intent.target.finishes:
+    if reason == Reason.HELD and not intent.limit.finishes:
         bind = " --bind" * (intent.pin.for_images is not None)
-        pin = shlex.quote(next_pin(rollout, intent.pin, intent.target))
+        pin = shlex.quote(next_pin(rollout, intent.pin, intent.limit))
         verb = f"promote PATH {pin}" if approval else f"set PATH {pin}{bind}"
         return f"steppin {verb} --commit"
     command = _NEXT.get(reason)
@@ -72,7 +72,7 @@ def next_command(observed: Observed, reason: str, *, failed_before: bool = False
 
 def after_suspension(observed: Observed) -> str:
     """What becomes of the traffic when `suspend` is removed."""
-    rollout, limit = observed.rollout, observed.intent.target
+    rollout, limit = observed.rollout, observed.intent.limit
     if not rollout.status.in_flight or rollout.status.abort:
         return "traffic stays where it is"
     if rollout.status.promote_full or limit.finishes:

@@ -24,7 +24,7 @@ COMMENT_MARK = "<!-- steppin plan -->"
 def as_text(plan: Plan) -> Iterator[str]:
     for number, row in enumerate(plan.rows):
         yield from [""] * bool(number)
-        yield plain(f"{row.change.declared.title} ({row.where}): {row.change.kind}")
+        yield plain(f"{row.change.desired.title} ({row.where}): {row.change.kind}")
         yield "  " + click.style(plain(summary(row.change)), bold=True)
         told = [*facts(row.change), *evidence(row), *(("unknown", each) for each in row.unknowns)]
         yield from (f"    {line}" for line in table(told))
@@ -51,7 +51,7 @@ def as_json(plan: Plan) -> dict[str, object]:
 
 def _row_json(row: Row) -> dict[str, object]:
     change = row.change
-    desired = change.declared
+    desired = change.desired
 
     def of_sides(read: Callable[[DesiredRollout], object]) -> dict[str, object]:
         return dict(zip(("from", "to"), sides(change, read), strict=True))

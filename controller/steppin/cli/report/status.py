@@ -47,9 +47,9 @@ _APPROVALS = {
 
 @dataclass(frozen=True, slots=True)
 class View:
-    scene: Observed
+    observed: Observed
     record: RolloutPinStatus
-    standing: Readiness
+    readiness: Readiness
     metrics: Sequence[Metric] | None = ()
     """None if they may not be read."""
     liveness: Liveness | None = None
@@ -57,39 +57,39 @@ class View:
     @property
     def held_since(self) -> str | None:
         """The record may be about an earlier commit."""
-        return None if self.standing.reason == STALE else self.record.held_since
+        return None if self.readiness.reason == STALE else self.record.held_since
 
     @property
     def since(self) -> str | None:
         ready = self.record.ready
         return (
-            ready.last_transition_time if ready and ready.reason == self.standing.reason else None
+            ready.last_transition_time if ready and ready.reason == self.readiness.reason else None
         )
 
     @property
     def stable_images(self) -> tuple[str, ...] | None:
-        if self.scene.stable:
-            return self.scene.stable.template.images
-        release = self.record.latest(self.scene.rollout.status.stable_rs)
+        if self.observed.stable:
+            return self.observed.stable.template.images
+        release = self.record.latest(self.observed.rollout.status.stable_rs)
         return release.images if release else None
 
     @property
     def at(self) -> int:
-        kept = self.record.kept_version is not None or self.standing.reason == Reason.SCALING_DOWN
-        return current_index(self.scene.rollout, old_pods_kept=kept)
+        kept = self.record.kept_version is not None or self.readiness.reason == Reason.SCALING_DOWN
+        return current_index(self.observed.rollout, old_pods_kept=kept)
 
     @property
     def next(self) -> str | None:
-        failed = earlier_failure(self.scene, self.record) is not None
-        return next_command(self.scene, self.standing.reason, failed_before=failed)
+        failed = earlier_failure(self.observed, self.record) is not None
+        return next_command(self.observed, self.readiness.reason, failed_before=failed)
 
     @property
     def traffic(self) -> str:
-        return spell_percent(current_share(self.scene.rollout) or NO_TRAFFIC)
+        return spell_percent(current_share(self.observed.rollout) or NO_TRAFFIC)
 
 
 def in_detail(view: View, width: int | None = None, now: datetime | None = None) -> list[str]:
-    observed, readiness = view.scene, view.standing
+    observed, readiness = view.observed, view.readiness
     metadata = observed.rollout.metadata
     state = click.style(
         f"{readiness.state} ({plain(readiness.reason)})", fg=_COLOURS[readiness.state]
@@ -108,7 +108,7 @@ def in_detail(view: View, width: int | None = None, now: datetime | None = None)
 
 
 def _facts(view: View, now: datetime) -> Iterator[tuple[str, str]]:
-    observed = view.scene
+    observed = view.observed
     rollout, pin = observed.rollout, observed.intent.written
     yield "images", ", ".join(observed.template.images)
     if pin.approved:
@@ -140,7 +140,7 @@ def _facts(view: View, now: datetime) -> Iterator[tuple[str, str]]:
 
 
 def _pods_and_failures(view: View, now: datetime) -> Iterator[tuple[str, str]]:
-    observed, rollout = view.scene, view.scene.rollout
+    observed, rollout = view.observed, view.observed.rollout
     if observed.new and observed.new.wanted:
         yield "pods", f"{observed.new.available} of {observed.new.wanted} available"
     elif stable := observed.stable:
@@ -161,15 +161,15 @@ def in_rows(
 ) -> list[str]:
     rows = [("NAMESPACE", "NAME", "PIN", "TRAFFIC", "STEPS", "STATE", "REASON", "IMAGE", "AGE")]
     for view in views:
-        observed, metadata = view.scene, view.scene.rollout.metadata
+        observed, metadata = view.observed, view.observed.rollout.metadata
         steps = in_one_line(all_positions(observed.rollout, None), view.at, pin_position(observed))
-        state = "-" if view.standing.reason == Reason.UNPINNED else view.standing.state
+        state = "-" if view.readiness.reason == Reason.UNPINNED else view.readiness.state
         image = next(iter(observed.template.images), "")
         identity = (metadata.namespace, metadata.name, observed.intent.pin.label)
         share = spell_share(current_pod_share(observed.rollout))
         traffic = view.traffic + f" (pods {share})" * (share not in (None, view.traffic))
         age = spell_age(seconds_since(view.since, now or datetime.now(UTC))) if view.since else "-"
-        rows.append((*identity, traffic, steps, state, view.standing.reason, image, age))
+        rows.append((*identity, traffic, steps, state, view.readiness.reason, image, age))
     shown = [row[0 if with_namespace else 1 :] for row in rows]
     doubts = dict.fromkeys(each.liveness.doubt for each in views if each.liveness)
     notes = (plain(f"Cannot tell whether steppin runs: {each}.") for each in doubts if each)
@@ -177,13 +177,13 @@ def in_rows(
 
 
 def as_json(view: View) -> dict[str, object]:
-    observed, pin = view.scene, view.scene.intent.written
+    observed, pin = view.observed, view.observed.intent.written
     return {
         "name": observed.rollout.metadata.name,
         "namespace": observed.rollout.metadata.namespace,
-        "state": view.standing.state,
-        "reason": view.standing.reason,
-        "message": view.standing.message,
+        "state": view.readiness.state,
+        "reason": view.readiness.reason,
+        "message": view.readiness.message,
         "pin": pin.label if pin.is_set else None,
         "forImages": pin.for_images,
         "approved": pin.approved and pin.approved.text,
@@ -210,7 +210,7 @@ def as_json(view: View) -> dict[str, object]:
 
 def as_detailed_json(view: View) -> dict[str, object]:
     metrics = None if view.metrics is None else list(map(_metric_as_json, view.metrics))
-    observed, record = view.scene, view.record
+    observed, record = view.observed, view.record
     new, stable = observed.new, record.latest(observed.rollout.status.stable_rs)
     return as_json(view) | {
         "inFlight": observed.rollout.status.in_flight or record.kept_version is not None,
@@ -228,7 +228,7 @@ def _metric_as_json(metric: Metric) -> dict[str, object]:
     return {to_camel(name): value for name, value in asdict(metric).items()}
 
 
-def pin_position(scene: Observed) -> int | None:
-    intent = scene.intent
-    valid = intent.pin.is_set and intent.target != FROZEN
-    return pinned_index(scene.rollout, intent.target) if valid else None
+def pin_position(observed: Observed) -> int | None:
+    intent = observed.intent
+    valid = intent.pin.is_set and intent.limit != FROZEN
+    return pinned_index(observed.rollout, intent.limit) if valid else None

@@ -89,7 +89,7 @@ def _check_crds(facts: Facts) -> Diagnosis:
 def _check_argo_identity(facts: Facts) -> Diagnosis:
     if facts.setup is None:
         return _NO_SETUP
-    known = [facts.setup.argo_identity, *facts.setup.other_argo_identities]
+    known = facts.setup.argo_identities
     expected, deployed = " and ".join(known), list(dict.fromkeys(map(identity_of, facts.argo)))
     seen = [user for user in facts.status_writers if user not in known]
     unknown = seen or [user for user in deployed if user not in known]

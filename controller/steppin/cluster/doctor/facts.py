@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from steppin.cluster.doctor.setup import SERVICE_ACCOUNT, Setup, find_setup
-from steppin.cluster.gate_probe import GATE_UNREACHABLE, GateProblem, probe_gate
+from steppin.cluster.gate_probe import GateProblem, probe_gate
 from steppin.cluster.installation import LEASE_NAME, WRONG_ARGO_IDENTITY
 from steppin.cluster.permissions import OWNER_PERMISSIONS, ScopedPermission, required_permissions
 from steppin.cluster.preflight import crd_name, missing_crds, missing_permissions
@@ -183,4 +183,6 @@ async def _probe(client: Client, rollout: Key | None, namespace: str) -> Probe:
         if f'webhook "admit.{keys.GROUP}" denied' in error.message:
             return Probe(None)
         raise
-    return Probe(None, GATE_UNREACHABLE, "a dry run of a Rollout with an invalid pin was accepted")
+    return Probe(
+        None, GateProblem.UNREACHABLE, "a dry run of a Rollout with an invalid pin was accepted"
+    )

@@ -27,7 +27,7 @@ def check_policies(facts: Facts) -> Diagnosis:
     writers, groups = (_names(stored, variable) for variable in (WRITERS, BREAK_GLASS_GROUPS))
     has_writers = any(name == PIN_WRITERS for _, name in present)
     if has_writers:
-        argos = setup.argo_identity, *setup.other_argo_identities
+        argos = setup.argo_identities
         wanted += pin_writers_policy(writers, groups, argos, setup.identity, setup.namespaces)
     if differences := [found for each in wanted for found in _differences(present, each)]:
         return fail(f"Not what this version would install: {some_of(differences)}.", REINSTALL)

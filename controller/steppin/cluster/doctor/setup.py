@@ -14,14 +14,13 @@ _NAMESPACE_LABEL = "kubernetes.io/metadata.name"
 
 @dataclass(frozen=True)
 class Setup:
-    argo_identity: str
+    argo_identities: tuple[str, ...]
     identity: str
     namespaces: tuple[str, ...]
     home: str | None = None
     """The namespace of the Deployment. None for a process that runs with --webhook-url."""
     leader_elect: bool = False
     shares_certificate: bool = False
-    other_argo_identities: tuple[str, ...] = ()
 
 
 def webhooks_of(configurations: Iterable[Json | None]) -> list[Json]:
@@ -35,9 +34,9 @@ def find_setup(deployment: Json | None, configurations: Iterable[Json | None]) -
         said = configuration["metadata"].get("annotations", {})
         hooks = webhooks_of([configuration])
         if hooks and said.keys() >= {keys.ARGO_IDENTITIES, keys.OWN_IDENTITY}:
-            argo, *others = json.loads(said[keys.ARGO_IDENTITIES])
+            argos = tuple(json.loads(said[keys.ARGO_IDENTITIES]))
             own, namespaces = said[keys.OWN_IDENTITY], chosen_namespaces(hooks[0])
-            return Setup(argo, own, namespaces, other_argo_identities=tuple(others))
+            return Setup(argos, own, namespaces)
     return None
 
 
@@ -68,10 +67,8 @@ def of_deployment(deployment: Json) -> Setup:
     def given(*flags: str) -> list[str]:
         return [value for flag, value in pairwise(words) if flag in flags]
 
-    argo, *others = dict.fromkeys(given("--argo-identity") or [keys.DEFAULT_ARGO_IDENTITY])
     return Setup(
-        argo_identity=argo,
-        other_argo_identities=tuple(others),
+        argo_identities=tuple(given("--argo-identity") or [keys.DEFAULT_ARGO_IDENTITY]),
         identity=identity_of(deployment),
         namespaces=tuple(sorted(set(given("--namespace", "-n")))),
         home=[deployment["metadata"]["namespace"], *given("--own-namespace")][-1],

@@ -8,7 +8,7 @@ from cryptography import x509
 from steppin.cluster.doctor.diagnosis import REINSTALL, Diagnosis, fail, ok, skip, warn
 from steppin.cluster.doctor.facts import Facts
 from steppin.cluster.doctor.setup import chooses_namespaces, chosen_namespaces, webhooks_of
-from steppin.cluster.gate_probe import GATE_MISSING
+from steppin.cluster.gate_probe import GateProblem
 from steppin.core.admission.webhooks import CONFIGURATION_NAME, webhook_configurations
 from steppin.core.model import some_of
 from steppin.kube.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, Json
@@ -36,10 +36,9 @@ def check_webhooks(facts: Facts) -> Diagnosis:
     present = {hook["name"]: hook for hook in webhooks_of(facts.configurations)}
     wanted = webhook_configurations(
         lambda _: {},
-        setup.argo_identity,
+        setup.argo_identities,
         setup.identity,
         setup.namespaces,
-        setup.other_argo_identities,
     )
     differences = [
         difference
@@ -116,7 +115,7 @@ def check_gate(facts: Facts) -> Diagnosis:
         )
     if probe is None:
         return skip("A dry run needs both CRDs.")
-    if probe.problem == GATE_MISSING:
+    if probe.problem is GateProblem.MISSING:
         return fail(f"Nothing holds a release: {probe.detail}.", REINSTALL)
     if probe.problem and "x509" in probe.detail:
         return fail(f"Its certificate is not trusted: {probe.detail}", _CERTIFICATE_REMEDY)

@@ -101,14 +101,14 @@ def with_our_pauses_mended(old: Json, new: Json) -> Json:
     return parked | {"pauseConditions": [*ours, *others]}
 
 
-def refuse_jump(scene: Observed) -> str | None:
-    """For Argo's jump to the last index under `rollbackWindow`. `scene` is from before it."""
-    if not (scene.new and scene.stable) or scene.in_rollback_window(scene.new):
+def refuse_jump(observed: Observed) -> str | None:
+    """For Argo's jump to the last index under `rollbackWindow`, as observed before it."""
+    if not (observed.new and observed.stable) or observed.in_rollback_window(observed.new):
         return None
+    rollout = observed.rollout
     return (
-        f"{scene.rollout.title}: steppin refuses to skip the steps of "
-        f"{scene.rollout.status.current_pod_hash}, which is not inside rollbackWindow. This write "
-        "was worked out for another version."
+        f"{rollout.title}: steppin refuses to skip the steps of {rollout.status.current_pod_hash}, "
+        "which is not inside rollbackWindow. This write was worked out for another version."
     )
 
 

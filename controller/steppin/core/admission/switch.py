@@ -22,34 +22,39 @@ class Switch:
 
 
 def judge_switch(
-    scene: Observed, stored: RolloutPinStatus, service: str, before: str, after: str, now: datetime
+    observed: Observed,
+    stored: RolloutPinStatus,
+    service: str,
+    before: str,
+    after: str,
+    now: datetime,
 ) -> Switch:
     """For a change of the version that a Service selects, or for a new Service."""
     if not after:
         # A selector is applied whole, so a sync drops Argo's label, and a new Service has none.
-        status = scene.rollout.status
-        active = status.blue_green.active_selector if scene.rollout.blue_green else ""
+        status = observed.rollout.status
+        active = status.blue_green.active_selector if observed.rollout.blue_green else ""
         version = before or active or status.stable_rs
-        guarded = guards_service(scene, service) or _guards_stable_service(scene, service)
+        guarded = guards_service(observed, service) or _guards_stable_service(observed, service)
         return Switch("restored", instead=version) if guarded and version else Switch()
-    if _is_detour_of_an_abort(scene, service):
-        stable = scene.rollout.status.stable_rs
+    if _is_detour_of_an_abort(observed, service):
+        stable = observed.rollout.status.stable_rs
         return Switch() if after == stable else Switch("redirected", instead=stable)
-    if scene.rollout.canary:
-        refusal = refuse_takeover(scene, service, after) if before else None
+    if observed.rollout.canary:
+        refusal = refuse_takeover(observed, service, after) if before else None
     else:
-        refusal = refuse_switch(scene, decide(scene, stored, now).record, service, after)
+        refusal = refuse_switch(observed, decide(observed, stored, now).record, service, after)
     if refusal is None:
         return Switch()
     if before:
         return Switch("refused", refusal)
-    return Switch("redirected", instead=scene.rollout.status.stable_rs)
+    return Switch("redirected", instead=observed.rollout.status.stable_rs)
 
 
-def guards_service(scene: Observed, service: str) -> bool:
+def guards_service(observed: Observed, service: str) -> bool:
     """Whether this is the active Service of a pinned blue/green Rollout."""
-    strategy = scene.rollout.blue_green
-    return strategy is not None and strategy.active_service == service and _is_pinned(scene)
+    strategy = observed.rollout.blue_green
+    return strategy is not None and strategy.active_service == service and _is_pinned(observed)
 
 
 def _is_pinned(observed: Observed) -> bool:
@@ -103,28 +108,28 @@ def refuse_takeover(observed: Observed, service: str, pod_hash: str) -> str | No
 
 
 def refuse_switch(
-    scene: Observed, record: RolloutPinStatus, service: str, pod_hash: str
+    observed: Observed, record: RolloutPinStatus, service: str, pod_hash: str
 ) -> str | None:
     """For Argo pointing a Service at a version. It skips its own pause for a recent one."""
-    rollout = scene.rollout
+    rollout = observed.rollout
     status, strategy = rollout.status, rollout.blue_green
-    if strategy is None or not guards_service(scene, service) or not status.stable_rs:
+    if strategy is None or not guards_service(observed, service) or not status.stable_rs:
         return None
     refusal = f"{rollout.title}: steppin refuses to switch Service {service} to {pod_hash}"
-    serving = displaced_stable(scene, record)
+    serving = displaced_stable(observed, record)
     if serving and pod_hash != serving.pod_hash:  # Since 1.10 Argo does not pause for this one.
         return f"{refusal}, which Argo calls stable only because it has lost its status."
-    if serving or fast_rollback_to(scene, record, pod_hash):
+    if serving or fast_rollback_to(observed, record, pod_hash):
         return None
 
-    version = scene.replica_set(pod_hash)
+    version = observed.replica_set(pod_hash)
     # Otherwise the pin is the next version's, and this is a pass that began before it came.
     current = pod_hash == status.current_pod_hash
-    if not (current and version and scene.is_for_template(version, record)):
+    if not (current and version and observed.is_for_template(version, record)):
         return f"{refusal}, which is not the version that the pin is about."
     if status.promote_full:
         return None
-    if scene.limit <= PREVIEW:
+    if observed.limit <= PREVIEW:
         return f"{refusal}, which its pin has not approved."
     analysis = status.blue_green.pre_promotion_analysis_run_status
     # Only when Argo pauses first is a verdict sure to be in the status before the switch.

@@ -139,13 +139,12 @@ _ON_SERVICE = {
 
 def webhook_configurations(
     client_config: Callable[[str], Json],
-    argo_identity: str,
+    argo_identities: Sequence[str],
     own_identity: str,
     namespaces: Sequence[str] = (),
-    other_argo_identities: Sequence[str] = (),
 ) -> tuple[Json, Json]:
     """The mutating and the validating configuration. `client_config` maps a path to an address."""
-    argos = [argo_identity, *other_argo_identities]
+    argos = list(argo_identities)
     someone_else = f"!(request.userInfo.username in {[*argos, own_identity]!r})"
 
     def webhook(name: str, rule: Json, on_failure: str, conditions: dict[str, str]) -> Json:

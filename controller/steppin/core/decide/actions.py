@@ -69,14 +69,14 @@ class Verdict:
 class Situation:
     """What is observed, with the history brought up to date and the pin that is in effect."""
 
-    scene: Observed
+    observed: Observed
     record: RolloutPinStatus
-    target: Limit
+    limit: Limit
     now: datetime
 
     @property
     def status(self) -> Status:
-        return self.scene.rollout.status
+        return self.observed.rollout.status
 
 
 def pauses_without(status: Status, reasons: Collection[str]) -> list[Json]:
@@ -102,8 +102,8 @@ def unpark(status: Status) -> Json:
     return patch | {"canary": {"currentStepAnalysisRunStatus": None}}
 
 
-def lift_our_pause(scene: Observed) -> PatchStatus | None:
-    status, steps = scene.rollout.status, scene.rollout.steps
+def lift_our_pause(observed: Observed) -> PatchStatus | None:
+    status, steps = observed.rollout.status, observed.rollout.steps
     if status.has_parking_pause:
         return PatchStatus(unpark(status), "HoldLifted", "Lifted the hold")
     if not status.pause(keys.STEP_PINNED):
@@ -122,7 +122,7 @@ def promote_fully(event: str, message: str) -> PatchStatus:
 
 def expedite(at: Situation, reason: Reason, message: str) -> Verdict:
     if at.status.promote_full:
-        unanswered = bool(at.status.pause_conditions) or at.scene.new_pods_steady
+        unanswered = bool(at.status.pause_conditions) or at.observed.new_pods_steady
         return Verdict(reason, f"{message}.", awaits_argo=unanswered)
     return Verdict(reason, f"{message}.", promote_fully(reason.value, message))
 

@@ -32,12 +32,12 @@ _SWITCHED = Verdict(
 
 def judge_blue_green(at: Situation, strategy: BlueGreen) -> Verdict:
     """For a release whose version is not yet stable."""
-    status, observed = at.status, at.scene
-    going = f"Going to {spell(observed.rollout, at.target)}"
+    status, observed = at.status, at.observed
+    going = f"Going to {spell(observed.rollout, at.limit)}"
     if leftover := lift_our_pause(observed):  # From when this Rollout was a canary.
         return Verdict(Reason.TRAVELLING, f"{going}.", leftover)
     switched = status.switched
-    if switched and at.target == PREVIEW:
+    if switched and at.limit == PREVIEW:
         return _SWITCHED
     if _running(status.blue_green.post_promotion_analysis_run_status):
         return Verdict(Reason.ANALYSING, f"{going}; the post-promotion analysis is running.")
@@ -54,7 +54,7 @@ def judge_blue_green(at: Situation, strategy: BlueGreen) -> Verdict:
     # Inside the window Argo never pauses. Some versions then switch, and others just wait.
     unpausable = observed.in_rollback_window(observed.new)
     if not switched and (pause or unpausable):
-        if at.target == PREVIEW:
+        if at.limit == PREVIEW:
             return _hold_at_preview(at, strategy)
         if pause and strategy.auto_promotion_enabled:
             until = pause.start_time + timedelta(seconds=strategy.auto_promotion_seconds)
@@ -74,7 +74,7 @@ def _inherits_checkpoint(at: Situation, strategy: BlueGreen) -> bool:
     """The gate is not asked under `end`. Argo then waits for an analysis that it never starts."""
     state = at.status.blue_green
     unanalysed = strategy.pre_promotion_analysis and not state.pre_promotion_analysis_run_status
-    skips_it = at.status.switched or at.scene.in_rollback_window(at.scene.new)
+    skips_it = at.status.switched or at.observed.in_rollback_window(at.observed.new)
     return bool(state.scale_up_preview_check_point and unanalysed and not skips_it)
 
 
@@ -84,13 +84,13 @@ def _running(run: RunStatus | None) -> bool:
 
 def _hold_at_preview(at: Situation, strategy: BlueGreen) -> Verdict:
     count = strategy.preview_replica_count
-    new = at.scene.new
-    if new is not None and new.runs(at.scene.rollout.spec.replicas if count is None else count):
+    new = at.observed.new
+    if new is not None and new.runs(at.observed.rollout.spec.replicas if count is None else count):
         return Verdict(Reason.HELD, "Held at preview. Traffic is on the old version.", at_pin=True)
     return short_of_new_pods(
         at,
         "At preview, waiting for its pods.",
-        awaits_argo=at.scene.new_pods_steady,
+        awaits_argo=at.observed.new_pods_steady,
     )
 
 
@@ -100,8 +100,8 @@ def withdraw_promotion(at: Situation) -> PatchStatus | None:
     The switch webhook refuses each attempt, and Argo gives up the pass before it writes a status.
     So this cannot wait for Argo to observe anything.
     """
-    status, strategy = at.status, at.scene.rollout.blue_green
-    if strategy is None or strategy.auto_promotion_enabled or at.target > PREVIEW:
+    status, strategy = at.status, at.observed.rollout.blue_green
+    if strategy is None or strategy.auto_promotion_enabled or at.limit > PREVIEW:
         return None
     if not status.in_flight or status.switched or status.promote_full:
         return None
@@ -122,14 +122,16 @@ def withdraw_promotion(at: Situation) -> PatchStatus | None:
 
 
 def kept_version(at: Situation) -> ReplicaSet | None:
-    return at.scene.replica_set(at.record.kept_version) if at.scene.rollout.blue_green else None
+    return (
+        at.observed.replica_set(at.record.kept_version) if at.observed.rollout.blue_green else None
+    )
 
 
 def hold_at_promote(at: Situation, old: ReplicaSet) -> Verdict:
-    if at.target < PROMOTE:
+    if at.limit < PROMOTE:
         return _SWITCHED
-    new = at.scene.new
-    pods_up = new is not None and new.runs(at.scene.rollout.spec.replicas)
+    new = at.observed.new
+    pods_up = new is not None and new.runs(at.observed.rollout.spec.replicas)
     if pods_up and old.deadline == HELD_DEADLINE and at.status.switched:
         message = "Held at promote. Traffic has switched; the old pods stay up."
         return held(at, message, old_pods_up=old.steady)
@@ -146,9 +148,9 @@ def keep_old_pods(at: Situation) -> SetDeadline | None:
 
 def give_deadline_back(at: Situation) -> SetDeadline | None:
     kept = kept_version(at)
-    for old in at.scene.replica_sets:
+    for old in at.observed.replica_sets:
         # Argo itself clears the deadline of a version that it is returning to.
-        returning = old is at.scene.new and not at.status.abort
+        returning = old is at.observed.new and not at.status.abort
         if old.deadline == HELD_DEADLINE and old is not kept and not returning:
             deadline = timestamp(_drained_at(at, old))
             message = f"The pods of {old.name} may go from {deadline}"
@@ -163,6 +165,6 @@ def _drained_at(at: Situation, old: ReplicaSet) -> datetime:
         for release in reversed(at.record.history)
         if release.replaced == old.pod_hash and release.stable_at
     )
-    strategy = at.scene.rollout.blue_green or BlueGreen()
+    strategy = at.observed.rollout.blue_green or BlueGreen()
     # Timestamps drop the fraction of a second.
     return next(switches, at.now) + timedelta(seconds=strategy.scale_down_delay_seconds + 1)

@@ -39,14 +39,14 @@ _NO_ANALYSIS_YET = " The background analysis does not start until the pin is rai
 
 
 def judge_canary(at: Situation, canary: Canary) -> Verdict:
-    status, rollout = at.status, at.scene.rollout
-    index, rest = rollout.reached_index, resting_index(canary.steps, at.target)
-    due = weight_due_on_takeover(at.scene)
+    status, rollout = at.status, at.observed.rollout
+    index, rest = rollout.reached_index, resting_index(canary.steps, at.limit)
+    due = weight_due_on_takeover(at.observed)
     if due is not None and (shortage := short_of_stable_pods(at, canary, due)):
         return shortage
     if restoring := _restore_routes(at, canary, rest):
         return restoring
-    if index > rest and not at.target.finishes:
+    if index > rest and not at.limit.finishes:
         return _step_back(at, canary, rest)
     if index > rest:  # A stale write from before the steps were cut. Argo would never finish.
         message = f"Leaving step {index}, which is past the end"
@@ -54,7 +54,7 @@ def judge_canary(at: Situation, canary: Canary) -> Verdict:
         return Verdict(Reason.TRAVELLING, "Going to the end.", action)
 
     step = canary.steps[index] if index < len(canary.steps) else Step("end")
-    arrived = index == rest and not at.target.finishes
+    arrived = index == rest and not at.limit.finishes
     # A stale write can leave the parking pauses on another step.
     pinned = rollout.parked if status.has_parking_pause else _rests_on(at, step)
     if arrived and pinned:
@@ -66,9 +66,9 @@ def judge_canary(at: Situation, canary: Canary) -> Verdict:
 
 
 def _goal(at: Situation, canary: Canary) -> str:
-    if at.target.finishes:
+    if at.limit.finishes:
         return "the end"
-    return f"step {at.target.step} ({describe_step(canary, canary.steps[at.target.step])})"
+    return f"step {at.limit.step} ({describe_step(canary, canary.steps[at.limit.step])})"
 
 
 def _rests_on(at: Situation, step: Step) -> bool:
@@ -90,7 +90,7 @@ def _lift_what_is_in_the_way(at: Situation, step: Step) -> Json | None:
 
 def _step_back(at: Situation, canary: Canary, rest: int) -> Verdict:
     status, goal = at.status, _goal(at, canary)
-    index = at.scene.rollout.reached_index
+    index = at.observed.rollout.reached_index
     rest, obstacle = furthest_back(canary, index, rest)
     if rest == index:
         return Verdict(
@@ -102,7 +102,7 @@ def _step_back(at: Situation, canary: Canary, rest: int) -> Verdict:
     weight = weight_at(canary, rest)
     if status.router_weight > weight and (shortage := short_of_stable_pods(at, canary, weight)):
         return shortage
-    if parking_index(canary.steps, at.target) == rest + 1:
+    if parking_index(canary.steps, at.limit) == rest + 1:
         # It is the phase that keeps a plugin from running.
         paused = {"phase": "Paused", "message": keys.STEP_PINNED}
         patch = _rewind(at, rest + 1, parking_pauses(Status(), at.now)) | paused
@@ -119,8 +119,8 @@ def _restore_routes(at: Situation, canary: Canary, rest: int) -> Verdict | None:
 
     So the release goes back to a step that waits for pods, and comes by those steps again.
     """
-    index, replicas = at.status.current_step_index, at.scene.rollout.spec.replicas
-    if at.target.finishes or not _has_lost_every_pod(at, rest):
+    index, replicas = at.status.current_step_index, at.observed.rollout.spec.replicas
+    if at.limit.finishes or not _has_lost_every_pod(at, rest):
         return None
     waits = [
         number
@@ -137,13 +137,13 @@ def _restore_routes(at: Situation, canary: Canary, rest: int) -> Verdict | None:
 
 
 def _has_lost_every_pod(at: Situation, rest: int) -> bool:
-    new, stable, status = at.scene.new, at.scene.stable, at.status
+    new, stable, status = at.observed.new, at.observed.stable, at.status
     if not (new and stable and new.wanted):
         return False
     # Without having seen them go, believe it only of a hold, and if Argo counts none either.
-    holds = at.scene.rollout.reached_index == rest and bool(status.pause_conditions)
+    holds = at.observed.rollout.reached_index == rest and bool(status.pause_conditions)
     none_now = not new.available and status.available_replicas <= stable.available
-    return at.scene.emptied == new.pod_hash or (holds and none_now)
+    return at.observed.emptied == new.pod_hash or (holds and none_now)
 
 
 def _rewind(at: Situation, index: int, ours: list[Json]) -> Json:
@@ -159,8 +159,8 @@ def _rewind(at: Situation, index: int, ours: list[Json]) -> Json:
 
 
 def _hold(at: Situation, canary: Canary) -> Verdict:
-    stable, goal = at.scene.stable, _goal(at, canary)
-    index, replicas = at.status.current_step_index, at.scene.rollout.spec.replicas
+    stable, goal = at.observed.stable, _goal(at, canary)
+    index, replicas = at.status.current_step_index, at.observed.rollout.spec.replicas
     # Since 1.10, Argo lowers minPodsPerReplicaSet to the Rollout's own size.
     minimum = {"min_pods_per_replica_set": min(canary.min_pods_per_replica_set, replicas)}
     for each in (canary, canary.model_copy(update=minimum)):
@@ -171,7 +171,7 @@ def _hold(at: Situation, canary: Canary) -> Verdict:
         weight = weight_at(canary, index) if pods.new else 0
         if not canary.has_router or _carries(at, weight):
             old_pods_up = stable.available >= pods.old or has_enough(canary, stable, pods.old)
-            remark = _NO_ANALYSIS_YET if delays_analysis(canary, at.target) else ""
+            remark = _NO_ANALYSIS_YET if delays_analysis(canary, at.limit) else ""
             return held(at, f"Held at {goal}.{remark}", old_pods_up=old_pods_up)
         if shortage := short_of_stable_pods(at, canary, weight):
             return shortage
@@ -180,13 +180,13 @@ def _hold(at: Situation, canary: Canary) -> Verdict:
 
 
 def _has_its_pods(at: Situation, canary: Canary, pods: Pods, stable: ReplicaSet) -> bool:
-    new = at.scene.new
+    new = at.observed.new
     if not (new and new.wanted == new.pods == pods.new):
         return False
     if not (new.steady or has_enough(canary, new, pods.new)):
         return False
     if canary.traffic_routing is None:
-        return stable.wanted == stable.pods == pods.old and not at.scene.leftovers
+        return stable.wanted == stable.pods == pods.old and not at.observed.leftovers
     return stable.wanted >= pods.old
 
 
@@ -204,7 +204,7 @@ def _carries(at: Situation, weight: int) -> bool:
 
 def _argo_can_act(at: Situation, canary: Canary) -> bool:
     """While new pods start Argo rightly waits, unless it has too many, or a pause to leave."""
-    observed, status = at.scene, at.status
+    observed, status = at.observed, at.status
     pods = pods_at(canary, observed.rollout.spec.replicas, status.current_step_index)
     return (
         observed.new_pods_steady

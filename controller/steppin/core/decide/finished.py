@@ -29,7 +29,7 @@ def rolled_back(at: Situation) -> bool:
 
 
 def judge_finished(at: Situation) -> Verdict:
-    observed, status = at.scene, at.status
+    observed, status = at.observed, at.status
     if leftover := lift_our_pause(observed):
         return Verdict(Reason.TRAVELLING, "Going to the end.", leftover)
     if status.abort:
@@ -51,13 +51,13 @@ def judge_finished(at: Situation) -> Verdict:
             "Waiting for the stable version's pods and traffic.",
             awaits_argo=observed.new_pods_steady,
         )
-    if observed.rollout.blue_green and at.target.finishes and observed.leftovers:
+    if observed.rollout.blue_green and at.limit.finishes and observed.leftovers:
         return Verdict(Reason.SCALING_DOWN, "Traffic has switched; the old pods are draining.")
     return _how_it_ended(at)
 
 
 def _serves_alone(at: Situation) -> bool:
-    observed, status = at.scene, at.status
+    observed, status = at.observed, at.status
     if observed.new is None or not observed.new.runs(observed.rollout.spec.replicas):
         return False
     if observed.rollout.blue_green:
@@ -76,7 +76,7 @@ def _how_it_ended(at: Situation) -> Verdict:
     last = at.record.history[-1]
     if rolled_back(at):
         return Verdict(Reason.ROLLED_BACK, "Rolled back. The earlier version has all the traffic.")
-    if at.target.finishes:
+    if at.limit.finishes:
         return Verdict(Reason.FINISHED, "The release has finished.")
     if last.kind is ReleaseKind.FIRST_DEPLOY:
         message = f"Argo runs no steps on a first deploy, so the pin was not applied. {_NEXT_TIME}"

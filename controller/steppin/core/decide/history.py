@@ -31,35 +31,37 @@ MAX_MOVES = 12
 MAX_IMAGES = 16
 
 
-def recall(scene: Observed, record: RolloutPinStatus, now: datetime) -> RolloutPinStatus:
+def recall(observed: Observed, record: RolloutPinStatus, now: datetime) -> RolloutPinStatus:
     """The record if it is this Rollout's. Otherwise what the Rollout itself still shows."""
-    rollout, marker = scene.rollout, scene.marker
+    rollout, marker = observed.rollout, observed.marker
     if record.rollout_uid == rollout.metadata.uid:
         return approvals.with_last_token(record)
-    if record.in_flight and record.template_digest == scene.template.digest:
+    if record.in_flight and record.template_digest == observed.template.digest:
         # The same release, in a Rollout that was made again. Argo may yet be given its status too.
         kept_on = record.model_copy(update={"rollout_uid": rollout.metadata.uid})
         return _amend(kept_on, override_cause=OverrideCause.STATUS_LOST)
-    serving = displaced_stable(scene, RolloutPinStatus())
+    serving = displaced_stable(observed, RolloutPinStatus())
     shown = serving.pod_hash if serving else rollout.status.stable_rs
     stable = (marker and marker.stable) or shown or None
     previous = marker.previous if marker else None
     past = {"outcome": Outcome.COMPLETED, "ended_at": timestamp(now)}
-    history = [_release(scene, each).model_copy(update=past) for each in (previous, stable) if each]
-    kept = next((each for each in scene.replica_sets if each.deadline == HELD_DEADLINE), None)
+    history = [
+        _release(observed, each).model_copy(update=past) for each in (previous, stable) if each
+    ]
+    kept = next((each for each in observed.replica_sets if each.deadline == HELD_DEADLINE), None)
     if history and kept:
-        history[-1] = _release(scene, history[-1].pod_template_hash).model_copy(
+        history[-1] = _release(observed, history[-1].pod_template_hash).model_copy(
             update={"replaced": kept.pod_hash, "stable_at": timestamp(now)}
         )
-    if marker and _held_when_status_was_lost(scene, marker):
+    if marker and _held_when_status_was_lost(observed, marker):
         lost = {"override_cause": OverrideCause.STATUS_LOST}
-        history.append(_release(scene, marker.hash).model_copy(update=lost))
+        history.append(_release(observed, marker.hash).model_copy(update=lost))
     return RolloutPinStatus(
         rollout_uid=rollout.metadata.uid,
         stable=stable,
         previous_stable=previous,
-        retry=scene.intent.pin.retry,
-        history=(*approvals.recalled_releases(scene, timestamp(now)), *history),
+        retry=observed.intent.pin.retry,
+        history=(*approvals.recalled_releases(observed, timestamp(now)), *history),
     )
 
 
@@ -72,19 +74,19 @@ def _held_when_status_was_lost(observed: Observed, marker: Marker) -> bool:
 
 
 def track_versions(
-    scene: Observed, record: RolloutPinStatus, on_template: bool, now: datetime
+    observed: Observed, record: RolloutPinStatus, on_template: bool, now: datetime
 ) -> RolloutPinStatus:
     """Notes a new stable version, and a new release. Either may have happened unwatched."""
-    status = scene.rollout.status
-    if displaced_stable(scene, record):
+    status = observed.rollout.status
+    if displaced_stable(observed, record):
         return record
     if status.stable_rs and status.stable_rs != record.stable:
-        record = _note_stable(scene, record, timestamp(now))
+        record = _note_stable(observed, record, timestamp(now))
     if on_template:
-        record = _note_release(scene, record, timestamp(now))
-        record = _note_interruptions(scene, record, timestamp(now))
-        record = approvals.note_approval(scene, record)
-    elif _was_aborted(scene, record):
+        record = _note_release(observed, record, timestamp(now))
+        record = _note_interruptions(observed, record, timestamp(now))
+        record = approvals.note_approval(observed, record)
+    elif _was_aborted(observed, record):
         record = _amend(record, outcome=Outcome.ABORTED)
     tried = record.latest(record.previous_stable)
     if (
@@ -93,7 +95,7 @@ def track_versions(
         and tried.outcome in (Outcome.ABORTED, Outcome.REVERTED)
     ):
         record = record.model_copy(update={"previous_stable": None})
-    return _bounded(scene, record)
+    return _bounded(observed, record)
 
 
 def _was_aborted(observed: Observed, record: RolloutPinStatus) -> bool:
@@ -110,7 +112,7 @@ def track_pin(
     caught_up = not plan.waiting and plan.marker == observed.marker
     # A marker that is still catching up says nothing about whether blue/green keeps its old pods.
     undecided = not caught_up and observed.rollout.blue_green is not None
-    limit = observed.limit if caught_up else observed.intent.target
+    limit = observed.limit if caught_up else observed.intent.limit
     ends = not undecided and _is_over(observed, record, limit)
     for label in _pins_to_note(observed, record, plan, ends):
         by = observed.pin_manager if label == observed.intent.pin.label else None
@@ -134,7 +136,7 @@ def _pins_to_note(
     # is found at the end is for the next release.
     allowed_the_end = (
         release.kind is ReleaseKind.RELEASE
-        and observed.intent.target.finishes
+        and observed.intent.limit.finishes
         and not observed.rollout.status.in_flight
     )
     if not plan.waiting and (allowed_the_end or not ends):
@@ -158,10 +160,10 @@ def note_pin(
 
 
 def note_token(
-    scene: Observed, record: RolloutPinStatus, stored: RolloutPinStatus
+    observed: Observed, record: RolloutPinStatus, stored: RolloutPinStatus
 ) -> RolloutPinStatus:
     """Ties a new token to the one abort that it is to undo, by the time of that abort."""
-    status, token = scene.rollout.status, scene.intent.pin.retry
+    status, token = observed.rollout.status, observed.intent.pin.retry
     if status.abort and not status.aborted_at:
         return record  # Argo has yet to carry the abort out.
     aborted_at = status.aborted_at if status.abort else None
@@ -173,17 +175,19 @@ def note_token(
 
 
 def close_finished(
-    scene: Observed, record: RolloutPinStatus, target: Limit, now: datetime
+    observed: Observed, record: RolloutPinStatus, limit: Limit, now: datetime
 ) -> RolloutPinStatus:
     """Ends the release whose version is stable, unless its pin keeps the old pods up."""
     release = record.open_release
-    if release is None or not _is_over(scene, record, target):
+    if release is None or not _is_over(observed, record, limit):
         return record
-    short_of_end = release.kind is ReleaseKind.RELEASE and not target.finishes
-    same_pin = bool(release.pins) and release.pins[-1].pin == scene.intent.pin.label
+    short_of_end = release.kind is ReleaseKind.RELEASE and not limit.finishes
+    same_pin = bool(release.pins) and release.pins[-1].pin == observed.intent.pin.label
     ended = _amend(record, outcome=Outcome.COMPLETED, ended_at=timestamp(now), override_cause=None)
     if short_of_end and (same_pin or release.override_cause):
-        return _amend(ended, kind=ReleaseKind.OVERRIDDEN, override_cause=cause_of(scene, release))
+        return _amend(
+            ended, kind=ReleaseKind.OVERRIDDEN, override_cause=cause_of(observed, release)
+        )
     return ended
 
 
@@ -195,7 +199,7 @@ def close_suspended(
     if release is None or not _is_over(observed, record, END):
         return record
     record = close_finished(observed, record, END, now)
-    if release.kind is ReleaseKind.RELEASE and not observed.intent.target.finishes:
+    if release.kind is ReleaseKind.RELEASE and not observed.intent.limit.finishes:
         return _amend(record, kind=ReleaseKind.OVERRIDDEN, override_cause=OverrideCause.SUSPENDED)
     return record
 

@@ -72,7 +72,7 @@ class Observed:
     def limit(self) -> Limit:
         """What is in effect: what Git asks for, as far as the marker has followed it."""
         return min(
-            self.intent.target, ceiling(self.rollout, self.new.revision if self.new else None)
+            self.intent.limit, ceiling(self.rollout, self.new.revision if self.new else None)
         )
 
     @property

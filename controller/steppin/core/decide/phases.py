@@ -37,36 +37,36 @@ class Decision:
     """The action must wait until the record is stored, or a crash could reuse an approval."""
 
 
-def decide(scene: Observed, stored: RolloutPinStatus, now: datetime) -> Decision:
+def decide(observed: Observed, stored: RolloutPinStatus, now: datetime) -> Decision:
     """Asks for one write at most. Carry it out, and decide again."""
-    versions, on_template = _follow_argo(scene, stored, now)
-    written = scene.clearance
+    versions, on_template = _follow_argo(observed, stored, now)
+    written = observed.clearance
     if on_template:  # The clearance follows from the history, so go by the one that is due.
-        scene = scene.with_clearance(due_clearance(scene, versions))
-    if scene.rollout.suspended:
-        return _stand_aside(scene, versions, on_template, now)
+        observed = observed.with_clearance(due_clearance(observed, versions))
+    if observed.rollout.suspended:
+        return _stand_aside(observed, versions, on_template, now)
 
-    marker_plan = plan_marker(scene, versions, on_template)
-    record = _follow_git(scene, versions, stored, marker_plan, now) if on_template else versions
-    at = Situation(scene, record, scene.limit, now)
+    marker_plan = plan_marker(observed, versions, on_template)
+    record = _follow_git(observed, versions, stored, marker_plan, now) if on_template else versions
+    at = Situation(observed, record, observed.limit, now)
 
-    progress = judge_progress(at, stored) if on_template else wait_for_argo(scene)
+    progress = judge_progress(at, stored) if on_template else wait_for_argo(observed)
     pinned = _is_pinned(at)
     verdict = as_reported(progress, at, marker_plan) if pinned else leave_to_argo(progress, at)
 
     action = _choose_write(at, marker_plan, verdict, on_template)
-    clears = scene.clearance != written and not _cannot_wait(action, progress)
+    clears = observed.clearance != written and not _cannot_wait(action, progress)
     record_first = clears and pinned and record.history != stored.history
     if (
         record_first and action and verdict.reason.state is State.READY
     ):  # That write is yet to come.
         verdict = Verdict(Reason.SETTLING, "Noting the latest commit.")
     if clears:
-        action = SetClearance(scene.clearance.text if scene.clearance else None)
+        action = SetClearance(observed.clearance.text if observed.clearance else None)
     return Decision(
         replace(verdict, action=action),
         describe(at, on_template, progress),
-        needs_record=pinned or bool(scene.intent.pin.retry),
+        needs_record=pinned or bool(observed.intent.pin.retry),
         record_first=record_first,
     )
 
@@ -106,7 +106,7 @@ def _follow_git(
 
 
 def _is_pinned(at: Situation) -> bool:
-    observed, release = at.scene, at.record.open_release
+    observed, release = at.observed, at.record.open_release
     return (
         observed.intent.pin.is_set
         or observed.marker is not None
@@ -119,7 +119,7 @@ def _choose_write(
     at: Situation, marker_plan: MarkerPlan, verdict: Verdict, on_template: bool
 ) -> Action | None:
     """What the webhooks go by comes first, then the release, and last the old pods."""
-    action = _marker_action(at.scene, marker_plan) or withdraw_promotion(at) or verdict.action
+    action = _marker_action(at.observed, marker_plan) or withdraw_promotion(at) or verdict.action
     if action or not on_template:
         return action
     return keep_old_pods(at) or give_deadline_back(at)

@@ -20,7 +20,7 @@ _LIKE_HALF_A_COMMIT = (
 
 def as_reported(verdict: Verdict, at: Situation, plan: MarkerPlan) -> Verdict:
     """What needs a person comes before how far the release has got."""
-    observed = at.scene
+    observed = at.observed
     returning = verdict.reason is Reason.ROLLING_BACK
     if blocked := _blocked(verdict, at):
         # Neither is ours to clear. A tighter pin still counts.
@@ -46,7 +46,7 @@ def as_reported(verdict: Verdict, at: Situation, plan: MarkerPlan) -> Verdict:
 
 def _held_back(verdict: Verdict, at: Situation) -> Verdict:
     """Says why a release does not go as far as Git seems to ask."""
-    observed, intent = at.scene, at.scene.intent
+    observed, intent = at.observed, at.observed.intent
     if not at.status.in_flight or at.status.promote_full or verdict.reason.state is State.STALLED:
         return verdict
     if intent.aborted_before:
@@ -72,7 +72,7 @@ def _held_back(verdict: Verdict, at: Situation) -> Verdict:
 
 def _blocked(verdict: Verdict, at: Situation) -> Verdict | None:
     finished = not at.status.in_flight and verdict.reason.state is State.READY
-    if at.scene.rollout.spec.paused and not finished and verdict.reason is not Reason.ABORTED:
+    if at.observed.rollout.spec.paused and not finished and verdict.reason is not Reason.ABORTED:
         return Verdict(Reason.PAUSED_BY_HAND, "spec.paused is true. Set it to false to go on.")
     if at.status.inconclusive and verdict.reason not in _PAST_ANALYSES:
         return Verdict(
@@ -84,7 +84,7 @@ def _blocked(verdict: Verdict, at: Situation) -> Verdict | None:
 
 
 def _problem(verdict: Verdict, at: Situation, returning: bool) -> tuple[Reason, str] | None:
-    observed = at.scene
+    observed = at.observed
     if observed.intent.error and not returning:
         if verdict.reason is Reason.PIN_OVERRIDDEN:
             return Reason.INVALID_PIN, f"{story_of(at.record.history[-1])} {observed.intent.error}"
@@ -101,7 +101,7 @@ def _problem(verdict: Verdict, at: Situation, returning: bool) -> tuple[Reason, 
 
 
 def _settling(verdict: Verdict, at: Situation, plan: MarkerPlan) -> Verdict:
-    observed = at.scene
+    observed = at.observed
     # Once one of these has been reported, a restart must not undo that.
     half_a_commit = awaits_rest_of_commit(observed, at.record) or (
         verdict.reason in _LIKE_HALF_A_COMMIT
@@ -122,7 +122,7 @@ def _settling(verdict: Verdict, at: Situation, plan: MarkerPlan) -> Verdict:
 
 
 def leave_to_argo(verdict: Verdict, at: Situation) -> Verdict:
-    cleanup = lift_our_pause(at.scene)
+    cleanup = lift_our_pause(at.observed)
     if at.status.abort and verdict.reason is not Reason.WAITING_FOR_ARGO:  # A retry needs no pin.
         return replace(verdict, awaits_argo=False)
     if verdict.reason.state is State.READY:

@@ -16,7 +16,7 @@ from steppin.core.pin.syntax import WORDS
 
 def judge_progress(at: Situation, stored: RolloutPinStatus) -> Verdict:
     """For a Rollout whose status is about its present template."""
-    observed, status = at.scene, at.status
+    observed, status = at.observed, at.status
     if serving := displaced_stable(observed, at.record):
         message = f"Argo has lost its status. Telling it that {serving.name} is the stable version"
         action = PatchStatus({"stableRS": serving.pod_hash}, "RestoringStable", message, False)
@@ -51,18 +51,18 @@ def _judge_canary_in_window(at: Situation) -> Verdict:
     # The gate cannot tell Argo's jump from an advance when only one step is left.
     if at.status.pause(keys.STEP_PINNED):
         return expedite(at, Reason.ROLLING_BACK, message)
-    return Verdict(Reason.ROLLING_BACK, f"{message}.", awaits_argo=at.scene.new_pods_steady)
+    return Verdict(Reason.ROLLING_BACK, f"{message}.", awaits_argo=at.observed.new_pods_steady)
 
 
 def _judge_in_flight(at: Situation) -> Verdict:
-    rollout, status = at.scene.rollout, at.status
-    if at.target.hotfix and not status.inconclusive:
+    rollout, status = at.observed.rollout, at.status
+    if at.limit.hotfix and not status.inconclusive:
         return expedite(at, Reason.FULL_PROMOTION, "Shipping a hotfix past every step")
     if status.promote_full:
         return _judge_full_promotion(at)
-    if rollout.canary and at.target != FROZEN:
+    if rollout.canary and at.limit != FROZEN:
         return judge_canary(at, rollout.canary)
-    if rollout.blue_green and at.target != FROZEN:
+    if rollout.blue_green and at.limit != FROZEN:
         return judge_blue_green(at, rollout.blue_green)
     return Verdict(Reason.TRAVELLING, "The release stays where it is.")
 
@@ -70,11 +70,11 @@ def _judge_in_flight(at: Situation) -> Verdict:
 def _judge_full_promotion(at: Situation) -> Verdict:
     release = at.record.open_release
     was_hotfix = release and any(WORDS.get(move.pin.lower()) == NOW for move in release.pins)
-    if was_hotfix and not at.target.finishes:
+    if was_hotfix and not at.limit.finishes:
         action = PatchStatus({"promoteFull": None}, "SteppingBack", "Called off the hotfix", False)
         return Verdict(Reason.TRAVELLING, "Calling off the hotfix.", action)
     return Verdict(
         Reason.FULL_PROMOTION,
         "A full promotion is under way, and Argo follows no pin during one.",
-        awaits_argo=at.scene.new_pods_steady,
+        awaits_argo=at.observed.new_pods_steady,
     )

@@ -33,26 +33,26 @@ class Liveness:
     """Why it is not known."""
 
 
-def reported(scene: Observed, pin: RolloutPin | None) -> Readiness:
+def reported(observed: Observed, pin: RolloutPin | None) -> Readiness:
     """What the controller says, if that is about these very objects."""
-    if pin is None and not scene.intent.pin.is_set and not scene.intent.error:
+    if pin is None and not observed.intent.pin.is_set and not observed.intent.error:
         return Readiness(
             State.RECONCILING, Reason.UNPINNED, "It has no pin, so it is Argo's alone."
         )
     ready = pin.status.ready if pin else None
-    if pin is None or ready is None or not _is_current(scene, pin):
+    if pin is None or ready is None or not _is_current(observed, pin):
         return Readiness(State.RECONCILING, STALE, _NO_ANSWER)
     return Readiness(state_of(ready.status), ready.reason, ready.message)
 
 
-def confirmed(scene: Observed, pin: RolloutPin | None, now: datetime) -> Readiness:
+def confirmed(observed: Observed, pin: RolloutPin | None, now: datetime) -> Readiness:
     """Like `reported`, and Ready or Stalled only if the live objects bear it out.
 
     A status can be about the right spec and still be old: a pod may have failed since, or a person
     may have retried an abort.
     """
-    said = reported(scene, pin)
-    verdict = decide(scene, record_in(pin), now).verdict
+    said = reported(observed, pin)
+    verdict = decide(observed, record_in(pin), now).verdict
     seen = Readiness(verdict.reason.state, verdict.reason, verdict.message)
     if pin is None and said.reason == Reason.UNPINNED:
         return seen
@@ -62,12 +62,12 @@ def confirmed(scene: Observed, pin: RolloutPin | None, now: datetime) -> Readine
     return Readiness(State.RECONCILING, STALE, _NO_ANSWER)
 
 
-def unmet(scene: Observed, pin: str | None, images: Sequence[str]) -> str | None:
+def unmet(observed: Observed, pin: str | None, images: Sequence[str]) -> str | None:
     """Which of a pipeline's expectations has not reached the cluster yet."""
-    if missing := [each for each in images if each not in scene.template.images]:
-        return f"The template has {', '.join(scene.template.images)}, not {', '.join(missing)}."
-    if pin is not None and not _same_pin(scene, pin.strip()):
-        return f"The pin is {scene.intent.pin.label}, not {pin}."
+    if missing := [each for each in images if each not in observed.template.images]:
+        return f"The template has {', '.join(observed.template.images)}, not {', '.join(missing)}."
+    if pin is not None and not _same_pin(observed, pin.strip()):
+        return f"The pin is {observed.intent.pin.label}, not {pin}."
     return None
 
 

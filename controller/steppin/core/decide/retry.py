@@ -8,7 +8,7 @@ from steppin.core.pin.rolloutpin import RolloutPinStatus
 
 
 def judge_aborted(at: Situation, stored: RolloutPinStatus) -> Verdict:
-    observed, status = at.scene, at.status
+    observed, status = at.observed, at.status
     if at.record.retrying is None:
         fault = status.fault("RolloutAborted")
         cause = fault.message.rstrip(".") if fault and fault.message else "The release was aborted"

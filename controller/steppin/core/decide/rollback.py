@@ -86,6 +86,6 @@ def _was_let_through(observed: Observed, record: RolloutPinStatus) -> bool:
     return release.kind is ReleaseKind.ROLLBACK or observed.limit > PREVIEW
 
 
-def is_returning(scene: Observed, record: RolloutPinStatus, pod_hash: str) -> bool:
+def is_returning(observed: Observed, record: RolloutPinStatus, pod_hash: str) -> bool:
     """Whether going to this version is a rollback that steppin itself expedites."""
-    return fast_rollback_to(scene, record, pod_hash) is FastRollback.EXPEDITED
+    return fast_rollback_to(observed, record, pod_hash) is FastRollback.EXPEDITED

@@ -22,14 +22,16 @@ class MarkerPlan:
     """Git asks for more than this marker allows."""
 
 
-def plan_marker(scene: Observed, record: RolloutPinStatus, on_template: bool) -> MarkerPlan:
-    present = scene.marker
-    if present is None and not scene.arrives_apart:
+def plan_marker(observed: Observed, record: RolloutPinStatus, on_template: bool) -> MarkerPlan:
+    present = observed.marker
+    if present is None and not observed.arrives_apart:
         return MarkerPlan(None)
-    goal = _goal(scene, record, on_template)
-    if present is None or (goal is not None and scene.intent.target <= _allowed(scene, present)):
+    goal = _goal(observed, record, on_template)
+    if present is None or (
+        goal is not None and observed.intent.limit <= _allowed(observed, present)
+    ):
         return MarkerPlan(goal)
-    if on_template and (scene.settled or _safe_at_once(scene, present)):
+    if on_template and (observed.settled or _safe_at_once(observed, present)):
         return MarkerPlan(goal, loosens=goal != present)
     versions = {"stable": record.stable, "previous": record.previous_stable}
     return MarkerPlan(present.model_copy(update=versions), waiting=True)
@@ -50,7 +52,7 @@ def _goal(observed: Observed, record: RolloutPinStatus, on_template: bool) -> Ma
     if not on_template:  # The images are the next version's, and the hash is the last one's.
         images = present.for_images if present else None
     return Marker(
-        pin=None if intent.target == FROZEN else spell(rollout, intent.target),
+        pin=None if intent.limit == FROZEN else spell(rollout, intent.limit),
         hash=pod_hash,
         steps=steps_digest(rollout),
         for_images=images,

@@ -11,10 +11,10 @@ from steppin.core.pin.reasons import Reason
 
 def short_of_new_pods(at: Situation, message: str, *, awaits_argo: bool = False) -> Verdict:
     """For a release at its pin. Argo keeps no progress deadline there, so this does."""
-    new = at.scene.new
+    new = at.observed.new
     if new is None or new.available >= new.wanted:
         return Verdict(Reason.WAITING_FOR_PODS, message, awaits_argo=awaits_argo)
-    deadline = at.scene.rollout.spec.progress_deadline_seconds
+    deadline = at.observed.rollout.spec.progress_deadline_seconds
     since, left = countdown(at.record.new_pods_unavailable_since, deadline, at.now)
     if left is None:
         message = (
@@ -27,7 +27,7 @@ def short_of_new_pods(at: Situation, message: str, *, awaits_argo: bool = False)
 
 def short_of_stable_pods(at: Situation, canary: Canary, weight: int) -> Verdict | None:
     """If the router is to have this weight, and Argo will not give it that."""
-    observed, present = at.scene, at.status.router_weight
+    observed, present = at.observed, at.status.router_weight
     stable, replicas = observed.stable, observed.rollout.spec.replicas
     if not canary.has_router or stable is None or present == weight:
         return None

@@ -23,10 +23,10 @@ _ON_THE_WAY = (Reason.TRAVELLING, Reason.WAITING_FOR_ARGO, Reason.WAITING_FOR_PO
 
 def describe(at: Situation, on_template: bool, progress: Verdict | None = None) -> RolloutPinStatus:
     """What the status is about, so that a reader can tell a stale one."""
-    observed = at.scene
+    observed = at.observed
     rollout, pin, written = observed.rollout, observed.intent.pin, observed.intent.written
     step = None
-    if rollout.canary and pin.is_set and observed.intent.target != FROZEN:
+    if rollout.canary and pin.is_set and observed.intent.limit != FROZEN:
         step = pinned_index(rollout, resolve(rollout, pin))
     share = current_share(rollout)
     seen = {
@@ -149,7 +149,7 @@ def is_only_progress(before: RolloutPinStatus, after: RolloutPinStatus) -> bool:
     return before.model_copy(update=progress) == after
 
 
-def has_nothing_to_record(scene: Observed, reason: Reason) -> bool:
+def has_nothing_to_record(observed: Observed, reason: Reason) -> bool:
     """Before a first status: no release has begun, and the gate will keep the stable version."""
-    stays_stable = scene.rollout.canary is not None and not scene.intent.target.finishes
+    stays_stable = observed.rollout.canary is not None and not observed.intent.limit.finishes
     return reason is Reason.WAITING_FOR_ARGO and stays_stable

@@ -28,13 +28,15 @@ class Wait:
         return Wait(self.state, clock, self.wakes + 1)
 
 
-def waiting(earlier: Wait | None, scene: Observed, verdict: Verdict, clock: float) -> Wait | None:
+def waiting(
+    earlier: Wait | None, observed: Observed, verdict: Verdict, clock: float
+) -> Wait | None:
     """The backoff starts again when anything real changes. Argo restoring its message is not."""
     if not verdict.awaits_argo:
         return None
-    rollout = scene.rollout
-    pods = tuple((each.wanted, each.available) for each in scene.replica_sets)
-    state = hash((rollout.metadata.generation, rollout.status, scene.intent, pods))
+    rollout = observed.rollout
+    pods = tuple((each.wanted, each.available) for each in observed.replica_sets)
+    state = hash((rollout.metadata.generation, rollout.status, observed.intent, pods))
     return earlier if earlier is not None and earlier.state == state else Wait(state, clock)
 
 

@@ -1,7 +1,7 @@
 """What Git asks of one Rollout: its pin, wherever that is written, and the version that it has."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from steppin.core.argo.rollout import Rollout
 from steppin.core.pin.annotations import Pin
@@ -20,13 +20,13 @@ class Intent:
 
     pin: Pin
     """The pin in force: the approval while that applies, and otherwise the standing pin."""
-    target: Limit
+    limit: Limit
     """`FROZEN` for an invalid pin. `START` for other images, or a version aborted before."""
     approved: bool = True
     """False if `forImages` names other images."""
     error: str | None = None
-    approval: ApprovalState | None = field(default=None, kw_only=True)
-    aborted_before: bool = field(default=False, kw_only=True)
+    approval: ApprovalState | None = None
+    aborted_before: bool = False
 
     @property
     def approval_matches(self) -> bool:
@@ -70,13 +70,13 @@ def intent_of(
         state = ApprovalState.INVALID if pin.approved else None
         return Intent(pin, FROZEN, error=str(error), approval=state)
     if pin.is_set and (rollout.status.current_pod_hash, RETURNED) in clearance.aborted:
-        return replace(intent, target=START, aborted_before=True)
+        return replace(intent, limit=START, aborted_before=True)
     return intent
 
 
 def _under_approval(rollout: Rollout, standing: Intent, used: bool) -> Intent:
     pin = standing.pin.as_approved(blue_green=rollout.blue_green is not None)
     limit = resolve(rollout, pin)
-    if used and limit > standing.target:  # One that holds a version back is never used up.
+    if used and limit > standing.limit:  # One that holds a version back is never used up.
         return replace(standing, approval=ApprovalState.USED)
     return Intent(pin, limit, approval=ApprovalState.IN_FORCE)

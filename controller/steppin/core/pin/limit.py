@@ -24,11 +24,11 @@ NOW = Limit(finishes=True, hotfix=True)
 POINTS = {"preview": PREVIEW, "promote": PROMOTE, "scaleDown": END}
 
 
-def resting_index(steps: tuple[Step, ...], target: Limit) -> int:
+def resting_index(steps: tuple[Step, ...], limit: Limit) -> int:
     """The last step that starts before the hold: a `pause: {}` if there is one to rest on."""
-    if target.finishes:
+    if limit.finishes:
         return len(steps)
-    if target == FROZEN or steps[target.step].is_open_pause:
-        return target.step
-    following = steps[target.step + 1 : target.step + 2]
-    return target.step + 1 if following and following[0].is_open_pause else target.step
+    if limit == FROZEN or steps[limit.step].is_open_pause:
+        return limit.step
+    following = steps[limit.step + 1 : limit.step + 2]
+    return limit.step + 1 if following and following[0].is_open_pause else limit.step

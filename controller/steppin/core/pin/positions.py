@@ -4,7 +4,7 @@ A canary's are its steps, and blue/green's are preview and promote. `end` comes 
 `NOT_STARTED` before the first.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal
 
 from steppin.core.argo.rollout import Rollout
@@ -23,41 +23,33 @@ from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.limit import PREVIEW, PROMOTE, Limit, resting_index
 from steppin.core.pin.resolve import resolve, spell
-from steppin.core.pin.syntax import parse_weight
 
 NOT_STARTED = -1
-_UNSTATED = Decimal("NaN")
 
 
 @dataclass(frozen=True, slots=True)
 class Position:
     index: int
     label: str
-    traffic: str
-    """`share`, for people."""
-    pods: Pods | None
-    share: Decimal = field(default=_UNSTATED, kw_only=True, compare=False)
+    share: Decimal
     """The new version's percentage of the traffic."""
+    pods: Pods | None
 
-    @classmethod
-    def of(cls, index: int, label: str, share: Decimal, pods: Pods | None) -> "Position":
-        return cls(index, label, spell_percent(share), pods, share=share)
-
-    def __post_init__(self) -> None:
-        if self.share is _UNSTATED:  # Only a caller from outside gives just the text.
-            object.__setattr__(self, "share", parse_weight(self.traffic) or NO_TRAFFIC)
+    @property
+    def traffic(self) -> str:
+        return spell_percent(self.share)
 
 
 def end_index(rollout: Rollout) -> int:
     return PROMOTE.step + 1 if rollout.blue_green else len(rollout.steps)
 
 
-def pinned_index(rollout: Rollout, target: Limit) -> int:
-    return end_index(rollout) if target.finishes else target.step
+def pinned_index(rollout: Rollout, limit: Limit) -> int:
+    return end_index(rollout) if limit.finishes else limit.step
 
 
-def held_index(rollout: Rollout, target: Limit) -> int:
-    return resting_index(rollout.steps, target) if rollout.canary else pinned_index(rollout, target)
+def held_index(rollout: Rollout, limit: Limit) -> int:
+    return resting_index(rollout.steps, limit) if rollout.canary else pinned_index(rollout, limit)
 
 
 def unpinned_index(rollout: Rollout, start: int = 0) -> int:
@@ -136,7 +128,7 @@ def position_at(rollout: Rollout, index: int, replicas: int | None) -> Position:
         )
     else:
         label, share, pods = "promote", ALL_TRAFFIC, Pods(count, count)
-    return Position.of(index, label, share, None if replicas is None else pods)
+    return Position(index, label, share, None if replicas is None else pods)
 
 
 def all_positions(rollout: Rollout, replicas: int | None) -> list[Position]:

@@ -55,18 +55,18 @@ def validate(rollout: Rollout, pin: Pin, template: Template | None = None) -> No
         raise _about(rollout, pin, error) from None
 
 
-def spell(rollout: Rollout, target: Limit) -> str:
+def spell(rollout: Rollout, limit: Limit) -> str:
     """The pin that names a limit, by weight where that is unambiguous."""
-    if target.hotfix:
+    if limit.hotfix:
         return "now"
     if rollout.canary is None:
-        return next(name for name, point in POINTS.items() if point == target)
-    if target.finishes:
+        return next(name for name, point in POINTS.items() if point == limit)
+    if limit.finishes:
         return "end"
     weights = _weights(rollout.canary)
-    weight = weights.get(target.step)
+    weight = weights.get(limit.step)
     unique = weight is not None and list(weights.values()).count(weight) == 1
-    return spell_percent(weights[target.step]) if unique else str(target.step)
+    return spell_percent(weights[limit.step]) if unique else str(limit.step)
 
 
 def _about(rollout: Rollout, pin: Pin, error: PinError) -> PinError:

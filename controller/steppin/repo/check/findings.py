@@ -267,7 +267,7 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Strictness:
-    """Which findings count. Released fields call it `policy`, which is otherwise the rules."""
+    """Which findings count."""
 
     require_pin: bool = False
     ignore: frozenset[str] = frozenset()

@@ -36,26 +36,26 @@ def check_all(
         yield from _check_alone(companion)
 
 
-def check_rollout(declared: DesiredRollout, require_pin: bool = False) -> Iterator[Finding]:
-    yield from _annotations(declared)
-    yield from _misplaced(declared)
-    yield from _dropped_fields(declared)
-    yield from _durations(declared)
-    if declared.companion and declared.rivals:
-        places = ", ".join(str(each.place("spec")) for each in declared.rivals)
-        message = f"Rollout {declared.title} is given this RolloutPin, but {places} fits as well."
-        yield Finding(Code.AMBIGUOUS_COMPANION, declared.companion.place("spec"), message)
-    if declared.companion and (refused := list(check_companion(declared.companion))):
+def check_rollout(desired: DesiredRollout, require_pin: bool = False) -> Iterator[Finding]:
+    yield from _annotations(desired)
+    yield from _misplaced(desired)
+    yield from _dropped_fields(desired)
+    yield from _durations(desired)
+    if desired.companion and desired.rivals:
+        places = ", ".join(str(each.place("spec")) for each in desired.rivals)
+        message = f"Rollout {desired.title} is given this RolloutPin, but {places} fits as well."
+        yield Finding(Code.AMBIGUOUS_COMPANION, desired.companion.place("spec"), message)
+    if desired.companion and (refused := list(check_companion(desired.companion))):
         yield from refused
         return
-    if error := pin_error(declared):
+    if error := pin_error(desired):
         yield error
-    elif declared.pin.is_set:
-        yield from _risks(declared)
-        yield from check_sync(declared)
+    elif desired.pin.is_set:
+        yield from _risks(desired)
+        yield from check_sync(desired)
     elif require_pin:
-        message = f"Rollout {declared.title} has no pin, so its next release runs unheld."
-        yield Finding(Code.MISSING_PIN, declared.manifest.place("metadata"), message)
+        message = f"Rollout {desired.title} has no pin, so its next release runs unheld."
+        yield Finding(Code.MISSING_PIN, desired.manifest.place("metadata"), message)
 
 
 def check_strays(
@@ -75,22 +75,22 @@ def _nearly_a_rollout(manifest: Manifest) -> bool:
     return not manifest.is_rollout and manifest.kind.strip().lower() in ("rollout", "rollouts")
 
 
-def pin_error(declared: DesiredRollout) -> Finding | None:
+def pin_error(desired: DesiredRollout) -> Finding | None:
     """What the controller would refuse."""
     try:
-        pin = declared.chosen_pin()
+        pin = desired.chosen_pin()
     except RepoError as error:
-        return Finding(Code.INVALID_ROLLOUT, error.place or declared.place_of(), error.message)
+        return Finding(Code.INVALID_ROLLOUT, error.place or desired.place_of(), error.message)
     except PinError as error:
         code = Code.INVALID_PIN if error.setting else Code.PIN_IN_BOTH_PLACES
-        return Finding(code, declared.place_of(*filter(None, [error.setting])), str(error))
+        return Finding(code, desired.place_of(*filter(None, [error.setting])), str(error))
     try:
-        validate(declared.rollout, pin, declared.pod_template)
+        validate(desired.rollout, pin, desired.pod_template)
     except PinError as error:
-        place = declared.place_of(*filter(None, [error.setting]))
+        place = desired.place_of(*filter(None, [error.setting]))
         return Finding(Code.INVALID_PIN, place, str(error))
-    if problem := declared.intent.error:  # The approval is taken to be for this template.
-        return Finding(Code.INVALID_PIN, declared.place_of(keys.APPROVED), problem)
+    if problem := desired.intent.error:  # The approval is taken to be for this template.
+        return Finding(Code.INVALID_PIN, desired.place_of(keys.APPROVED), problem)
     return None
 
 
@@ -201,7 +201,7 @@ def _durations(desired: DesiredRollout) -> Iterator[Finding]:
 
 
 def _risks(desired: DesiredRollout) -> Iterator[Finding]:
-    pin, limit, title = desired.pin, desired.intent.target, f"Rollout {desired.title}"
+    pin, limit, title = desired.pin, desired.intent.limit, f"Rollout {desired.title}"
     standing = desired.standing_pin
     if resolve(desired.rollout, standing) == END and standing.for_images is None:
         message = (

@@ -19,9 +19,9 @@ _HELM_PHASES = {"post-install": "PostSync", "post-upgrade": "PostSync"}
 _STUCK = "so the sync stays open during a hold, and no promotion or revert is applied"
 
 
-def check_sync(declared: DesiredRollout) -> Iterator[Finding]:
-    rollout, companion = declared.manifest, declared.companion
-    title = f"Rollout {declared.title}"
+def check_sync(desired: DesiredRollout) -> Iterator[Finding]:
+    rollout, companion = desired.manifest, desired.companion
+    title = f"Rollout {desired.title}"
     if companion and companion.wave != rollout.wave and companion.source == rollout.source:
         effect = (
             "the held Rollout keeps the sync from applying a new pin"
@@ -33,7 +33,7 @@ def check_sync(declared: DesiredRollout) -> Iterator[Finding]:
         place = companion.place(*ANNOTATIONS, SYNC_WAVE)
         yield Finding(Code.BLOCKS_SYNC, place, f"{title} {waves}: {effect}.")
 
-    others = (each for each in declared.neighbours if each is not companion)
+    others = (each for each in desired.neighbours if each is not companion)
     blockers = [(each, *why) for each in others if (why := _waits_for(rollout, each))]
     if blockers and rollout.annotations.get(_HELD_HEALTH) != "Healthy":
         first, key, cause = blockers[0]
@@ -41,7 +41,7 @@ def check_sync(declared: DesiredRollout) -> Iterator[Finding]:
         message = f"{title}: {first.kind} {first.name}{more} {cause}, {_STUCK}."
         yield Finding(Code.BLOCKS_SYNC, first.place(*ANNOTATIONS, key), message)
 
-    if declared.pin.companion and "Replace=true" in _listed(rollout, _OPTIONS):
+    if desired.pin.companion and "Replace=true" in _listed(rollout, _OPTIONS):
         message = (
             f"{title} syncs with Replace=true, which erases the controller's copy of its "
             "RolloutPin. A sync while steppin is down would ship the release unpinned."

@@ -29,12 +29,12 @@ def subject_for(repository: Repository, finder: Finder, edit: PinEdit) -> str:
         before, after = (find_again(tree, source, edit.result) for tree in (base, edited))
     except RepoError:
         return fallback
-    planner = Planner(repository, head, edited, finder.config, finder.config.policy)
+    planner = Planner(repository, head, edited, finder.config, finder.config.strictness)
     return commit_subject(planner.row(before, after).change) if after else fallback
 
 
 def rollback_subject(chosen: Sequence[DesiredRollout], rollbacks: Sequence[Rollback]) -> str:
-    images = dict.fromkeys(image for each in rollbacks for image in each.goal.declared.images)
+    images = dict.fromkeys(image for each in rollbacks for image in each.goal.desired.images)
     return f"Roll back {spell_names(chosen)}" + f" to {', '.join(images)}" * (len(images) <= 3)
 
 

@@ -33,7 +33,7 @@ class WayBack:
     def releases(self) -> list[Commit]:
         """Those of them that changed the template."""
         pairs = pairwise((*self.undone, self.goal))
-        return [new.commit for new, old in pairs if new.declared.template != old.declared.template]
+        return [new.commit for new, old in pairs if new.desired.template != old.desired.template]
 
 
 def by_commits(timeline: Iterable[CommittedRollout]) -> WayBack | None:
@@ -41,9 +41,9 @@ def by_commits(timeline: Iterable[CommittedRollout]) -> WayBack | None:
     commits: list[CommittedRollout] = []
     for each in timeline:
         commits.append(each)
-        if says_enough([each.declared for each in commits], _VERSIONS_READ):
+        if says_enough([each.desired for each in commits], _VERSIONS_READ):
             break
-    states = judged(each.declared for each in reversed(commits))[::-1]
+    states = judged(each.desired for each in reversed(commits))[::-1]
     changed = next((i for i, s in enumerate(states) if s.template != states[0].template), None)
     if changed is None:
         return None
@@ -101,9 +101,9 @@ def by_record(
 
     undone: list[CommittedRollout] = []
     for each in timeline:
-        template = each.declared.rollout.spec.template
+        template = each.desired.rollout.spec.template
         fits = template.matches(version.template, roles) if version else template.images == images
-        if fits and each.declared.template != now.template:
+        if fits and each.desired.template != now.template:
             doubt = None if version else "Its ReplicaSet is gone, so only the images were compared."
             return WayBack(each, tuple(undone), doubt)
         undone.append(each)
@@ -118,17 +118,17 @@ def pin_to_leave(now: DesiredRollout, way: WayBack) -> Pin:
 
     Otherwise the tightest that the release being undone has had.
     """
-    then, present = way.goal.declared, now.standing_pin
+    then, present = way.goal.desired, now.standing_pin
     allowed = _next_release_gets(now, then.standing_pin)
     if allowed != END and allowed <= _next_release_gets(now, present):
         return then.standing_pin
     if present.for_images is not None:  # Or it would go on approving the version being undone.
         rebound = replace(present, for_images=then.images)
-        if not now.intent.target.hotfix:
+        if not now.intent.limit.hotfix:
             return rebound
         step, point = (None, "end") if now.rollout.blue_green else ("end", None)
         return replace(rebound, pause_at_step=step, pause_at=point)
-    pins = (present, *(each.declared.standing_pin for each in way.undone))
+    pins = (present, *(each.desired.standing_pin for each in way.undone))
     unbound = (each for each in pins if each.is_set and each.for_images is None)
     return min(unbound, key=lambda each: _next_release_gets(now, each), default=present)
 

@@ -162,10 +162,10 @@ def _as_map(approval: Approval) -> dict[str, object]:
 
 
 def find_pin_field(
-    tree: Tree, declared: DesiredRollout, file: str | None, key: str | None, images_key: str | None
+    tree: Tree, desired: DesiredRollout, file: str | None, key: str | None, images_key: str | None
 ) -> PinField:
     """`file` is the one that the user named, if they named a file."""
-    source = declared.source
+    source = desired.source
     listed = source.target.pin if source.target else PinLocation()
     if listed.file:
         file = listed.file if file in (None, source.path) else file
@@ -173,12 +173,12 @@ def find_pin_field(
         default = values_files(source.path, source.values)[0]
         images_key = images_key or listed.images_key
         values = values_field(tree, file or default, key, images_key)
-        return replace(values, for_companion=declared.pin.companion)
+        return replace(values, for_companion=desired.pin.companion)
 
-    holder = holder_of(declared, file)
+    holder = holder_of(desired, file)
     if holder.path is not None:
         return object_field(holder.path, holder.document, holder.prefix)
-    return _patched_field(tree, declared, holder, file)
+    return _patched_field(tree, desired, holder, file)
 
 
 def pin_key(desired: DesiredRollout) -> str:

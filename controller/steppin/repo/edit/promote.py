@@ -64,12 +64,12 @@ def has_nothing_next(subject: Subject) -> bool:
         return False
     if subject.live:
         # Blue/green that is held at promote is Argo's stable version already.
-        waits = subject.live.rollout.blue_green and subject.live.intent.target == PROMOTE
+        waits = subject.live.rollout.blue_green and subject.live.intent.limit == PROMOTE
         return not (subject.live.rollout.status.in_flight or (waits and subject.live.leftovers))
     states = judged([*subject.earlier, subject.desired])
-    past = AssumedState.of(states)
-    over = past.releases and not (past.in_flight or past.may_wait)
-    return bool(over) or states[-1].intent.target.finishes
+    assumed = AssumedState.of(states)
+    over = assumed.releases and not (assumed.in_flight or assumed.may_wait)
+    return bool(over) or states[-1].intent.limit.finishes
 
 
 def retry(subject: Subject, request: EditRequest, now: datetime) -> Goal:
@@ -140,7 +140,7 @@ def _chosen_pin(desired: DesiredRollout, given: str | None) -> str:
     if error := pin_error(desired):
         raise RepoError(f"nothing is next after an invalid pin. {error.message}", error.place)
     try:
-        return next_pin(desired.rollout, desired.pin, desired.intent.target)
+        return next_pin(desired.rollout, desired.pin, desired.intent.limit)
     except PinError as error:
         raise RepoError(str(error)) from None
 

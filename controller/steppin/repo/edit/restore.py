@@ -232,7 +232,7 @@ def shortfalls(
     now: DesiredRollout, goal: CommittedRollout, pin: Pin, result: DesiredRollout
 ) -> Iterator[str]:
     """How the result differs from the old commit, given the pin that was meant for it."""
-    then, old = goal.declared, goal.commit
+    then, old = goal.desired, goal.commit
     if fields := spell_differences(result.template, then.template):
         yield (
             f"The result is not exactly the template of {old.short}, so Argo takes it for a new "

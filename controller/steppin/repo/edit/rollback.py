@@ -60,18 +60,18 @@ def find_way(
     if to is not None:
         if latest is None:
             raise RepoError(f"Rollout {now.title} is not in {to}, or cannot be read there.")
-        if latest.declared.template == now.template:
+        if latest.desired.template == now.template:
             raise RepoError(f"Rollout {now.title} already has the template of {to}.")
         return WayBack(latest)
     commits = chain(filter(None, [latest]), commits)
-    if latest and latest.declared.template != now.template:
+    if latest and latest.desired.template != now.template:
         commits = chain([_with_an_invalid_pin(repository, repository.resolve(head), now)], commits)
     way = by_record(commits, now, *live) if live else by_commits(commits)
     shallow = [f"This is a shallow clone. {UNSHALLOW}"] * repository.shallow
     if way is None:
         causes = shallow + timeline.unreadable[:1]
         raise RepoError(" ".join([f"the history has no earlier template of {now.title}.", *causes]))
-    if shallow and not (live or way.doubt or takes_over(way.goal.declared)):
+    if shallow and not (live or way.doubt or takes_over(way.goal.desired)):
         return replace(way, doubt=f"That version may only have been tried. {shallow[0]}")
     return way
 
@@ -116,7 +116,7 @@ def _of_the_releases_in_flight(
         if now in live:
             return live[now].rollout.status.in_flight
         commits = (way.goal, *reversed(way.undone))
-        return AssumedState.of(judged(each.declared for each in commits)).in_flight
+        return AssumedState.of(judged(each.desired for each in commits)).in_flight
 
     flying = [now for now, way in ways.items() if in_flight(now, way)]
     commits = {each for now in flying for each in ways[now].releases[:1]}
@@ -127,7 +127,7 @@ def _of_the_releases_in_flight(
 
 def as_the_cluster_has_it(now: DesiredRollout, way: WayBack, observed: Observed) -> AssumedState:
     """In place of what the commits suggest."""
-    then, rollout, stable = way.goal.declared, observed.rollout, observed.stable
+    then, rollout, stable = way.goal.desired, observed.rollout, observed.stable
     returns_to_stable = not stable or not now.rollout.spec.template.matches(
         stable.template, rollout.role_keys
     )
@@ -164,7 +164,7 @@ def roll_back(
     for now, way in ways.items():
         edited = Finder(Edited(finder.tree, files), finder.config) if files else finder
         present = _result(finder.tree, files, now) if files else now
-        then, pin = way.goal.declared, pin_to_leave(now, way)
+        then, pin = way.goal.desired, pin_to_leave(now, way)
         old_tree = Snapshot.of(repository, way.goal.commit.sha)
         restorer = Restorer(edited, present, then, old_tree, pin, list(ways))
         files = files | restorer.files()
@@ -195,8 +195,8 @@ def _result(tree: Tree, files: Files, desired: DesiredRollout) -> DesiredRollout
 
 
 def _passed_over(way: WayBack) -> list[str]:
-    known = (way.goal.declared.images, *(each.declared.images for each in way.undone[:1]))
-    between = (each.declared.images for each in reversed(way.undone))
+    known = (way.goal.desired.images, *(each.desired.images for each in way.undone[:1]))
+    between = (each.desired.images for each in reversed(way.undone))
     others = dict.fromkeys(", ".join(each) for each in between if each not in known)
     return [f"It passes over {each}, which was only tried or was undone." for each in others]
 
@@ -227,7 +227,7 @@ def _why_not(
 
 def _why_not_together(tree: Tree, ways: Mapping[DesiredRollout, WayBack]) -> WaysDiffer:
     needs = (
-        f"{now.title} in {now.where(tree)} had {', '.join(way.goal.declared.images)} at "
+        f"{now.title} in {now.where(tree)} had {', '.join(way.goal.desired.images)} at "
         f"{way.goal.commit.short}"
         for now, way in ways.items()
     )

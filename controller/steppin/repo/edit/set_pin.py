@@ -72,7 +72,7 @@ def _wanted(desired: DesiredRollout, request: EditRequest) -> Pin:
         if error := pin_error(desired):
             raise RepoError(f"nothing is next after an invalid pin. {error.message}", error.place)
         try:
-            present = resolve(desired.rollout, pin) if pin.approved else desired.intent.target
+            present = resolve(desired.rollout, pin) if pin.approved else desired.intent.limit
             value = next_pin(desired.rollout, pin, present if pin.is_set else None)
         except PinError as error:
             raise RepoError(str(error)) from None

@@ -88,12 +88,6 @@ class Git:
             raise RepoError(f"git {arguments[0]} failed: {(errors or os.fsdecode(output)).strip()}")
         return os.fsdecode(output)
 
-    def object_at(self, sha: str, path: str) -> tuple[str, bytes]:
-        """The type and content, from one long-lived `git cat-file`."""
-        if "\n" in path or path.startswith(("../", "/")) or path == "..":
-            return "missing", b""
-        return self.object(f"{sha}:{path}")[1:]
-
     def object(self, name: str) -> tuple[str, str, bytes]:
         """Its id, type and content. GitPython's own reader takes no SHA-256."""
         with self._lock:

@@ -39,7 +39,7 @@ class _Searchable(Tree):
         paths = map(self._path, fields(found))
         return [path for path in paths if re.search(pattern, self.skim(path))]
 
-    def _climbing_lines(self, names: Collection[str]) -> list[tuple[str, str]]:
+    def climbing_lines(self, names: Collection[str]) -> list[tuple[str, str]]:
         found = self._grep(("-a", "-F", "-e", ".."), tuple(f"*{name}" for name in names))
         rows = (row.partition("\0") for row in found.split("\n") if row)
         return [(self._path(path), line) for path, _, line in rows]

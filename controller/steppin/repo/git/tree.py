@@ -24,8 +24,6 @@ Files = dict[str, bytes | None]
 
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 STANDARD_INPUT = "<stdin>"
-# What `climbing_lines` searched when it was released, for callers that name no files.
-_RELEASED_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization", "Chart.yaml")
 _MAX_LINKS = 20
 
 
@@ -145,10 +143,6 @@ class Tree(ABC):
         """Manifests that may have `word` and one of the names. Without Git, only those `near`."""
         return self._naming(word, names, self.files_in(near))
 
-    def climbing_lines(self, names: Collection[str] = _RELEASED_NAMES) -> list[tuple[str, str]]:
-        """Each line with `..` in the files of these names, and its file. Needs Git."""
-        return self._climbing_lines(names)
-
     def files_in(self, folder: str) -> list[str]:
         return [path for path in self.files(folder) if posixpath.dirname(path) == folder]
 
@@ -199,7 +193,8 @@ class Tree(ABC):
             raise ArgumentError(f"{argument} is outside the repository at {self.root}")
         return join("", full.relative_to(self.root).as_posix())
 
-    def _climbing_lines(self, names: Collection[str]) -> list[tuple[str, str]]:
+    def climbing_lines(self, names: Collection[str]) -> list[tuple[str, str]]:
+        """Each line with `..` in the files of these names, and its file. Needs Git."""
         return []
 
     def _naming(self, word: str, names: Collection[str], paths: Iterable[str]) -> list[str]:
@@ -336,7 +331,7 @@ class Edited(Tree):
         below = self.below.files_naming(word, names, near)
         return self._merged(below, self._naming(word, names, self.edits))
 
-    def _climbing_lines(self, names: Collection[str]) -> list[tuple[str, str]]:
+    def climbing_lines(self, names: Collection[str]) -> list[tuple[str, str]]:
         below = [each for each in self.below.climbing_lines(names) if each[0] not in self.edits]
         edited = (path for path in self.edits if posixpath.basename(path) in names)
         lines = ((path, line) for path in edited for line in self.skim(path).splitlines())

@@ -80,7 +80,7 @@ class AssumedState:
         # One that is on its way gets there, whatever else the change is about.
         on_its_way = seen.state is State.RECONCILING and before.binds and after.binds
         if on_its_way and (before.template, before.pin) == (after.template, after.pin):
-            held_at = held_index(before.rollout, before.intent.target)
+            held_at = held_index(before.rollout, before.intent.limit)
         return replace(
             self,
             stable=stable,
@@ -96,26 +96,26 @@ class AssumedState:
             seen=seen,
         )
 
-    def is_stable(self, declared: DesiredRollout) -> bool:
-        return _among(declared, self.stable[-1:])
+    def is_stable(self, desired: DesiredRollout) -> bool:
+        return _among(desired, self.stable[-1:])
 
-    def is_previous(self, declared: DesiredRollout) -> bool:
-        return _among(declared, self.stable[-2:-1])
+    def is_previous(self, desired: DesiredRollout) -> bool:
+        return _among(desired, self.stable[-2:-1])
 
-    def was_reverted(self, declared: DesiredRollout) -> bool:
-        return _among(declared, self.reverted)
+    def was_reverted(self, desired: DesiredRollout) -> bool:
+        return _among(desired, self.reverted)
 
-    def was_seen(self, declared: DesiredRollout) -> bool:
-        return _among(declared, self.versions)
+    def was_seen(self, desired: DesiredRollout) -> bool:
+        return _among(desired, self.versions)
 
     def fast_rollback(self, desired: DesiredRollout) -> FastRollback | None:
         return fast_rollback(desired.rollout, desired.pin, self._history_of(desired))
 
-    def expedites(self, declared: DesiredRollout) -> bool:
-        return self.fast_rollback(declared) is FastRollback.EXPEDITED
+    def expedites(self, desired: DesiredRollout) -> bool:
+        return self.fast_rollback(desired) is FastRollback.EXPEDITED
 
-    def in_rollback_window(self, declared: DesiredRollout) -> bool:
-        return declared.rollout.in_rollback_window(self._history_of(declared).revisions_behind)
+    def in_rollback_window(self, desired: DesiredRollout) -> bool:
+        return desired.rollout.in_rollback_window(self._history_of(desired).revisions_behind)
 
     def may_stay_at_preview(self, desired: DesiredRollout) -> bool:
         """Argo 1.10 switches traffic by itself. An earlier one may wait for leave to."""
@@ -123,7 +123,7 @@ class AssumedState:
         if strategy is None or self.fast_rollback(desired) is not FastRollback.IN_WINDOW:
             return False
         if desired.binds:
-            return desired.intent.target <= PREVIEW
+            return desired.intent.limit <= PREVIEW
         return not strategy.auto_promotion_enabled or strategy.auto_promotion_seconds > 0
 
     def may_return_at_once(self, desired: DesiredRollout) -> bool:
@@ -184,7 +184,7 @@ class AssumedState:
 
     def _move(self, last: DesiredRollout | None, desired: DesiredRollout) -> None:
         rollout, was = desired.rollout, self.held_at
-        self.held_at = None if _ends(desired) else held_index(rollout, desired.intent.target)
+        self.held_at = None if _ends(desired) else held_index(rollout, desired.intent.limit)
         if self.may_wait and not desired.binds:
             self.held_at = unpinned_index(rollout)
         if last is None or was is None or self.held_at is None:
@@ -213,10 +213,10 @@ class AssumedState:
             self.stable.append(desired)
 
 
-def takes_over(declared: DesiredRollout) -> bool:
+def takes_over(desired: DesiredRollout) -> bool:
     """Whether a release under this pin becomes Argo's stable version."""
-    switched = declared.rollout.blue_green is not None and declared.intent.target == PROMOTE
-    return switched or _ends(declared)
+    switched = desired.rollout.blue_green is not None and desired.intent.limit == PROMOTE
+    return switched or _ends(desired)
 
 
 def says_enough(
@@ -246,7 +246,7 @@ def _stable_among(versions: Sequence[DesiredRollout], seen: LiveState) -> Desire
 
 
 def _ends(desired: DesiredRollout) -> bool:
-    return not desired.binds or desired.intent.target.finishes
+    return not desired.binds or desired.intent.limit.finishes
 
 
 def _among(desired: DesiredRollout, others: Iterable[DesiredRollout]) -> bool:

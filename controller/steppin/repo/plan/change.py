@@ -55,7 +55,7 @@ class Change:
     """A rollback that is fast if the release that it undoes did not finish with no pin."""
 
     @property
-    def declared(self) -> DesiredRollout:
+    def desired(self) -> DesiredRollout:
         desired = self.after or self.before
         assert desired is not None
         return desired
@@ -79,7 +79,7 @@ class Change:
     @property
     def peak(self) -> Decimal:
         """The most traffic on the way. Weights need not rise, so it may be more than at the end."""
-        passed = (position_at(self.declared.rollout, index, None) for index in self.passes)
+        passed = (position_at(self.desired.rollout, index, None) for index in self.passes)
         return max((each.share for each in (*passed, self.stop) if each), default=NO_TRAFFIC)
 
     @property
@@ -108,7 +108,7 @@ def _besides_template(desired: DesiredRollout) -> object:
 
 
 def work_out(
-    before: DesiredRollout | None, after: DesiredRollout | None, past: AssumedState
+    before: DesiredRollout | None, after: DesiredRollout | None, assumed: AssumedState
 ) -> Change:
     """`past` covers the commits up to `before`."""
     if after is None:
@@ -120,14 +120,14 @@ def work_out(
         nothing = replace(_position(after, NOT_STARTED), pods=end.pods and Pods(0, 0))
         return Change(ChangeKind.FIRST_DEPLOY, None, after, nothing, end, skips_steps=True)
     # With no release in the history, the likeliest reason to move a pin is one that began earlier.
-    held = before.binds and not before.intent.target.finishes
-    in_flight = past.in_flight or (held and not past.releases)
+    held = before.binds and not before.intent.limit.finishes
+    in_flight = assumed.in_flight or (held and not assumed.releases)
     if before.template != after.template:
-        return replace(_for_template(before, after, past), in_flight=past.in_flight)
-    if after.binds and not (before.pin.is_set or past.recorded or past.seen):
+        return replace(_for_template(before, after, assumed), in_flight=assumed.in_flight)
+    if after.binds and not (before.pin.is_set or assumed.recorded or assumed.seen):
         return Change(ChangeKind.FIRST_PIN, before, after, None, _destination(after))
-    if in_flight or (past.may_wait and (before.binds or after.binds)):
-        return replace(_for_pin(before, after, past), in_flight=True)
+    if in_flight or (assumed.may_wait and (before.binds or after.binds)):
+        return replace(_for_pin(before, after, assumed), in_flight=True)
     if _retries(before, after):
         return Change(
             ChangeKind.RETRY, before, after, _position(after, NOT_STARTED), _destination(after)
@@ -168,7 +168,7 @@ def _for_template(before: DesiredRollout, after: DesiredRollout, assumed: Assume
             may_stay_at_preview=may_stay,
         )
     returns = assumed.was_seen(after) and not assumed.was_reverted(after)
-    hotfix = after.binds and after.intent.target.hotfix
+    hotfix = after.binds and after.intent.limit.hotfix
     return Change(
         ChangeKind.ROLL_BACK if returns else ChangeKind.NEW_RELEASE,
         before,
@@ -195,7 +195,7 @@ def _for_pin(before: DesiredRollout, after: DesiredRollout, assumed: AssumedStat
     restarts = dig(before.manifest.data, *STEPS) != dig(after.manifest.data, *STEPS)
     change = Change(ChangeKind.NO_MOVE, before, after, start, stop, restarts=restarts)
     if stop.index == end_index(rollout):
-        hotfix = after.binds and after.intent.target.hotfix
+        hotfix = after.binds and after.intent.limit.hotfix
         return replace(change, kind=ChangeKind.FINISH, skips_steps=hotfix)
     moved = stop.share - start.share if restarts else stop.index - start.index
     if moved >= 0:
@@ -211,13 +211,13 @@ def _for_pin(before: DesiredRollout, after: DesiredRollout, assumed: AssumedStat
 def _other_side(stop: Position) -> Position:
     """The same moment, as the version being replaced sees it."""
     pods = stop.pods and Pods(stop.pods.old, stop.pods.new)
-    return Position.of(NOT_STARTED, "start", 100 - stop.share, pods)
+    return Position(NOT_STARTED, "start", 100 - stop.share, pods)
 
 
 def _destination(desired: DesiredRollout) -> Position:
     rollout = desired.rollout
     if desired.binds:
-        return _position(desired, held_index(rollout, desired.intent.target))
+        return _position(desired, held_index(rollout, desired.intent.limit))
     return _position(desired, unpinned_index(rollout))
 
 

@@ -52,7 +52,7 @@ def is_raise(change: Change) -> bool:
 
 
 def is_hotfix(change: Change) -> bool:
-    return bool(change.stop and change.declared.binds and change.declared.intent.target.hotfix)
+    return bool(change.stop and change.desired.binds and change.desired.intent.limit.hotfix)
 
 
 def mends_stall(change: Change, live: LiveState) -> bool:
@@ -83,7 +83,7 @@ def _standing(desired: DesiredRollout) -> _Reach:
 
 
 def _in_force(desired: DesiredRollout) -> _Reach:
-    return _Reach(desired.rollout, desired.intent.target)
+    return _Reach(desired.rollout, desired.intent.limit)
 
 
 def _further(one: _Reach, other: _Reach) -> bool:

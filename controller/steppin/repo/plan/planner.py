@@ -81,7 +81,7 @@ class Planner:
     head: Edited
     """The files of `base`, with those that the merge changes."""
     config: Config
-    policy: Strictness
+    strictness: Strictness
     values: tuple[str, ...] = ()
     tip: str | None = None
     """The commit that is merged."""
@@ -131,11 +131,9 @@ class Planner:
             findings += check(Waves(new))
         if rows and self.repository.shallow:
             message = "This is a shallow clone, so a revert may be taken for a new release."
-            findings.append(
-                Finding(Code.SHALLOW_CLONE, rows[0].change.declared.place_of(), message)
-            )
+            findings.append(Finding(Code.SHALLOW_CLONE, rows[0].change.desired.place_of(), message))
         partial = any(each.code in _BLIND for each in findings)
-        return Plan(tuple(rows), self.policy.apply(findings), partial)
+        return Plan(tuple(rows), self.strictness.apply(findings), partial)
 
     def _rows(self, changes: list[Pair], unreadable: list[RepoError], config: Config) -> list[Row]:
         unsure = [was is None and bool(unreadable) for was, _ in changes]
@@ -158,7 +156,7 @@ class Planner:
             if unsure[number] or (row.change.before is None and unreadable):
                 note = f"what the base has, since it cannot be read: {unreadable[0]}"
                 rows[number] = replace(row, unknowns=(note, *row.unknowns))
-        return sorted(rows, key=lambda row: (row.where, row.change.declared.title))
+        return sorted(rows, key=lambda row: (row.where, row.change.desired.title))
 
     def _last_readable(self, desired: DesiredRollout) -> DesiredRollout | None:
         """The cluster has not taken up a commit that does not render."""
@@ -168,12 +166,12 @@ class Planner:
             raise
         except RepoError:
             return None
-        return found.declared if found else None
+        return found.desired if found else None
 
     def _reviewed(self, rows: list[Row], old: Finder, new: Finder) -> list[Row]:
         books = [Rulebook(self.repository, self.base, Waves(e), self.reader) for e in (old, new)]
         for book in books:
-            book.read_ahead(row.change.declared for row in rows if not row.is_way_out)
+            book.read_ahead(row.change.desired for row in rows if not row.is_way_out)
 
         def reviewed(row: Row) -> Row:
             found = (
@@ -181,9 +179,9 @@ class Planner:
             )
             return replace(
                 row,
-                findings=self.policy.apply((*row.findings, *found.findings)),
+                findings=self.strictness.apply((*row.findings, *found.findings)),
                 rules_met=found.rules_met,
-                environment=environment_of(new if row.change.after else old, row.change.declared),
+                environment=environment_of(new if row.change.after else old, row.change.desired),
             )
 
         return list(map(reviewed, rows))
@@ -237,9 +235,11 @@ class Planner:
         findings = list(check_change(change, assumed))
         if self.tip:
             findings += check_stale(self.repository, self.base, self.tip, self.head, change)
-        findings += check_rollout(after, self.policy.require_pin) if after else ()
-        where = change.declared.where(self.head)
-        return Row(change, where, (*unknowns(change, assumed), *gaps), self.policy.apply(findings))
+        findings += check_rollout(after, self.strictness.require_pin) if after else ()
+        where = change.desired.where(self.head)
+        return Row(
+            change, where, (*unknowns(change, assumed), *gaps), self.strictness.apply(findings)
+        )
 
 
 def _failed_to_load(pair: Pair, sources: Sequence[Source], loaded: Loaded) -> bool:

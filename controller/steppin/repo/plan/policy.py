@@ -96,5 +96,5 @@ def finished_in_cluster(images: Collection[str], state: LiveState) -> bool:
 
 def finishes_in_git(desired: DesiredRollout) -> bool:
     if desired.binds:
-        return desired.intent.target.finishes
+        return desired.intent.limit.finishes
     return unpinned_index(desired.rollout) == end_index(desired.rollout)

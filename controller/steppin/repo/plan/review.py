@@ -90,7 +90,7 @@ def _by_the_analyses(state: LiveState, place: Place) -> Iterator[Finding]:
 def _by_the_rules(
     change: Change, reading: Reading | None, books: Sequence[Rulebook], *, soaks: bool
 ) -> Iterator[Ruling]:
-    before, after, raises = change.before, change.declared, is_raise(change)
+    before, after, raises = change.before, change.desired, is_raise(change)
     starts_afresh = change.kind is ChangeKind.NO_MOVE or change.new_template
     moves_on = change.in_flight or not starts_afresh
     is_same_image = before is not None and before.images == after.images

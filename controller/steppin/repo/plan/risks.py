@@ -16,19 +16,19 @@ from steppin.repo.plan.change import Change, ChangeKind
 from steppin.repo.sources.desired import DesiredRollout
 
 
-def check_change(change: Change, past: AssumedState) -> Iterator[Finding]:
+def check_change(change: Change, assumed: AssumedState) -> Iterator[Finding]:
     before, after, stop = change.before, change.after, change.stop
     if before is None or after is None or stop is None:
         return
     problems = (
-        _template_risks(change, before, after, stop, past)
+        _template_risks(change, before, after, stop, assumed)
         if change.new_template
         else _pin_risks(change, before, after, stop)
     )
-    for code, place, problem in (*problems, *_idle_approval(before, after, past)):
+    for code, place, problem in (*problems, *_idle_approval(before, after, assumed)):
         yield Finding(code, place, f"Rollout {after.title}: {problem}")
     if change.kind is ChangeKind.ROLL_BACK and not change.skips_steps:
-        yield _slow_rollback(change, after, past)
+        yield _slow_rollback(change, after, assumed)
     share = pod_share(after.rollout, stop)
     if after.binds and change.start != stop and share is not None and _far_above(share, stop.share):
         message = (
@@ -109,7 +109,7 @@ def _template_risks(
 
 def _beyond_first_weight(desired: DesiredRollout, stop: Position) -> bool:
     """A standing pin at the first weight is the recommended habit, not a risk."""
-    if desired.intent.target.finishes or desired.rollout.blue_green:
+    if desired.intent.limit.finishes or desired.rollout.blue_green:
         return stop.share > 0
     steps = desired.rollout.steps
     first = next((index for index, step in enumerate(steps) if step.weight), len(steps))

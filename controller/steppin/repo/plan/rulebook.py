@@ -105,8 +105,8 @@ class Rulebook:
             return False
         timeline, has_them = Timeline(self.repository, self.waves.finder.config, sha, peer), False
         for each in timeline:
-            has_them = set(images) <= set(each.declared.images)
-            if has_them and policy.finishes_in_git(each.declared):
+            has_them = set(images) <= set(each.desired.images)
+            if has_them and policy.finishes_in_git(each.desired):
                 return True
         # A first deploy skips every step.
         return has_them and not timeline.cut_short and self._is_a_beginning(each.commit.sha)
@@ -120,7 +120,7 @@ class Rulebook:
 
     def _pinned_since(self, desired: DesiredRollout) -> datetime | None:
         def hold(each: DesiredRollout) -> tuple[object, ...]:
-            return each.template, each.intent.target, each.pin.retry, each.rollout.suspended
+            return each.template, each.intent.limit, each.pin.retry, each.rollout.suspended
 
         timeline = Timeline(self.repository, self.waves.finder.config, self.base, desired)
         for move in moves(timeline):

@@ -26,7 +26,7 @@ MAX_COMMITS = 200
 @dataclass(frozen=True, slots=True)
 class CommittedRollout:
     commit: Commit
-    declared: DesiredRollout
+    desired: DesiredRollout
 
 
 class Timeline:
@@ -137,7 +137,7 @@ def recent_states(
     states = []
     timeline = Timeline(repository, config, sha, desired)
     for each in timeline:
-        states.append(each.declared)
+        states.append(each.desired)
         if says_enough(states):
             break
     gaps = [f"what was committed in {each}" for each in timeline.unreadable[:1]]
@@ -145,22 +145,22 @@ def recent_states(
     return states[::-1], gaps
 
 
-def source_of(declared: DesiredRollout) -> Source:
+def source_of(desired: DesiredRollout) -> Source:
     """Its source, with just the plain files and the other sources that have a part of it."""
-    source = declared.source
+    source = desired.source
     apart = (
-        p.source for p in declared.parts if p.source != source and (p.source.deployer or not p.path)
+        p.source for p in desired.parts if p.source != source and (p.source.deployer or not p.path)
     )
     others = tuple(replace(each, focus=None) for each in dict.fromkeys(apart))
-    paths = (each.path for each in declared.parts if each.source not in others)
+    paths = (each.path for each in desired.parts if each.source not in others)
     files = tuple(dict.fromkeys(filter(None, paths)))
     if not source.is_plain or source.deployer:
         files = tuple(dict.fromkeys((*source.files, *files)))
     return replace(source, files=files, named=not source.is_plain, others=others, focus=None)
 
 
-def find_again(tree: Tree, source: Source, declared: DesiredRollout) -> DesiredRollout | None:
-    return counterpart(declared, rollouts_of(tree, source))
+def find_again(tree: Tree, source: Source, desired: DesiredRollout) -> DesiredRollout | None:
+    return counterpart(desired, rollouts_of(tree, source))
 
 
 def _watched(tree: Tree, desired: DesiredRollout) -> set[str]:
@@ -186,20 +186,20 @@ class Move:
 def moves(timeline: Iterable[CommittedRollout]) -> Iterator[Move]:
     """Newest first."""
     for newer, older in pairwise(chain(_judged(timeline), [None])):
-        before = older.declared if older else None
-        if newer and (before is None or _audited(before) != _audited(newer.declared)):
-            yield Move(newer.commit, before, newer.declared)
+        before = older.desired if older else None
+        if newer and (before is None or _audited(before) != _audited(newer.desired)):
+            yield Move(newer.commit, before, newer.desired)
 
 
 def _judged(timeline: Iterable[CommittedRollout]) -> Iterator[CommittedRollout]:
     """Whether an approval was used depends on every commit before it."""
     commits = iter(timeline)
     for each in commits:
-        if each.declared.standing_pin.approved is None:
+        if each.desired.standing_pin.approved is None:
             yield each
             continue
         rest = [each, *commits]
-        states = judged(older.declared for older in reversed(rest))
+        states = judged(older.desired for older in reversed(rest))
         yield from map(CommittedRollout, (older.commit for older in rest), reversed(states))
 
 

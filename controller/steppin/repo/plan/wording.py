@@ -26,7 +26,7 @@ class Delay:
 
 def summary(change: Change) -> str:
     """One sentence that a reviewer can approve or refuse."""
-    name, start, stop = change.declared.name, change.start, change.stop
+    name, start, stop = change.desired.name, change.start, change.stop
     if change.kind is ChangeKind.REMOVED:
         return f"Remove {name}, with its pods if the sync prunes."
     if change.kind is ChangeKind.FIRST_PIN and stop:
@@ -35,7 +35,7 @@ def summary(change: Change) -> str:
             f"One in flight goes to {_where(change, stop)}."
         )
     if start is None or stop is None:
-        rollout = change.declared.rollout
+        rollout = change.desired.rollout
         if rollout.canary and not rollout.steps:
             return f"{name} has no steps for its pin to hold, so any release goes to the end."
         return f"The pin of {name} is invalid, so it advances nothing."
@@ -56,11 +56,11 @@ def summary(change: Change) -> str:
         return f"Step back {name}: this stalls, and the release stays at {there}."
     if change.kind is ChangeKind.NO_MOVE and change.in_flight:
         return f"The release of {name} stays at {there}."
-    if change.kind is ChangeKind.NO_MOVE and not change.declared.pin.is_set:
+    if change.kind is ChangeKind.NO_MOVE and not change.desired.pin.is_set:
         return f"No traffic of {name} moves."
-    if change.kind is ChangeKind.NO_MOVE and change.declared.pin.replaces:
+    if change.kind is ChangeKind.NO_MOVE and change.desired.pin.replaces:
         return f"No traffic of {name} moves."
-    if change.kind is ChangeKind.NEW_RELEASE and change.declared.rollout.blue_green:
+    if change.kind is ChangeKind.NEW_RELEASE and change.desired.rollout.blue_green:
         return f"Release {images} on {name}, up to {there}{hold}."
     return sentences[change.kind]
 
@@ -79,7 +79,7 @@ def _pace(change: Change, stop: Position) -> str:
 
 
 def commit_subject(change: Change) -> str:
-    after, stop = change.declared, change.stop
+    after, stop = change.desired, change.stop
     name, images = after.name, _images(change)
     to = after.pin.label if stop is None or after.rollout.blue_green else stop.traffic
     subjects = {
@@ -104,7 +104,7 @@ def delays(change: Change) -> list[Delay]:
     """The pauses and analyses on the way."""
     if not change.passes or change.stop is None:
         return []
-    rollout, passes = change.declared.rollout, change.passes
+    rollout, passes = change.desired.rollout, change.passes
     if strategy := rollout.blue_green:
         timer = strategy.auto_promotion_seconds if strategy.auto_promotion_enabled else 0
         # Time held at promote counts towards the delay.
@@ -133,7 +133,7 @@ def delays(change: Change) -> list[Delay]:
     ]
 
 
-def unknowns(change: Change, past: AssumedState) -> Iterator[str]:
+def unknowns(change: Change, assumed: AssumedState) -> Iterator[str]:
     """What Git alone cannot know about this change."""
     after = change.after
     if after is None or change.stop is None:
@@ -141,14 +141,14 @@ def unknowns(change: Change, past: AssumedState) -> Iterator[str]:
     if change.kind is ChangeKind.FIRST_DEPLOY:
         yield "whether the cluster already has this Rollout; if so, this is a release under the pin"
         return
-    yield from _unknown_state(change, past)
-    seen = past.seen
+    yield from _unknown_state(change, assumed)
+    seen = assumed.seen
     if after.trusts_template_id and after.pin.replaces and (change.new_template or not seen):
         yield (
             f"whether the cluster edits this template; if not, its id is {after.template_id}, and "
             f"the release stalls at {after.standing_pin.label}"
         )
-    runs_again = after.binds and change.new_template and change.passes and past.was_seen(after)
+    runs_again = after.binds and change.new_template and change.passes and assumed.was_seen(after)
     if runs_again and not (seen and _never_aborted(after, seen)):
         yield "whether this version was aborted before; if so, it waits for `steppin retry`"
     if any(each.has_verdict for each in delays(change)) or (
@@ -188,7 +188,7 @@ def _unknown_state(change: Change, assumed: AssumedState) -> Iterator[str]:
 
 
 def _images(change: Change) -> str:
-    before, after = change.before, change.declared
+    before, after = change.before, change.desired
     fresh = [each for each in after.images if before is None or each not in before.images]
     images = ", ".join(fresh or after.images) or "its template"
     if fresh or not change.new_template:
@@ -199,7 +199,7 @@ def _images(change: Change) -> str:
 
 
 def _where(change: Change, stop: Position) -> str:
-    if change.declared.rollout.blue_green:
+    if change.desired.rollout.blue_green:
         return f"{stop.label} ({stop.traffic})"
     start, end = change.start, change.stop
     same_share = start and end and start.index != end.index and start.share == end.share
@@ -207,7 +207,7 @@ def _where(change: Change, stop: Position) -> str:
 
 
 def _hold(change: Change, stop: Position) -> str:
-    desired = change.declared
+    desired = change.desired
     if stop.index >= end_index(desired.rollout):
         return ", with no hold"
     return " and hold" if desired.binds else ", where Argo waits for someone to promote it"

@@ -187,7 +187,7 @@ class _Proposer:
             Edited(Snapshot.of(self.repository, self.sha), files),
         )
         planner = Planner(
-            self.repository, self.sha, head, config, config.policy, reader=self.reader
+            self.repository, self.sha, head, config, config.strictness, reader=self.reader
         )
         return planner.plan(())
 

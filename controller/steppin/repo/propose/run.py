@@ -66,7 +66,7 @@ class Run:
         self.repository.base = f"refs/heads/{base}"
         finder = finder_in(Edited(Snapshot.of(self.repository, sha), {}))
         found, waves = survey(finder, (), selector), Waves(finder)
-        findings = finder.config.policy.apply(
+        findings = finder.config.strictness.apply(
             (*found.findings, *check_policy(waves, found.targets))
         )
         judged, readings = judge(Rulebook(self.repository, sha, waves, self.reader), found.targets)

@@ -99,7 +99,7 @@ def by_the_cluster(
             return TargetVerdict(Due.WAIT, reason, is_brief=True)
     judged = as_the_cluster_judges(desired, desired, state)
     try:
-        pin = next_pin(judged.rollout, judged.pin, judged.intent.target)
+        pin = next_pin(judged.rollout, judged.pin, judged.intent.limit)
     except PinError as error:
         return TargetVerdict(Due.NOTHING, str(error))
     here = judged.pin.label if judged.rollout.blue_green else state.traffic

@@ -62,7 +62,7 @@ class WaysBack:
 
     def _to(self, desired: DesiredRollout, ref: str) -> WayBack:
         way = find_way(self.repository, self.finder, desired, ref)
-        state, then = self._reading(desired).state, way.goal.declared
+        state, then = self._reading(desired).state, way.goal.desired
         if state and state.only_tried(then):
             raise RepoError(
                 f"{desired.title} in {desired.where(self.finder.tree)} shares its lines, and would "

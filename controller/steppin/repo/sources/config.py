@@ -21,7 +21,7 @@ class Config:
 
     path: str | None = None
     targets: tuple["Target", ...] = ()
-    policy: Strictness = Strictness()  # noqa: RUF009 (it is frozen)
+    strictness: Strictness = Strictness()  # noqa: RUF009 (it is frozen)
     binds_id: bool = True
     """Whether `promote` writes the template's id."""
     exclude: tuple[str, ...] = ()

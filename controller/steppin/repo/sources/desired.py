@@ -204,13 +204,11 @@ def assemble(manifests: Sequence[Manifest]) -> tuple[list[DesiredRollout], list[
     return found, alone
 
 
-def counterpart(
-    declared: DesiredRollout, others: Sequence[DesiredRollout]
-) -> DesiredRollout | None:
+def counterpart(desired: DesiredRollout, others: Sequence[DesiredRollout]) -> DesiredRollout | None:
     """The same Rollout in another version of the files, even if its file has moved."""
-    same = {each.manifest: each for each in others if each.title == declared.title}
-    own = [each for each in same if each.source.key == declared.source.key]
-    nearest = own if len(own) == 1 else _nearest(declared.manifest, own or list(same))
+    same = {each.manifest: each for each in others if each.title == desired.title}
+    own = [each for each in same if each.source.key == desired.source.key]
+    nearest = own if len(own) == 1 else _nearest(desired.manifest, own or list(same))
     return same[nearest[0]] if nearest else None
 
 

@@ -5,6 +5,7 @@ Nothing stored in a cluster says who made a write. Only a webhook sees that, so 
 
 import logging
 import time
+from collections.abc import Sequence
 
 from steppin.cluster.installation import WRONG_ARGO_IDENTITY
 from steppin.cluster.resources import ROLLOUTS
@@ -24,9 +25,9 @@ def _is_by_a_controller(request: AdmissionRequest) -> bool:
 
 
 class ArgoIdentityCheck:
-    def __init__(self, events: EventRecorder, expected: str, *others: str) -> None:
+    def __init__(self, events: EventRecorder, expected: Sequence[str]) -> None:
         self._events = events
-        self._expected = [expected, *others]
+        self._expected = expected
         self._quiet_until: dict[str, float] = {}
 
     def notice(self, request: AdmissionRequest) -> None:

@@ -1,6 +1,7 @@
 """Answers the admission webhooks, by putting each request to `core`."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -48,10 +49,10 @@ class Answer:
 
 
 class Admission:
-    def __init__(self, client: Client, caches: Caches, argo_identity: str, *others: str) -> None:
+    def __init__(self, client: Client, caches: Caches, argo_identities: Sequence[str]) -> None:
         self._client = client
         self._caches = caches
-        self._argo_identities = {argo_identity, *others}
+        self._argo_identities = argo_identities
 
     async def gate(self, request: AdmissionRequest) -> Answer:
         old, new = request.old.get("status") or {}, request.new.get("status") or {}
@@ -86,7 +87,7 @@ class Admission:
             observed = await observe(self._client, request.old, rollout, None)
         except KubeError as error:
             log.warning("Judging a jump from the cache", extra={"error": str(error)})
-            observed = self._caches.scene_of(rollout, None)
+            observed = self._caches.observe(rollout, None)
         refusal = guards.refuse_jump(observed)
         return Answer("refused", refusal) if refusal else Answer()
 
@@ -157,7 +158,7 @@ class Admission:
         rollout, pin = self._caches.rollouts.get(key), self._caches.pins.get(key)
         if not isinstance(rollout, Rollout):
             return None
-        return self._caches.scene_of(rollout, pin), record_in(pin)
+        return self._caches.observe(rollout, pin), record_in(pin)
 
 
 def _may_guard(rollout: Rollout, selected: str) -> bool:

@@ -45,7 +45,7 @@ def who(rows: Sequence[Row]) -> str:
 
 
 def names(rows: Sequence[Row]) -> Iterator[str]:
-    return (each.change.declared.name for each in rows)
+    return (each.change.desired.name for each in rows)
 
 
 def traffic(row: Row) -> str:

@@ -55,12 +55,12 @@ def versions(row: Row) -> tuple[tuple[str, ...], tuple[str, ...], bool]:
 
 def cluster_of(row: Row) -> str:
     """Argo CD's name for its own cluster would tell a reviewer nothing."""
-    cluster = row.change.declared.source.cluster
+    cluster = row.change.desired.source.cluster
     return cluster if cluster and cluster != IN_CLUSTER else ""
 
 
 def _release(row: Row) -> Hashable:
-    return row.change.declared.name, versions(row)
+    return row.change.desired.name, versions(row)
 
 
 def _environments(rows: Iterable[Row]) -> Hashable:

@@ -134,7 +134,7 @@ class Page:
         shared = [each for each in told[0] if all(each in other for other in told)]
         own = [grouped((e for e in each if e not in shared), lambda e: e[0]) for each in told]
         columns = list(dict.fromkeys(name for each in own for name in each))
-        targets = [f"{each.change.declared.title} in {each.where}" for each in rows]
+        targets = [f"{each.change.desired.title} in {each.where}" for each in rows]
         lines = (
             [_text(target, limits)]
             + ["<br>".join(_text(text, limits) for _, text in each.get(c, ())) for c in columns]
@@ -159,7 +159,7 @@ def _ladders(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def _ladder(row: Row, with_pods: bool) -> tuple[str, ...]:
-    start, stop, after = row.change.start, row.change.stop, row.change.declared
+    start, stop, after = row.change.start, row.change.stop, row.change.desired
     if not (start and stop):
         return ()
     notes = {start.index: "from", stop.index: "stays" if start.index == stop.index else "to"}

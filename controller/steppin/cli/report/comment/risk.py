@@ -109,7 +109,7 @@ def _overshoots(change: Change) -> bool:
 
 
 def _of_a_start(change: Change) -> Risk:
-    positions, peak = all_positions(change.declared.rollout, change.declared.replicas), change.peak
+    positions, peak = all_positions(change.desired.rollout, change.desired.replicas), change.peak
     if peak >= ALL_TRAFFIC:
         return Risk.STRAIGHT_TO_ALL
     first = next(each.share for each in positions if each.share)

@@ -1,1 +1,0 @@
-"""Released names that steppin itself no longer uses. Only `_moved` leads here."""
