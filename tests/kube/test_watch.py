@@ -8,7 +8,7 @@ from aiohttp import web
 from steppin.kube import watch
 from steppin.kube.backoff import Backoff
 from steppin.kube.errors import NotFound, Unreachable
-from steppin.kube.resources import CONFIG_MAPS, Resource
+from steppin.kube.resources import CONFIG_MAPS, CRDS, Resource
 from steppin.kube.watch import Informer
 from steppin.sandbox.waiting import eventually
 from tests.support.pace import running
@@ -17,6 +17,8 @@ from tests.support.pace import running
 @pytest.fixture(autouse=True)
 def short_backoff(monkeypatch):
     monkeypatch.setattr(watch, "_BACKOFF", Backoff(first=0.01, longest=0.1))
+    monkeypatch.setattr(watch, "_ABSENT_SECONDS", 0.05)
+    monkeypatch.setattr(watch, "_DENIED_SECONDS", 0.05)
 
 
 def number_in(obj):
@@ -237,3 +239,53 @@ async def test_other_tasks_get_a_turn_between_objects(script, scripted_client):
     async with running(Informer(scripted_client, CONFIG_MAPS, parse, print).run()):
         await calls(script, 3)
     assert turn_of_each_object == list(range(100))
+
+
+async def test_an_optional_kind_may_come_and_go(client, namespace):
+    kind = Resource(f"{namespace}.example.com", "v1", "latecomers", "Latecomer")
+    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    version = {"name": "v1", "served": True, "storage": True}
+    crd = {
+        "metadata": {"name": f"{kind.plural}.{kind.group}"},
+        "spec": {
+            "group": kind.group,
+            "scope": "Namespaced",
+            "names": {"plural": kind.plural, "kind": kind.kind},
+            "versions": [version | {"schema": {"openAPIV3Schema": anything}}],
+        },
+    }
+    informer = Informer(client, kind, number_in, lambda *_: None, optional=True)
+    async with running(informer.run()):
+        await eventually(informer.synced.is_set)
+        for n in (1, 2):
+            await client.create(CRDS, None, crd)
+            await eventually(lambda: client.serves(kind))
+            await client.create(kind, namespace, config_map("a", n))
+            await eventually(lambda n=n: informer.items == {(namespace, "a"): n})
+            await client.delete(CRDS, None, crd["metadata"]["name"])
+            await eventually(lambda: client.find(CRDS, None, crd["metadata"]["name"]), _is_none)
+            await eventually(lambda: not informer.items)
+    assert not informer.denied
+
+
+def _is_none(found):
+    return found is None
+
+
+async def test_an_optional_kind_is_empty_while_it_is_denied(script, scripted_client, caplog):
+    served, changes = {"resources": [{"name": CONFIG_MAPS.plural}]}, []
+    script.answers = [
+        *(served, page(5, config_map("a", 1)), web.Response(status=403)),
+        *(served, web.Response(status=403), served, web.Response(status=403)),
+        *(served, page(8, config_map("a", 2))),
+    ]
+
+    def note(_, old, new):
+        changes.append((old, new, informer.denied))
+
+    informer = Informer(scripted_client, CONFIG_MAPS, number_in, note, optional=True)
+    async with running(informer.run()):
+        await eventually(lambda: len(changes) == 3 and not informer.denied)
+    assert [change[:2] for change in changes] == [(None, 1), (1, None), (None, 2)]
+    assert changes[1][2]
+    assert caplog.text.count("May not watch") == 1

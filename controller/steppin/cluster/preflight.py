@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from steppin.cluster.permissions import Permission, ScopedPermission
 from steppin.cluster.resources import ROLLOUT_PINS, ROLLOUTS
 from steppin.kube.client import Client
-from steppin.kube.errors import NotFound
 from steppin.kube.resources import Json, Resource
 
 _AUTHORIZATION = "authorization.k8s.io", "v1"
@@ -25,16 +24,7 @@ def crd_name(resource: Resource) -> str:
 
 
 async def missing_crds(client: Client) -> list[Resource]:
-    """Asks discovery, which needs no rights."""
-    missing = []
-    for resource in CRD_REMEDIES:
-        try:
-            served = (await client.request("GET", f"/apis/{resource.api_version}"))["resources"]
-        except NotFound:
-            served = []
-        if not any(each["name"] == resource.plural for each in served):
-            missing.append(resource)
-    return missing
+    return [resource for resource in CRD_REMEDIES if not await client.serves(resource)]
 
 
 async def missing_permissions(

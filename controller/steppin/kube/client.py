@@ -218,6 +218,14 @@ class Client:
         date = self._transport.date
         return parsedate_to_datetime(date) if date else datetime.now(UTC)
 
+    async def serves(self, resource: Resource) -> bool:
+        """Whether the cluster has this kind. It asks discovery, which needs no rights."""
+        try:
+            group = await self.request("GET", resource.group_path)
+        except NotFound:
+            return False
+        return any(each["name"] == resource.plural for each in group["resources"])
+
     async def whoami(self) -> str:
         review = await self.create(_SELF_SUBJECT_REVIEWS, None, {})
         return str(review["status"]["userInfo"]["username"])

@@ -22,6 +22,10 @@ class Resource:
     def api_version(self) -> str:
         return f"{self.group}/{self.version}" if self.group else self.version
 
+    @property
+    def group_path(self) -> str:
+        return f"/{'apis' if self.group else 'api'}/{self.api_version}"
+
     def path(
         self, namespace: str | None = None, name: str | None = None, subresource: str | None = None
     ) -> str:
@@ -31,8 +35,7 @@ class Resource:
             raise ValueError(f"{name!r} is not a valid name for a {self.kind}")
         segments = ["namespaces", namespace] if self.namespaced and namespace else []
         segments += [part for part in (self.plural, name, subresource) if part]
-        root = "apis" if self.group else "api"
-        return f"/{root}/{self.api_version}/" + "/".join(quote(part, safe=":") for part in segments)
+        return f"{self.group_path}/" + "/".join(quote(part, safe=":") for part in segments)
 
 
 def key_of(obj: Json) -> Key:

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from steppin.kube.backoff import Backoff
 from steppin.kube.client import Client
-from steppin.kube.errors import ApiError, Gone, KubeError, NotFound
+from steppin.kube.errors import ApiError, Denied, Gone, KubeError, NotFound
 from steppin.kube.resources import Json, Key, Resource, key_of
 
 log = logging.getLogger(__name__)
@@ -20,6 +20,8 @@ T = TypeVar("T")
 _BACKOFF = Backoff(first=0.2, longest=8.0)
 # A watch that ends sooner than this has failed, however politely it was closed.
 _HEALTHY_WATCH_SECONDS = 0.9
+_ABSENT_SECONDS = 5.0
+_DENIED_SECONDS = 30.0
 
 
 class _OwnWrite(NamedTuple, Generic[T]):
@@ -35,6 +37,9 @@ class Informer(Generic[T]):
     An object for which `parse` returns None, or raises, counts as absent. `old` is always the
     `new` of the previous call for that key. `on_error` hears of each failed list or watch; if it
     raises, so does `run`. A silent connection is noticed within 1.25 times `watch_seconds`.
+
+    An `optional` kind may be installed later, be removed, or be closed to this client. Meanwhile
+    the cache is synced and empty, and `denied` tells the last case from the others.
     """
 
     def __init__(
@@ -49,8 +54,11 @@ class Informer(Generic[T]):
         field_selector: str | None = None,
         on_error: Callable[[KubeError], None] | None = None,
         watch_seconds: int = 40,
+        optional: bool = False,
     ) -> None:
         self.synced = asyncio.Event()
+        self.denied = False
+        self._optional = optional
         self._client = client
         self._resource = resource
         self._parse = parse
@@ -90,13 +98,14 @@ class Informer(Generic[T]):
             watching_since: float | None = None
             try:
                 if must_list:
-                    await self._list()
+                    await (self._list_once_possible() if self._optional else self._list())
                     must_list = False
                 watching_since = time.monotonic()
                 await self._watch()
             except KubeError as error:
                 failure = error
-                must_list = must_list or _cannot_resume(error)
+                closed = self._optional and isinstance(error, Denied)
+                must_list = must_list or closed or _cannot_resume(error)
                 self._report(error)
 
             lasted = 0.0 if watching_since is None else time.monotonic() - watching_since
@@ -104,6 +113,25 @@ class Informer(Generic[T]):
             failures = 1 if healthy else failures + 1
             if failure or not healthy:
                 await asyncio.sleep(_BACKOFF.delay(failures, failure))
+
+    async def _list_once_possible(self) -> None:
+        while True:
+            try:
+                # Discovery first: without the right, a list is denied even for an absent kind.
+                if await self._client.serves(self._resource):
+                    await self._list()
+                    self.denied = False
+                    return
+                self.denied = False
+            except Denied as error:
+                if not self.denied:
+                    fields = {"kind": self._resource.kind, "error": str(error)}
+                    log.warning("May not watch a kind, so working without it", extra=fields)
+                self.denied = True
+            self._own_writes.clear()
+            self._swap({}, self._position)
+            self.synced.set()
+            await asyncio.sleep(_DENIED_SECONDS if self.denied else _ABSENT_SECONDS)
 
     async def _list(self) -> None:
         listed: dict[Key, T] = {}

@@ -22,7 +22,10 @@ T = TypeVar("T")
 
 
 class Cache(Generic[T]):
-    """One kind of object, in the whole cluster or in chosen namespaces."""
+    """One kind of object, in the whole cluster or in chosen namespaces.
+
+    An `optional` kind is empty while the cluster lacks it, or steppin the right to watch it.
+    """
 
     def __init__(
         self,
@@ -32,11 +35,19 @@ class Cache(Generic[T]):
         parse: Callable[[Json], T | None],
         on_change: Callable[[Key, T | None, T | None], None],
         label_selector: str | None = None,
+        *,
+        optional: bool = False,
     ) -> None:
         scopes: Sequence[str | None] = namespaces or [None]
         self._informers = {
             scope: Informer(
-                client, resource, parse, on_change, namespace=scope, label_selector=label_selector
+                client,
+                resource,
+                parse,
+                on_change,
+                namespace=scope,
+                label_selector=label_selector,
+                optional=optional,
             )
             for scope in scopes
         }
