@@ -159,6 +159,9 @@ data:
     local available_pods = status.availableReplicas or 0
     local switched = (status.blueGreen or {}).activeSelector == status.currentPodHash
 
+    -- steppin's own abort, which is a hold.
+    local kept_down = status.abort and status.abortedAt == "2999-01-01T00:00:00Z"
+
     local pauses, has_parking_pause = {}, false
     for _, pause in ipairs(status.pauseConditions or {}) do
       pauses[pause.reason or ""] = true
@@ -323,16 +326,21 @@ data:
         fields[parts[1]] = parts[2]
       end
       local echo = (annotations["steppin.dev/approved"] or "") .. "|" .. (annotations["steppin.dev/retry"] or "")
-      local returned = false
-      for _, entry in ipairs(split(fields.aborted or "", ",")) do
-        returned = returned or entry == (status.currentPodHash or "") .. "@0"
+      local function lists_this_version(entries)
+        for _, entry in ipairs(split(entries or "", ",")) do
+          if entry == (status.currentPodHash or "") .. "@0" then
+            return true
+          end
+        end
+        return false
       end
       local revision = annotations["rollout.argoproj.io/revision"]
       return {
         echoes = text == head .. echo,
         is_for_this_release = fields.hash == status.currentPodHash and fields.revision == revision,
         approval = fields.approval,
-        aborted_before = returned,
+        aborted_before = lists_this_version(fields.aborted),
+        skips_unasked = kept_down and lists_this_version(fields.tried),
       }
     end
 
@@ -365,7 +373,11 @@ data:
       elseif held_back and clearance.approval == "TemplateNotApproved" then
         return annotated, health("Degraded", "The approval is for another template. Promote it again")
       end
-      return has_approval and clearance.approval == "InForce" and approved_pin() or annotated
+      local pin = has_approval and clearance.approval == "InForce" and approved_pin() or annotated
+      if held_back and clearance.skips_unasked and lower((pin or {}).label or "") ~= "now" then
+        return pin, health("Degraded", "rollbackWindow would skip this version's steps. Revert it")
+      end
+      return pin
     end
 
     -- Where a canary rests, and its pods and traffic there. This follows steppin/core/argo/traffic.py.
@@ -519,15 +531,12 @@ data:
     end
 
     local function held_at(pin)
-      if not pin.approved then
-        return health("Degraded", "Waiting at the start: forImages does not list these images")
-      end
       local counts_as_healthy = annotations["argocd.steppin.dev/held"] == "Healthy"
       return health(counts_as_healthy and "Healthy" or "Suspended", "Held at " .. pin.label)
     end
 
-    local function canary_health(pin, limit)
-      local index, rest = reached_index(), resting_index(limit)
+    local function canary_health(pin)
+      local index, rest = reached_index(), resting_index(pin.limit)
       if cannot_step_back(index, rest) then
         return health("Degraded", "Cannot go back to " .. pin.label .. ". steppin status says why")
       end
@@ -565,11 +574,18 @@ data:
       if marker_is_behind or images_unvouched then
         return health("Progressing", "Waiting for steppin to apply the pin to this version")
       end
-      local limit = pin.approved and pin.limit or 0
-      if status.promoteFull or limit == END or (blue_green and limit ~= PREVIEW) then
+      if not pin.approved and (switched or kept_down and read_clearance()) and not status.promoteFull then
+        return health("Degraded", "forImages does not list these images")
+      end
+      if kept_down then
+        -- A RolloutPin that mends this may be in the same sync, which Degraded would fail.
+        return health("Progressing", "steppin gives this version no traffic. steppin status says why")
+      end
+      local moves = status.promoteFull or not pin.approved
+      if moves or pin.limit == END or (blue_green and pin.limit ~= PREVIEW) then
         return going_to(pin)
       end
-      return blue_green and preview_health(pin) or canary_health(pin, limit)
+      return blue_green and preview_health(pin) or canary_health(pin)
     end
 
     local function stable_health(pin)
@@ -587,14 +603,19 @@ data:
       return health("Progressing", "Waiting for pods and traffic to settle on the stable version")
     end
 
+    -- While steppin is down, nothing keeps Argo from calling a version that is kept down Degraded.
+    local function tells_of_our_abort()
+      return kept_down and split(status.message or "", ":")[1] == "RolloutAborted"
+    end
+
     local function pinned_health(annotated, marker)
       if annotated and not annotated.limit then
         return health("Degraded", 'The pin "' .. annotated.label .. '" is invalid. steppin status says why')
       elseif marker and not marker.label then
         return health("Degraded", "The pin is invalid. steppin status says why")
-      elseif status.phase == "Degraded" then
+      elseif status.phase == "Degraded" and not tells_of_our_abort() then
         return health("Degraded", status.message)
-      elseif status.abort then
+      elseif status.abort and not kept_down then
         return health("Degraded", "The release was aborted")
       end
       local in_flight = status.stableRS and status.stableRS ~= status.currentPodHash
@@ -658,7 +679,10 @@ data:
     if annotated or marker then
       return pinned_health(annotated, marker)
     end
-    if pauses.StepPinned and status.phase == "Paused" then
+    local _, barred = cleared(nil, kept_down)
+    if kept_down and barred then
+      return barred
+    elseif (pauses.StepPinned or kept_down) and status.phase == "Paused" then
       return health("Progressing", "The pin is gone, and steppin is lifting its hold")
     end
     return unpinned_health()

@@ -93,7 +93,7 @@ spec:
                   maxLength: 512
                   pattern: ^ *[^\s,]+ *$
                 type: array
-                description: The pin counts only while the template has all these images. Any other release waits at step 0 or preview.
+                description: The pin counts only while the template has all these images. Any other version gets no pod and no traffic.
                 minItems: 1
                 maxItems: 32
               retry:
@@ -265,7 +265,7 @@ spec:
                       items:
                         properties:
                           pin:
-                            description: 'The pin that took effect. none: it was removed. unknown: it came and went while steppin was down.'
+                            description: 'The pin that took effect. none: it was removed.'
                             type: string
                           at:
                             format: date-time
@@ -332,6 +332,11 @@ spec:
                     abortedBefore:
                       type: boolean
                       description: An earlier release of this version was aborted, and no token is new.
+                    endedApprovals:
+                      items:
+                        type: string
+                      type: array
+                      description: Digests of the approvals that its abort has ended, until a new token.
                   required:
                   - podTemplateHash
                   type: object

@@ -35,8 +35,26 @@
         status.?pauseConditions.orValue([]).exists(p, p.reason.startsWith('Inconclusive')) ||
         spec.?paused.orValue(false) && status.?stableRS != status.?currentPodHash ||
 
+        // An abort in the year 2999 is steppin's, and keeps a version down. It is a failure once
+        // steppin has judged this commit. With a marker, the RolloutPin reports it.
+        status.?abortedAt.orValue('') == '2999-01-01T00:00:00Z' &&
+        [metadata.?annotations.orValue({})].all(notes,
+        [notes[?'steppin.dev/clearance'].orValue('')].all(clearance,
+          !('steppin.dev/marker' in notes) && notes[?'steppin.dev/suspend'].orValue('') != 'true' &&
+          clearance.startsWith('hash=' + status.currentPodHash + ' revision=' +
+            notes[?'rollout.argoproj.io/revision'].orValue('') + ' ') &&
+          clearance.endsWith(' for=' + notes[?'steppin.dev/approved'].orValue('') + '|' +
+            notes[?'steppin.dev/retry'].orValue('')) &&
+          (clearance.split(' for=')[0].contains(status.currentPodHash + '@0,') &&
+            !['pauseAtStep', 'pauseAt'].exists(key,
+              notes[?('steppin.dev/' + key)].orValue('').trim().lowerAscii() == 'now') ||
+          !has(spec.workloadRef) &&
+            notes[?'steppin.dev/forImages'].orValue('').split(',').exists(image, image.trim() != '' &&
+              !(spec.template.spec.containers + spec.template.spec.?initContainers.orValue([]))
+                .exists(container, container.image == image.trim()))))) ||
+
         // Just after a fix it is the other way round: only status.abort is left.
-        status.?abort.orValue(false) &&
+        status.?abort.orValue(false) && status.?abortedAt.orValue('') != '2999-01-01T00:00:00Z' &&
         (status.?phase.orValue('') == 'Degraded' || !has(status.abortedAt)) &&
         [metadata.?annotations.orValue({})].all(notes,
           notes[?'steppin.dev/suspend'].orValue('') == 'true' ||

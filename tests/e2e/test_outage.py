@@ -65,13 +65,13 @@ async def test_a_new_release_waits_at_step_0_and_goes_on_when_steppin_is_back(de
         for app in (pinned, finished, never_seen):
             await app.commit("green", "60%" if app is pinned else "20%")
             await app.reaches(current="green", index=0, pods={"green": 1, "blue": 4})
-        await finished.commit("green")
-        await never_seen.commit("green")
+        await finished.commit("green", "end")
+        await never_seen.commit("green", limit=2)
         await argos.commit("green", limit=2)
 
     await pinned.holds(index=2)
     await finished.serves_only("green", reason="Finished")
-    await never_seen.serves_only("green", reason="Finished")
+    await never_seen.reaches(stable="blue", index=2, pauses=["CanaryPauseStep"])
     await argos.reaches(reason="Unpinned", index=2, pauses=["CanaryPauseStep"])
 
 

@@ -5,7 +5,6 @@ import pytest
 from steppin.cluster.resources import ROLLOUT_PINS
 from steppin.kube.resources import REPLICA_SETS
 from steppin.sandbox.kinds import ROLLOUTS
-from steppin.sandbox.waiting import eventually
 from tests.support.manifests import NGINX, PAUSE, analysis, blue_green, canary, runs, timed_pause
 from tests.support.pace import killed, together
 
@@ -102,9 +101,7 @@ async def test_two_releases_can_be_reverted_one_after_the_other(deployed):
 @pytest.mark.parametrize("steps", [(20,), (20, 40, 60)], ids=["one step", "three steps"])
 async def test_inside_the_rollback_window_argo_overrides_the_pin(deployed, steps):
     app = await deployed(canary(*steps), "20%", **WINDOWS[1])
-    # Argo orders versions by when they were made, in whole seconds.
-    born = (await app.replica_sets())["blue"]["metadata"]["creationTimestamp"]
-    await eventually(lambda: _server_time(app), lambda now: now > born)
+    await app.next_second()
     await app.commit("green", "end")
     await app.serves_only("green", reason="Finished")
 
@@ -126,9 +123,3 @@ async def test_a_rollout_made_again_inherits_nothing(deployed):
     pin = await app.client.get(ROLLOUT_PINS, app.namespace, "web")
     assert "previousStable" not in pin["status"]
     assert pin["metadata"]["ownerReferences"][0]["uid"] != first["metadata"]["uid"]
-
-
-async def _server_time(app):
-    probe = {"metadata": {"name": "clock"}}
-    made = await app.client.create(ROLLOUT_PINS, app.namespace, probe, dry_run=True)
-    return made["metadata"]["creationTimestamp"]

@@ -188,6 +188,17 @@ class App:
     async def scale(self, replicas):
         await self.patch({"spec": {"replicas": replicas}}, "scale")
 
+    async def next_second(self):
+        """Argo orders versions by when they were made, in whole seconds."""
+
+        async def server_time():
+            probe = {"metadata": {"name": "clock"}}
+            made = await self.client.create(ROLLOUT_PINS, self.namespace, probe, dry_run=True)
+            return made["metadata"]["creationTimestamp"]
+
+        start = await server_time()
+        await eventually(server_time, lambda now: now > start)
+
     async def rollout(self):
         return await self.client.get(ROLLOUTS, self.namespace, "web")
 

@@ -7,7 +7,7 @@ rules and the gate's matchConditions. A new form of pin gets its rows here first
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum
 
-from steppin.core.pin.limit import END, FROZEN, NOW, START, Limit
+from steppin.core.pin.limit import DOWN, END, FROZEN, NOW, START, Limit
 from tests.support.manifests import NGINX, PAUSE, WORKLOAD_REF, blue_green, canary, timed_pause
 from tests.support.states import WEIGHTS, marker
 
@@ -243,11 +243,11 @@ _WORDS_AND_IMAGES = [
     ),
     Case(STEPS, {"forImages": "web:green"}, FINISHES),
     Case(STEPS, at("40%", forImages=" web:green, "), FORTY),
-    Case(STEPS, {"forImages": "web:blue"}, FINISHES, meanwhile=START),
-    Case(STEPS, at("0", forImages="web:blue"), TEN, meanwhile=START),
-    Case(STEPS, at("40%", forImages="web:green,proxy:4"), FORTY, meanwhile=START),
-    Case(STEPS, at("40%", forImages="web:gree"), FORTY, meanwhile=START),
-    Case(STEPS, at("now", forImages="web:blue"), HOTFIX, meanwhile=START),
+    Case(STEPS, {"forImages": "web:blue"}, FINISHES, meanwhile=DOWN),
+    Case(STEPS, at("0", forImages="web:blue"), TEN, meanwhile=DOWN),
+    Case(STEPS, at("40%", forImages="web:green,proxy:4"), FORTY, meanwhile=DOWN),
+    Case(STEPS, at("40%", forImages="web:gree"), FORTY, meanwhile=DOWN),
+    Case(STEPS, at("now", forImages="web:blue"), HOTFIX, meanwhile=DOWN),
     *(
         Case(STEPS, fields, Invalid("forImages is empty"), crd="at least 1")
         for fields in (at("0", forImages=" , "), at("0", forImages=""), {"forImages": ""})
@@ -284,8 +284,8 @@ _BLUE_GREEN = [
     Case(WAITING, point("now"), Invalid("needs forImages"), crd="needs forImages"),
     Case(WAITING, {"forImages": "web:green"}, FINISHES),
     Case(WAITING, point("preview", forImages="web:green"), PREVIEW),
-    Case(WAITING, point("preview", forImages="web:blue"), PREVIEW, meanwhile=START),
-    Case(WAITING, point("promote", forImages="web:blue"), PROMOTE, meanwhile=START),
+    Case(WAITING, point("preview", forImages="web:blue"), PREVIEW, meanwhile=DOWN),
+    Case(WAITING, point("promote", forImages="web:blue"), PROMOTE, meanwhile=DOWN),
     Case(WAITING, point("preview", forImages=","), Invalid("is empty"), crd="at least 1"),
     Case(WAITING, point("preview", stepNames="preview=end"), PREVIEW),
     Case(WAITING, point("a", stepNames="a=end"), Invalid("not a blue/green point"), crd=NO_POINT),
@@ -332,7 +332,7 @@ _MARKERS = [
     Case(STEPS, at("40%"), FORTY, spec=WORKLOAD),
     Case(STEPS, at("2") | marked("40%"), FORTY, spec=WORKLOAD),
     Case(STEPS, at("2", forImages="web:green") | marked("40%", **_GREEN), FORTY, spec=WORKLOAD),
-    Case(STEPS, at("2", forImages="web:green"), FORTY, spec=WORKLOAD, meanwhile=START),
+    Case(STEPS, at("2", forImages="web:green"), FORTY, spec=WORKLOAD, meanwhile=DOWN),
     Case(STEPS, at("80%") | marked("40%"), EIGHTY, spec=WORKLOAD, meanwhile=FORTY.limit),
     Case(STEPS, at("40%") | marked("80%"), FORTY, spec=WORKLOAD, meanwhile=FORTY.limit),
     Case(STEPS, at("40%") | marked(None), FORTY, spec=WORKLOAD, meanwhile=FROZEN),

@@ -38,7 +38,6 @@ EVENT_USER = f"{PREFIX}user"
 # Argo's.
 POD_HASH_LABEL = "rollouts-pod-template-hash"
 REVISION = "rollout.argoproj.io/revision"
-REVISION_HISTORY = "rollout.argoproj.io/revision-history"
 EPHEMERAL_METADATA = "rollout.argoproj.io/ephemeral-metadata"
 SCALE_DOWN_DEADLINE = "scale-down-deadline"
 MANAGED_BY_ROLLOUT = "argo-rollouts.argoproj.io/managed-by-rollouts"

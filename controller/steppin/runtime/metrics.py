@@ -27,6 +27,7 @@ _WRITES = ("rollout_status", "marker", "clearance", "deadline", "wake", "pin_sta
 _RESULTS = {
     "gate": ("passed", "held", "stale", "refused", "probe", "malformed"),
     "people": ("passed", "refused", "malformed"),
+    "start": ("passed", "held", "malformed"),
     "window": ("passed", "refused", "malformed"),
     "admit": ("passed", "refused", "restored", "malformed"),
     "switch": ("passed", "refused", "redirected", "restored", "malformed"),

@@ -11,16 +11,21 @@ local function read_clearance()
     fields[parts[1]] = parts[2]
   end
   local echo = (annotations["steppin.dev/approved"] or "") .. "|" .. (annotations["steppin.dev/retry"] or "")
-  local returned = false
-  for _, entry in ipairs(split(fields.aborted or "", ",")) do
-    returned = returned or entry == (status.currentPodHash or "") .. "@0"
+  local function lists_this_version(entries)
+    for _, entry in ipairs(split(entries or "", ",")) do
+      if entry == (status.currentPodHash or "") .. "@0" then
+        return true
+      end
+    end
+    return false
   end
   local revision = annotations["rollout.argoproj.io/revision"]
   return {
     echoes = text == head .. echo,
     is_for_this_release = fields.hash == status.currentPodHash and fields.revision == revision,
     approval = fields.approval,
-    aborted_before = returned,
+    aborted_before = lists_this_version(fields.aborted),
+    skips_unasked = kept_down and lists_this_version(fields.tried),
   }
 end
 
@@ -53,5 +58,9 @@ local function cleared(annotated, in_flight)
   elseif held_back and clearance.approval == "TemplateNotApproved" then
     return annotated, health("Degraded", "The approval is for another template. Promote it again")
   end
-  return has_approval and clearance.approval == "InForce" and approved_pin() or annotated
+  local pin = has_approval and clearance.approval == "InForce" and approved_pin() or annotated
+  if held_back and clearance.skips_unasked and lower((pin or {}).label or "") ~= "now" then
+    return pin, health("Degraded", "rollbackWindow would skip this version's steps. Revert it")
+  end
+  return pin
 end

@@ -17,6 +17,9 @@ local all_pods, new_pods = status.replicas or 0, status.updatedReplicas or 0
 local available_pods = status.availableReplicas or 0
 local switched = (status.blueGreen or {}).activeSelector == status.currentPodHash
 
+-- steppin's own abort, which is a hold.
+local kept_down = status.abort and status.abortedAt == "2999-01-01T00:00:00Z"
+
 local pauses, has_parking_pause = {}, false
 for _, pause in ipairs(status.pauseConditions or {}) do
   pauses[pause.reason or ""] = true

@@ -5,15 +5,12 @@ local function going_to(pin)
 end
 
 local function held_at(pin)
-  if not pin.approved then
-    return health("Degraded", "Waiting at the start: forImages does not list these images")
-  end
   local counts_as_healthy = annotations["argocd.steppin.dev/held"] == "Healthy"
   return health(counts_as_healthy and "Healthy" or "Suspended", "Held at " .. pin.label)
 end
 
-local function canary_health(pin, limit)
-  local index, rest = reached_index(), resting_index(limit)
+local function canary_health(pin)
+  local index, rest = reached_index(), resting_index(pin.limit)
   if cannot_step_back(index, rest) then
     return health("Degraded", "Cannot go back to " .. pin.label .. ". steppin status says why")
   end
@@ -51,11 +48,18 @@ local function in_flight_health(pin, marker)
   if marker_is_behind or images_unvouched then
     return health("Progressing", "Waiting for steppin to apply the pin to this version")
   end
-  local limit = pin.approved and pin.limit or 0
-  if status.promoteFull or limit == END or (blue_green and limit ~= PREVIEW) then
+  if not pin.approved and (switched or kept_down and read_clearance()) and not status.promoteFull then
+    return health("Degraded", "forImages does not list these images")
+  end
+  if kept_down then
+    -- A RolloutPin that mends this may be in the same sync, which Degraded would fail.
+    return health("Progressing", "steppin gives this version no traffic. steppin status says why")
+  end
+  local moves = status.promoteFull or not pin.approved
+  if moves or pin.limit == END or (blue_green and pin.limit ~= PREVIEW) then
     return going_to(pin)
   end
-  return blue_green and preview_health(pin) or canary_health(pin, limit)
+  return blue_green and preview_health(pin) or canary_health(pin)
 end
 
 local function stable_health(pin)
@@ -73,14 +77,19 @@ local function stable_health(pin)
   return health("Progressing", "Waiting for pods and traffic to settle on the stable version")
 end
 
+-- While steppin is down, nothing keeps Argo from calling a version that is kept down Degraded.
+local function tells_of_our_abort()
+  return kept_down and split(status.message or "", ":")[1] == "RolloutAborted"
+end
+
 local function pinned_health(annotated, marker)
   if annotated and not annotated.limit then
     return health("Degraded", 'The pin "' .. annotated.label .. '" is invalid. steppin status says why')
   elseif marker and not marker.label then
     return health("Degraded", "The pin is invalid. steppin status says why")
-  elseif status.phase == "Degraded" then
+  elseif status.phase == "Degraded" and not tells_of_our_abort() then
     return health("Degraded", status.message)
-  elseif status.abort then
+  elseif status.abort and not kept_down then
     return health("Degraded", "The release was aborted")
   end
   local in_flight = status.stableRS and status.stableRS ~= status.currentPodHash

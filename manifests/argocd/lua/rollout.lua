@@ -10,7 +10,10 @@ local annotated, marker = annotated_pin(), marked_pin()
 if annotated or marker then
   return pinned_health(annotated, marker)
 end
-if pauses.StepPinned and status.phase == "Paused" then
+local _, barred = cleared(nil, kept_down)
+if kept_down and barred then
+  return barred
+elseif (pauses.StepPinned or kept_down) and status.phase == "Paused" then
   return health("Progressing", "The pin is gone, and steppin is lifting its hold")
 end
 return unpinned_health()

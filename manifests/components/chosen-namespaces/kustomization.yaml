@@ -62,6 +62,15 @@ patches:
           values:
           - team-a
           - team-b
+    - op: add
+      path: /webhooks/3/namespaceSelector
+      value:
+        matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values:
+          - team-a
+          - team-b
 - target:
     kind: ValidatingWebhookConfiguration
     name: steppin

@@ -7,7 +7,8 @@ import pytest
 
 from steppin import RolloutPin, RolloutPinStatus, decide
 from steppin.core.decide.status import to_store, with_conditions
-from tests.support.states import NOW, observed, replica_set, rollout, status
+from steppin.core.keys import NEVER
+from tests.support.states import NOW, cleared, observed, replica_set, rollout, status
 
 DEADLINE = [{"type": "Progressing", "reason": "ProgressDeadlineExceeded", "message": "Too slow."}]
 
@@ -31,7 +32,13 @@ def reasons(moments, reword=str):
 
 
 def test_unapproved_images_stay_stalled_while_an_old_pod_is_down():
-    up, down = (holding(pods, forImages="web:red") for pods in (4, 3))
+    def unnamed(old_pods):
+        state = status(0, abort=True, abortedAt=NEVER)
+        versions = (replica_set("blue", 5, 1, available=old_pods), replica_set("green", 0, 2))
+        subject = rollout(pin="0", state=state, forImages="web:red")
+        return cleared(observed(subject, replica_sets=versions))
+
+    up, down = unnamed(5), unnamed(4)
     moments = [(0, up), *((seconds, down) for seconds in (1, 2, 61, 62, 63, 200)), (201, up)]
     assert set(reasons(moments)) == {"ImagesNotApproved"}
 

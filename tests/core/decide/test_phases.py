@@ -302,7 +302,7 @@ def marked(pin, pod_hash="green", state=HELD_AT_1, **fields):
         (marked("40%"), {"pauseAtStep": 3, "forImages": ["web:red"]}, "20%", "20%"),
         (marked("40%"), {"pauseAtStep": 9}, None, None),
         (marked(None), {"pauseAtStep": 0}, "20%", "20%"),
-        (marked("40%"), None, "40%", "end"),
+        (marked("40%"), None, "40%", None),
         (marked("end", "blue"), {"pauseAtStep": 3}, "end", "80%"),
         (marked("end", "blue"), {"pauseAtStep": 3, "forImages": ["web:green"]}, "80%", "80%"),
         (
@@ -320,7 +320,7 @@ def test_when_the_marker_follows_a_companion(subject, companion, at_once, once_s
         )
         action = decide(given, RolloutPinStatus(), NOW).verdict.action
         written = isinstance(action, SetMarker)
-        return (Marker.model_validate_json(action.text) if written else given.marker).pin
+        return (Marker.model_validate_json(action.text or "{}") if written else given.marker).pin
 
     assert (pin_after(9.9), pin_after(10)) == (at_once, once_settled)
 

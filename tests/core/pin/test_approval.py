@@ -1,6 +1,7 @@
 """What an approval means to the reconciler, the gate and admission."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -9,7 +10,7 @@ from steppin.core.pin.approval import Approval, ApprovalState
 from steppin.core.pin.ceiling import ceiling
 from steppin.core.pin.clearance import Clearance
 from steppin.core.pin.intent import intent_of
-from steppin.core.pin.limit import END, FROZEN, NOW, START, Limit
+from steppin.core.pin.limit import DOWN, END, FROZEN, NOW, START, Limit
 from steppin.core.pin.rolloutpin import PinSpec
 from tests.support.manifests import WORKLOAD_REF, approval, blue_green
 from tests.support.states import WEIGHTS, marker, observed, rollout, status
@@ -70,7 +71,8 @@ def test_it_replaces_the_pin_while_it_matches(approved, target):
 def test_a_bad_one_freezes_the_release_and_is_refused_with_its_remedy(pin, fields, words):
     given = rollout(pin=pin, **fields)
     intent = observed(given).intent
-    assert (intent.limit, ceiling(given), intent.approval) == (FROZEN, FROZEN, "Invalid")
+    assert (intent.limit, intent.approval) == (FROZEN, "Invalid")
+    assert ceiling(given) <= FROZEN
     assert re.search(words, intent.error)
     assert refuse_manifest(given, None) == intent.error
 
@@ -117,7 +119,7 @@ def test_a_marker_does_not_carry_an_approval_into_a_later_release(revision, limi
 
 
 @pytest.mark.parametrize(
-    ("pin", "revision", "limit"), [("end", 2, END), ("end", 4, START), (None, 4, END)]
+    ("pin", "revision", "limit"), [("end", 2, END), ("end", 4, DOWN), (None, 4, END)]
 )
 def test_the_gate_stops_an_aborted_version_that_returns_under_a_pin(pin, revision, limit):
     written = Clearance("blue", 3, aborted=(("red", 1), ("green", 2))).text
@@ -130,5 +132,8 @@ def test_what_is_stored_stays_readable():
     assert read == Clearance("abc", 4, "Used", "DIGEST", (("abc", 0), ("d", 2)), "80% a|é for=\n")
     assert read.text == text
     assert Clearance.of(rollout(clearance=text.replace(", for", ", later=1 for"))) == read
+    tried = text.replace(", for", ", tried=e@0,f@0, for")
+    assert Clearance.of(rollout(clearance=tried)) == replace(read, tried=("e", "f"))
+    assert Clearance.of(rollout(clearance=tried)).text == tried
     assert Approval.parse("80% web:1 db:2").digest == Approval.parse("80% db:2,web:1").digest
     assert Approval.parse("80% db:2 web:1").digest == "d2b68e25f6f7"

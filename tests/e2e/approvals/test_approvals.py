@@ -1,4 +1,4 @@
-"""An approval belongs to one release of one version, and an aborted version stays down."""
+"""An approval belongs to one release of one version, and ends at its abort."""
 
 import json
 
@@ -66,27 +66,27 @@ async def test_blue_green_follows_an_approval_once(deployed):
     await together(*map(story, VIAS))
 
 
-async def test_an_aborted_version_stays_down_until_a_new_token(deployed):
-    async def story(via, strategy, pin, start, waits):
-        app = await deployed(strategy, pin, via=via)
-        await app.commit("green", pin)
+async def test_an_abort_ends_the_approval_and_a_persons_retry_goes_to_the_standing_pin(deployed):
+    async def story(via, strategy, standing, merged_late):
+        app, approved = await deployed(strategy, standing, via=via), for_green(merged_late or "80%")
+        if merged_late:
+            await app.commit("green", standing)
+        else:
+            await app.commit("green", standing, approved=approved, limit=3)
         await app.holds()
         await app.set_status(abort=True)
         await app.reaches(reason="Aborted")
-        await app.revert("blue", pin)
-        await app.reaches(current="blue", ready="True")
-        await app.commit("green", "end", limit=start)
-        await app.reaches(reason="AbortedBefore", **waits)
-        await app.steppin("wait", "web", "--timeout", "20s", code=3)
-        with pytest.raises(ApiError, match="aborted before"):
-            await app.set_status(promoteFull=True)
-        await app.commit("green", "end", retry="1")
-        await app.serves_only("green", reason="Finished")
+        await app.commit("green", standing, approved=approved)
+        await app.reaches(reason="Aborted")
+        await app.set_status(abort=None)
+        state = await app.holds(stable="blue", aborted=False)
+        assert "The abort has ended the approval" in state["message"]
+        assert (await app.pin_status())["pinInForce"] == standing
+        limit = UNLIMITED if merged_late else 3
+        await app.commit("green", standing, approved=approved, retry="1", limit=limit)
+        await (app.serves_only("green") if merged_late else app.holds(weight=80))
 
-    cases = [
-        (LADDER, "80%", 1, {"weight": 20, "pauses": ["CanaryPauseStep"]}),
-        (blue_green(), "preview", 0, {"active": "blue", "pauses": ["BlueGreenPause"]}),
-    ]
+    cases = (LADDER, "20%", None), (LADDER, "20%", "end"), (blue_green(), "preview", "end")
     await together(*(story(via, *case) for via in VIAS for case in cases))
 
 
@@ -114,8 +114,10 @@ async def test_nothing_rides_an_old_approval_or_abort_while_steppin_is_down(depl
     async with killed(steppin):
         await together(*(leaves_and_returns(*each) for each in cases))
     for app, _, fields in cases:
-        reason = "Held" if fields else "AbortedBefore"
-        await app.reaches(reason=reason, index=0, pauses=["StepPinned"])
+        if fields:
+            await app.holds(index=0, pauses=["StepPinned"])
+        else:
+            await app.reaches(reason="AbortedBefore", pods={"blue": 5})
 
 
 async def test_new_settings_ride_no_approval_and_an_unknown_id_stalls(deployed):

@@ -6,6 +6,7 @@ The forms of a pin are in tests/support/pins.py.
 from datetime import timedelta
 
 from steppin.core.argo.traffic import pods_at, weight_at
+from steppin.core.keys import NEVER, REVISION
 from steppin.core.model import timestamp
 from tests.support.health.flux import CURRENT, FAILED, IN_PROGRESS
 from tests.support.manifests import NGINX, blue_green, canary, template, timed_pause
@@ -19,6 +20,14 @@ OLD_LIVE, NEW_LIVE = {"activeSelector": "blue"}, {"activeSelector": "green"}
 
 def at_ten(pin, **more):
     return held(STEPS, pin, 0, 1, **more)
+
+
+def kept_down(pin, aborted=None):
+    """With no `aborted`, steppin has yet to judge it."""
+    clearance = f"hash=green revision=2 approval= digest= aborted={aborted} for=|"
+    fields = pin if aborted is None else pin | {"clearance": clearance}
+    ours = {"abort": True, "abortedAt": NEVER, "phase": "Paused"}
+    return in_flight(STEPS, fields, annotations={REVISION: "2"}, currentStepIndex=0, **ours)
 
 
 def parked_at_ten(pin):
@@ -95,6 +104,10 @@ _HELD = {
     "at preview": previewing("Preview"),
 }
 _ON_THE_WAY = {
+    "kept down, and perhaps a rollback": kept_down(at("0", forImages="web:blue")),
+    "kept down, and now named": kept_down(at("0", forImages="web:green"), ""),
+    "kept down, with a new token": kept_down(at("40%", retry="1"), "green@0,"),
+    "kept down, and now a hotfix": kept_down(at("now", forImages="web:green"), " tried=green@0,"),
     "while the stable Service is on the last version": finished(
         PER_MILLE, at("end"), canary=traffic(0, stable={"podTemplateHash": "blue"})
     ),
@@ -140,6 +153,10 @@ _DONE = {
     "as far as promote": switched("promote"),
 }
 _FAILED = {
+    "for other images": kept_down(at("0", forImages="web:blue"), ""),
+    "aborted before": kept_down(at("40%"), "green@0,"),
+    "inside rollbackWindow": kept_down(at("end"), " tried=green@0,"),
+    "aborted before, and its pin removed": kept_down({}, "green@0,"),
     "aborted": at_ten(at("0"), abort=True),
     "past its deadline": in_flight(STEPS, at("0"), phase="Degraded", message="timed out"),
     "inconclusive": at_ten(at("0"), pause="InconclusiveAnalysisRun"),
@@ -151,7 +168,6 @@ _STUCK = {
     "with no such weight": at_ten(at("15%")),
     "ambiguous": held(canary(10, 10), at("10%"), 0, 1),
     "with an invalid companion": at_ten(marked(None)),
-    "for other images": at_ten(at("0", forImages="web:blue")),
     "unable to step back": held(DYNAMIC, at("10%"), 1, 8, canary=traffic(80)),
     "unable to undo a route": held(
         canary(10, {"setHeaderRoute": {"name": "testers"}}, trafficRouting=NGINX), at("0"), 1, 1

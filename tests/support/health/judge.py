@@ -14,6 +14,7 @@ from steppin.core.decide.phases import decide
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.ceiling import ceiling
 from steppin.core.pin.clearance import echo_of
+from steppin.core.pin.limit import START
 from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import PinSpec, RolloutPinStatus
 from tests.support.health import flux, lua
@@ -23,6 +24,7 @@ _BY_STATE = {
     State.RECONCILING: flux.IN_PROGRESS,
     State.STALLED: flux.FAILED,
 }
+_BARRED = (Reason.ABORTED_BEFORE, Reason.INSIDE_ROLLBACK_WINDOW)
 _ARRIVED = ("Suspended", "Healthy")
 
 
@@ -75,8 +77,12 @@ def _judge_rollout(core):
     if core.reason in (Reason.ABORTED, Reason.INCONCLUSIVE, Reason.INVALID_ROLLOUT):
         assert argo_cd == "Degraded", f"{argo_cd} {where}"
         assert cel == flux.FAILED or core.abort_is_reported_later, f"{cel} {where}"
-    if core.reason in (Reason.INVALID_PIN, Reason.ABORTED_BEFORE, Reason.TEMPLATE_NOT_APPROVED):
+    if core.reason in (Reason.INVALID_PIN, Reason.TEMPLATE_NOT_APPROVED, *_BARRED):
         assert argo_cd == "Degraded", f"{argo_cd} {where}"
+    kept_down = core.rollout.status.kept_down and core.observed.marker is None
+    if kept_down and core.reason in (Reason.IMAGES_NOT_APPROVED, *_BARRED):
+        assert argo_cd == "Degraded", f"{argo_cd} {where}"
+        assert cel == flux.FAILED or core.observed.intent.pin.label == "now", f"{cel} {where}"
     if core.reason.state is State.RECONCILING and obj["status"].get("phase") != "Degraded":
         assert argo_cd != "Degraded", f"{argo_cd} {where}"
 
@@ -112,7 +118,8 @@ class CoreView:
         if marker is None or Pin.from_annotations(self.rollout.metadata.annotations).is_set:
             return None
         field = "pause_at" if self.rollout.blue_green else "pause_at_step"
-        return PinSpec(**{field: marker.pin or "invalid"}, for_images=marker.for_images)
+        images = marker.only_images or marker.for_images
+        return PinSpec(**{field: marker.pin or "invalid"}, for_images=images)
 
     @cached_property
     def decision(self):
@@ -188,6 +195,8 @@ class CoreView:
         other_faults = any(each.reason != "RolloutAborted" for each in status.faults)
         if other_faults or status.inconclusive or self.rollout.spec.paused:
             return False
+        if status.kept_down:
+            return observed.on_template(RolloutPinStatus()) and observed.intent.limit >= START
         if not status.abort:
             return status.fault("RolloutAborted") is not None
         if not observed.on_template(RolloutPinStatus()):
@@ -218,8 +227,9 @@ class CoreView:
             return ordinary.may_look_arrived(counts_pods=counts_pods)
         if self.reason in (Reason.WAITING_FOR_PODS, Reason.SCALING_DOWN):
             return not (counts_pods and self.counts_are_current) or self._keeping_old_pods
-        if self.reason is Reason.IMAGES_NOT_APPROVED:
-            return self.companion is not None
+        if status.in_flight and not observed.intent.approved:
+            # The companion's new forImages are not on the Rollout until the marker has them.
+            return self.companion is not None and not status.kept_down
         if not status.in_flight:
             # A pin that came too late for this release looks like one that stands for the next.
             late = self.reason is Reason.CANNOT_STEP_BACK

@@ -1,8 +1,7 @@
 """The gate: turns a status write that would pass the pin into a pause.
 
 Argo patches its status with no resourceVersion, often twice in a pass and from a stale cache.
-docs/architecture.md gives the reason for each rule here. Statuses stay plain JSON, so that fields
-which a later Argo adds pass through untouched.
+docs/architecture.md gives the reason for each rule here.
 """
 
 from dataclasses import dataclass
@@ -10,6 +9,8 @@ from datetime import datetime
 from enum import StrEnum
 
 from steppin.core import keys
+from steppin.core.admission.start import keep_down
+from steppin.core.admission.statuses import restore, with_conditions
 from steppin.core.argo.rollout import PauseCondition, Rollout, Status
 from steppin.core.model import Json, timestamp
 from steppin.core.pin.ceiling import ceiling
@@ -17,7 +18,10 @@ from steppin.core.pin.limit import PREVIEW, resting_index
 from steppin.core.pin.parking import parking_index, parking_pauses
 
 _PAUSED = {"reason": "RolloutPaused", "message": "Rollout is paused"}
-_PAUSED_CONDITIONS = {"Progressing": "Unknown", "Paused": "True"}
+_PAUSED_CONDITIONS = {
+    "Progressing": {"status": "Unknown", **_PAUSED},
+    "Paused": {"status": "True", **_PAUSED},
+}
 _RELEASE = ("currentPodHash", "currentStepHash", "stableRS")
 
 
@@ -35,11 +39,18 @@ class Gated:
 
 def gate(rollout: Rollout, old: Json, new: Json, now: datetime) -> Gated:
     """`rollout` is the object as it would be stored, with `new` as its status."""
-    before, after = Status.model_validate(old), rollout.status
+    before = Status.model_validate(old)
     if rollout.suspended:
         return Gated(Result.PASSED, new)
+    if (down := keep_down(rollout, old, new, now)).get("abortedAt") == keys.NEVER:
+        return Gated(Result.HELD, down)
     if rollout.blue_green:
         return _gate_blue_green(rollout, before, new)
+    return _gate_canary(rollout, before, old, new, now)
+
+
+def _gate_canary(rollout: Rollout, before: Status, old: Json, new: Json, now: datetime) -> Gated:
+    after = rollout.status
     if before.promote_full or not before.stable_rs:
         return Gated(Result.PASSED, new)
 
@@ -105,7 +116,7 @@ def _held_step(rollout: Rollout, before: Status) -> str | None:
 
 
 def _with_experiment(new: Json, old: Json) -> Json:
-    return _restore(new.get("canary") or {}, old.get("canary") or {}, "currentExperiment")
+    return restore(new.get("canary") or {}, old.get("canary") or {}, "currentExperiment")
 
 
 def _is_fast_rollback(rollout: Rollout, before: Status) -> bool:
@@ -137,7 +148,7 @@ def _held(rollout: Rollout, before: Status, old: Json, new: Json, now: datetime)
         pauses.setdefault(pause["reason"], pause)
     pauses.setdefault(keys.STEP_PINNED, {"reason": keys.STEP_PINNED, "startTime": timestamp(now)})
 
-    held = _restore(new, old, "currentStepIndex", "duration")
+    held = restore(new, old, "currentStepIndex", "duration")
     if len(pauses) == 1:
         # With no pause of Argo's, the flag makes it replace each inconclusive run, for ever.
         held.pop("controllerPause", None)
@@ -154,30 +165,13 @@ def _held(rollout: Rollout, before: Status, old: Json, new: Json, now: datetime)
     return held
 
 
-def _restore(new: Json, old: Json, *fields: str) -> Json:
-    kept = {key: value for key, value in new.items() if key not in fields}
-    return kept | {field: old[field] for field in fields if field in old}
-
-
 def _paused(pauses: list[Json], old: Json, new: Json, now: datetime) -> Json:
     return {
         "pauseConditions": pauses,
         "phase": "Paused",
         "message": pauses[0]["reason"],
-        "conditions": _paused_conditions(old, new, timestamp(now)),
+        "conditions": with_conditions(old, new, _PAUSED_CONDITIONS, now),
     }
-
-
-def _paused_conditions(old: Json, new: Json, now: str) -> list[Json]:
-    """The same list on every pass, so that the API server stores nothing and Argo comes to rest."""
-    before = {each["type"]: each for each in old.get("conditions") or ()}
-    after = {each["type"]: each for each in new.get("conditions") or ()}
-    for kind, status in _PAUSED_CONDITIONS.items():
-        paused = {"type": kind, "status": status, **_PAUSED}
-        present = before.get(kind, {})
-        times = {"lastUpdateTime": now, "lastTransitionTime": now}
-        after[kind] = present if paused.items() <= present.items() else paused | times
-    return [after[kind] for kind in before | after if kind in after]
 
 
 def _gate_blue_green(rollout: Rollout, before: Status, new: Json) -> Gated:

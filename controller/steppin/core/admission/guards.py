@@ -10,9 +10,11 @@ from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.ceiling import ceiling
 from steppin.core.pin.clearance import Clearance
 from steppin.core.pin.errors import PinError
-from steppin.core.pin.limit import PREVIEW, Limit, resting_index
+from steppin.core.pin.limit import DOWN, PREVIEW, Limit, resting_index
 from steppin.core.pin.marker import Marker
 from steppin.core.pin.resolve import validate
+
+_IN_AN_EMERGENCY = f'in an emergency, annotate the Rollout with {keys.SUSPEND}="true".'
 
 
 def refuse_person(rollout: Rollout, before: Status) -> str | None:
@@ -33,15 +35,18 @@ def refuse_person(rollout: Rollout, before: Status) -> str | None:
         place += f" (and {keys.FOR_IMAGES})"
     clearance, advice = Clearance.of(rollout) or Clearance(), f"change {place}"
     if clearance.bars(rollout.status.current_pod_hash, rollout.revision):
-        advice = "which was aborted before, change its retry token (steppin retry)"
-    elif pin.approved or clearance.state:
+        return (
+            f"{rollout.title} is kept down by steppin, because this version was aborted before or "
+            "Argo would skip its steps. `steppin status` says how to release it. A revert still "
+            f"works; {_IN_AN_EMERGENCY}"
+        )
+    if pin.approved or clearance.state:
         in_force = pin.approved and clearance.state_of(pin.approved) is ApprovalState.IN_FORCE
         value = pin.approved.pin if pin.approved and in_force else value
         advice = "change its approval (steppin promote)"
     return (
         f"{rollout.title} is pinned at {quoted(value)} by steppin, and this would pass the pin. "
-        f"To promote it, {advice} in Git. Abort and revert still work; in an emergency, "
-        f'annotate the Rollout with {keys.SUSPEND}="true".'
+        f"To promote it, {advice} in Git. Abort and revert still work; {_IN_AN_EMERGENCY}"
     )
 
 
@@ -50,6 +55,10 @@ def _passes_pin(rollout: Rollout, before: Status, limit: Limit) -> bool:
     full = (after.promote_full and not before.promote_full) or after.stable_rs != before.stable_rs
     if after.current_pod_hash != before.current_pod_hash:
         return full  # A new template starts afresh, whoever says so.
+    if before.kept_down and not after.kept_down:
+        return True
+    if before.abort and not after.abort and limit == DOWN:
+        return True
     lifted = {each.reason for each in before.pause_conditions if not after.pause(each.reason)}
     # Aborting, or judging an inconclusive run, takes every pause away with it.
     if after.abort or lifted & keys.INCONCLUSIVE_PAUSES:

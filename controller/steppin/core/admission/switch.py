@@ -58,8 +58,7 @@ def guards_service(observed: Observed, service: str) -> bool:
 
 
 def _is_pinned(observed: Observed) -> bool:
-    pinned = observed.intent.pin.is_set or observed.marker is not None
-    return pinned and not observed.rollout.suspended
+    return observed.pinned and not observed.rollout.suspended
 
 
 def _guards_stable_service(observed: Observed, service: str) -> bool:
@@ -77,7 +76,8 @@ def _is_detour_of_an_abort(observed: Observed, service: str) -> bool:
     """
     canary, status = observed.rollout.canary, observed.rollout.status
     weights = status.canary.weights
-    if not (canary and weights and status.abort and status.in_flight and _is_pinned(observed)):
+    aborted = status.abort or status.kept_down
+    if not (canary and weights and aborted and status.in_flight and _is_pinned(observed)):
         return False
     inherited = (
         weights.canary.weight > 0 and weights.canary.pod_template_hash != status.current_pod_hash

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from steppin.core import keys
+from steppin.core.admission.start import AS_ARGO_TELLS_IT
 from steppin.core.model import Json
 
 CONFIGURATION_NAME = "steppin"
@@ -19,8 +20,13 @@ def _status(obj: str, path: str, default: str) -> str:
     return f"{obj}.?status.?{path.replace('.', '.?')}.orValue({default})"
 
 
+def _stored(key: str) -> str:
+    """A write of the status can carry any spec and metadata, and changes neither."""
+    return _annotation("oldObject", key)
+
+
 def _word(key: str) -> str:
-    return f"{_annotation('object', key)}.orValue('end').trim().lowerAscii()"
+    return f"{_stored(key)}.orValue('end').trim().lowerAscii()"
 
 
 def _any(*terms: str) -> str:
@@ -42,30 +48,37 @@ def _was_paused(reason: str) -> str:
 _OLD_INDEX, _INDEX = _before_and_after("currentStepIndex", "0")
 _OLD_HASH, _HASH = _before_and_after("currentPodHash", "''")
 _OLD_STABLE, _STABLE = _before_and_after("stableRS", "''")
-_STEP_COUNT = "size(object.?spec.?strategy.?canary.?steps.orValue([]))"
-_BLUE_GREEN = "object.?spec.?strategy.?blueGreen.hasValue()"
+_OLD_STEPS, _STEPS = _before_and_after("currentStepHash", "''")
+_WAS_PROMOTED = _status("oldObject", "promoteFull", "false")
+_STEP_COUNT = "size(oldObject.?spec.?strategy.?canary.?steps.orValue([]))"
+_BLUE_GREEN = "oldObject.?spec.?strategy.?blueGreen.hasValue()"
 _WAS_HELD = _was_paused(keys.STEP_PINNED)
-_NOT_SUSPENDED = f"{_annotation('object', keys.SUSPEND)}.orValue('') != 'true'"
-_CLEARANCE = f"{_annotation('object', keys.CLEARANCE)}.orValue('')"
-_REVISION = f"{_annotation('object', keys.REVISION)}.orValue('')"
-_ABORTED_BEFORE = _all(
+_NOT_SUSPENDED = f"{_stored(keys.SUSPEND)}.orValue('') != 'true'"
+_CLEARANCE = f"{_stored(keys.CLEARANCE)}.orValue('')"
+_REVISION = f"{_stored(keys.REVISION)}.orValue('')"
+_BARRED = _all(
     f"{_HASH} != '' && {_CLEARANCE}.contains({_HASH} + '@')",
     f"!{_CLEARANCE}.contains({_HASH} + '@' + {_REVISION} + ',')",
+)
+_WAS_DOWN, _IS_DOWN = (
+    f"({_status(obj, 'abort', 'false')} && {_status(obj, 'abortedAt', repr(''))} == '{keys.NEVER}')"
+    for obj in ("oldObject", "object")
 )
 _PINNED = _any(
     f"{_word(keys.PAUSE_AT_STEP)} != 'end'",
     f"!({_word(keys.PAUSE_AT)} in ['end', 'scaledown'])",
     # A pin of the other strategy is invalid, whatever its value.
-    f"{_BLUE_GREEN} && {_annotation('object', keys.PAUSE_AT_STEP)}.hasValue()",
-    f"!{_BLUE_GREEN} && {_annotation('object', keys.PAUSE_AT)}.hasValue()",
-    f"{_annotation('object', keys.FOR_IMAGES)}.hasValue()",
-    f"{_annotation('object', keys.MARKER)}.hasValue()",
-    f"{_annotation('object', keys.APPROVED)}.hasValue()",
-    _ABORTED_BEFORE,
+    f"{_BLUE_GREEN} && {_stored(keys.PAUSE_AT_STEP)}.hasValue()",
+    f"!{_BLUE_GREEN} && {_stored(keys.PAUSE_AT)}.hasValue()",
+    f"{_stored(keys.FOR_IMAGES)}.hasValue()",
+    f"{_stored(keys.MARKER)}.hasValue()",
+    f"{_stored(keys.APPROVED)}.hasValue()",
+    _BARRED,
     _WAS_HELD,
+    _WAS_DOWN,
 )
 _FAST_ROLLBACK = _all(
-    "object.?spec.?rollbackWindow.hasValue()",
+    "oldObject.?spec.?rollbackWindow.hasValue()",
     f"{_INDEX} >= {_STEP_COUNT}",
     _any(f"{_HASH} != {_OLD_HASH}", f"{_INDEX} > {_OLD_INDEX} + 1 && !{_WAS_HELD}"),
 )
@@ -75,7 +88,7 @@ _JUMPS_TO_THE_END = _all(
     f"{_HASH} == {_OLD_HASH}",
     f"{_OLD_STABLE} != ''",
     f"{_OLD_STABLE} != {_HASH}",
-    f"!{_status('oldObject', 'promoteFull', 'false')}",
+    f"!{_WAS_PROMOTED}",
 )
 _ADVANCES = _all(f"{_INDEX} > {_OLD_INDEX}", f"{_HASH} != {_STABLE}", f"!{_FAST_ROLLBACK}")
 _SKIPS_THE_PAUSE = _any(
@@ -91,10 +104,14 @@ _CARRIES_CHECKPOINT = _all(
     f"{_HASH} != {_STABLE}",
     _status("object", "blueGreen.scaleUpPreviewCheckPoint", "false"),
 )
+_SKIPS_UNASKED = _all(
+    f"{_BARRED} && {_HASH} != {_OLD_STABLE}",
+    _any(f"{_INDEX} > {_OLD_INDEX}", f"{_STABLE} != {_OLD_STABLE}"),
+)
 _COULD_PASS_A_PIN = _all(
     f"{_OLD_STABLE} != ''",
     _any(
-        f"!{_status('oldObject', 'promoteFull', 'false')} && {_any(_ADVANCES, _PROMOTES_EARLY)}",
+        f"!{_WAS_PROMOTED} && {_any(_ADVANCES, _PROMOTES_EARLY, _SKIPS_UNASKED)}",
         _CARRIES_CHECKPOINT,
     ),
 )
@@ -117,10 +134,23 @@ _UNDOES_A_HOLD = _all(
     _WAS_HELD,
     _any(_UNPARKS, _FORGETS_EXPERIMENT),
     f"{_HASH} == {_OLD_HASH} && {_STABLE} == {_OLD_STABLE} && {_HASH} != {_STABLE}",
-    "{} == {}".format(*_before_and_after("currentStepHash", "''")),
+    f"{_STEPS} == {_OLD_STEPS}",
     f"!{_status('object', 'abort', 'false')} && !{_status('object', 'promoteFull', 'false')}",
 )
-_IS_PROBE = "request.dryRun && " + _status("object", "message", "''") + f" == '{PROBE}'"
+_STILL_DOWN = f"{_WAS_DOWN} && {_HASH} == {_OLD_HASH} && {_HASH} != {_OLD_STABLE}"
+_LETS_UP = _all(_STILL_DOWN, f"!{_IS_DOWN}", f"!{_WAS_PROMOTED}")
+_NAMES_IMAGES = _any(
+    f"{_stored(keys.FOR_IMAGES)}.hasValue()",
+    f"{_stored(keys.MARKER)}.orValue('').contains('onlyImages')",
+)
+_MAY_START_UNALLOWED = _all(
+    f"{_OLD_STABLE} != '' && {_OLD_STABLE} != {_HASH}",
+    f"({_HASH} != {_OLD_HASH} ? {_any(_BARRED, _NAMES_IMAGES)} : "
+    f"{_status('oldObject', 'abort', 'false')} && {_STEPS} != {_OLD_STEPS})",
+    _PINNED,
+)
+_MESSAGE = _status("object", "message", "''")
+_IS_PROBE = f"request.dryRun && {_MESSAGE} == '{PROBE}'"
 
 _HAS_OUR_ANNOTATION = "{}.metadata.?annotations.orValue({{}}).exists(k, k.startsWith('steppin'))"
 _SELECTED = f"{{}}.spec.?selector[?'{keys.POD_HASH_LABEL}'].orValue('')"
@@ -165,13 +195,13 @@ def webhook_configurations(
         return hook
 
     # Only the reconciler ends a hold.
-    undoes = _all(_UNDOES_A_HOLD, f"request.userInfo.username != {own_identity!r}")
+    undoes = _all(_any(_UNDOES_A_HOLD, _LETS_UP), f"request.userInfo.username != {own_identity!r}")
     could_pass = _all(_NOT_SUSPENDED, _PINNED, _any(_COULD_PASS_A_PIN, undoes))
     gate = {"could-pass-a-pin": _any(_IS_PROBE, could_pass)}
     people = {"by-a-person": someone_else, "not-suspended": _NOT_SUSPENDED, "pinned": _PINNED}
     admit = {
         "by-a-person": someone_else,
-        "not-suspended": _NOT_SUSPENDED,
+        "not-suspended": f"{_annotation('object', keys.SUSPEND)}.orValue('') != 'true'",
         "has-our-annotations": _any(
             _HAS_OUR_ANNOTATION.format("object"),
             *(
@@ -193,7 +223,11 @@ def webhook_configurations(
     # Nothing on a new Service says whether it is a Rollout's.
     selects_any = f"has(object.spec.selector) && {selected} == ''"
     switch = {"may-select-another-version": f"oldObject == null ? {selects_any} : {changes}"}
+    down = _any(_MAY_START_UNALLOWED, _STILL_DOWN, f"{_MESSAGE} == '{AS_ARGO_TELLS_IT}'")
+    start = {"may-be-kept-down": _all(by_argo, _NOT_SUSPENDED, down)}
     mutating = [
+        # Never "Fail": until Argo has stored the new hash, a scaling sizes that version for 100%.
+        webhook("start", _ON_STATUS, "Ignore", start),
         webhook("gate", _ON_STATUS, "Fail", gate),
         webhook("admit", _ON_ROLLOUT, "Ignore", admit),
         webhook("switch", _ON_SERVICE, "Ignore", switch),

@@ -22,8 +22,6 @@ class ReplicaSet:
     pods: int = 0
     available: int = 0
     deadline: str | None = None
-    born_pinned: bool = False
-    """The Rollout had a pin annotation at some time during this version's only release."""
 
     @classmethod
     def of(cls, obj: Json) -> "ReplicaSet | None":
@@ -35,7 +33,6 @@ class ReplicaSet:
             return None
         annotations = metadata.get("annotations", {})
         revision = annotations.get(keys.REVISION, "")
-        revisions = set(annotations.get(keys.REVISION_HISTORY, revision).split(","))
         return cls(
             name=metadata["name"],
             pod_hash=metadata.get("labels", {}).get(keys.POD_HASH_LABEL, ""),
@@ -51,10 +48,6 @@ class ReplicaSet:
             pods=status.get("replicas", 0),
             available=status.get("availableReplicas", 0),
             deadline=annotations.get(keys.SCALE_DOWN_DEADLINE),
-            # Argo copies annotations here and never removes them, so a copy made during an
-            # earlier release of this version would say nothing about the present one.
-            born_pinned=revisions == {revision}
-            and any(key in annotations for key in keys.PIN_ANNOTATIONS),
         )
 
     @property

@@ -202,6 +202,8 @@ class Status(Model):
     phase: str = ""
     abort: bool = False
     aborted_at: str = ""
+    kept_down: bool = False
+    """It has steppin's own abort, which is a hold and no failure. `abort` is then false."""
     promote_full: bool = False
     canary: CanaryStatus = Field(default_factory=CanaryStatus)
     blue_green: BlueGreenStatus = Field(default_factory=BlueGreenStatus)
@@ -209,6 +211,12 @@ class Status(Model):
     replicas: int = 0
     updated_replicas: int = 0
     available_replicas: int = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tell_whose_abort(cls, data: Any) -> Any:
+        ours = isinstance(data, dict) and data.get("abort") and data.get("abortedAt") == keys.NEVER
+        return data | {"abort": False, "abortedAt": "", "keptDown": True} if ours else data
 
     @field_validator("faults", mode="before")
     @classmethod

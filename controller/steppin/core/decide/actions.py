@@ -14,6 +14,8 @@ from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 
 OLD_PODS_SECONDS = 60
+TAKE_DOWN: Json = {"abort": True, "abortedAt": keys.NEVER}
+_LET_UP: Json = {"abort": None, "abortedAt": None}
 
 
 @dataclass(frozen=True)
@@ -102,8 +104,10 @@ def unpark(status: Status) -> Json:
     return patch | {"canary": {"currentStepAnalysisRunStatus": None}}
 
 
-def lift_our_pause(observed: Observed) -> PatchStatus | None:
+def lift_our_hold(observed: Observed) -> PatchStatus | None:
     status, steps = observed.rollout.status, observed.rollout.steps
+    if status.kept_down:
+        return PatchStatus(_LET_UP, "HoldLifted", "Let the version start")
     if status.has_parking_pause:
         return PatchStatus(unpark(status), "HoldLifted", "Lifted the hold")
     if not status.pause(keys.STEP_PINNED):
@@ -116,15 +120,17 @@ def lift_our_pause(observed: Observed) -> PatchStatus | None:
     return PatchStatus(patch, "HoldLifted", "Lifted the hold")
 
 
-def promote_fully(event: str, message: str) -> PatchStatus:
-    return PatchStatus({"promoteFull": True}, event, message)
+def promote_fully(status: Status, event: str, message: str) -> PatchStatus:
+    return PatchStatus(
+        {"promoteFull": True} | (_LET_UP if status.kept_down else {}), event, message
+    )
 
 
 def expedite(at: Situation, reason: Reason, message: str) -> Verdict:
     if at.status.promote_full:
         unanswered = bool(at.status.pause_conditions) or at.observed.new_pods_steady
         return Verdict(reason, f"{message}.", awaits_argo=unanswered)
-    return Verdict(reason, f"{message}.", promote_fully(reason.value, message))
+    return Verdict(reason, f"{message}.", promote_fully(at.status, reason.value, message))
 
 
 def held(at: Situation, message: str, *, old_pods_up: bool) -> Verdict:

@@ -1,11 +1,13 @@
-"""An approval is used once, and an aborted version stays down. A new retry token renews both.
+"""An approval lasts one release or until its abort, and an aborted version stays down.
 
-The history notes the approvals and tokens that each release has had, and the clearance follows.
+A new retry token renews both. The history notes the approvals and tokens that each release has had,
+and the clearance follows.
 """
 
 from collections.abc import Iterator
 
 from steppin.core.decide.observed import Observed
+from steppin.core.decide.rollback import tried_versions
 from steppin.core.model import digest
 from steppin.core.pin.approval import Approval, ApprovalState
 from steppin.core.pin.clearance import RETURNED, Clearance, echo_of
@@ -24,8 +26,7 @@ def on_arrival(observed: Observed, earlier: tuple[Release, ...], release: Releas
         if release.pod_template_hash == each.pod_template_hash or template_id == each.template_id
     )
     last = next(same, None)
-    pinned = observed.intent.pin.is_set or observed.marker is not None
-    barred = pinned and last is not None and _stays_down(last)
+    barred = observed.pinned and last is not None and _stays_down(last)
     noted = {"aborted_before": barred or None, "retries": _with(None, _token(observed))}
     return release.model_copy(update=noted)
 
@@ -48,6 +49,25 @@ def note_approval(observed: Observed, record: RolloutPinStatus) -> RolloutPinSta
     return record.with_release(release, noted)
 
 
+def end_approval_at_abort(
+    observed: Observed, record: RolloutPinStatus, stored: RolloutPinStatus
+) -> RolloutPinStatus:
+    """Whoever approved it did not know of the abort, so a person's retry must not inherit that."""
+    release, before, status = record.open_release, stored.open_release, observed.rollout.status
+    if release is None or not status.in_flight:
+        return record
+    if before is None or before.revision != release.revision:
+        before = release
+    # An approval and a retry that are seen together may have come in that order.
+    aborted = status.abort or (before.outcome is Outcome.ABORTED and not stored.retrying)
+    ended = release.ended_approvals
+    if record.retrying or (before.retries != release.retries and not status.abort):
+        ended = None
+    elif aborted:
+        ended = _with(ended, _matching(observed))
+    return record.with_release(release, release.model_copy(update={"ended_approvals": ended}))
+
+
 def awaits_rest_of_commit(observed: Observed, record: RolloutPinStatus) -> bool:
     """Whether `note_approval` has left something until the commit has settled."""
     release = _present(observed, record)
@@ -61,8 +81,10 @@ def awaits_rest_of_commit(observed: Observed, record: RolloutPinStatus) -> bool:
 def due_clearance(observed: Observed, record: RolloutPinStatus) -> Clearance | None:
     """For a Rollout whose status is about its present template."""
     pin, rollout = observed.intent.written, observed.rollout
-    aborted = tuple(_aborted_versions(record))
-    if not (pin.is_set and observed.new and (pin.approved or aborted)):
+    aborted, tried = tuple(_aborted_versions(record)), tried_versions(observed, record)
+    # A health check calls other images a failure only once it is sure that they are no rollback.
+    unnamed = rollout.status.kept_down and not observed.intent.approved
+    if not (observed.pinned and observed.new and (pin.approved or aborted or tried or unnamed)):
         return None
     return Clearance(
         rollout.status.current_pod_hash,
@@ -71,6 +93,7 @@ def due_clearance(observed: Observed, record: RolloutPinStatus) -> Clearance | N
         pin.approved.digest if pin.approved else "",
         aborted,
         "" if awaits_rest_of_commit(observed, record) else echo_of(rollout),
+        tried,
     )
 
 
@@ -91,6 +114,10 @@ def recalled_releases(observed: Observed, now: str) -> Iterator[Release]:
         if (pod_hash, revision) != present:
             aborted = {"revision": revision or None, "outcome": Outcome.ABORTED}
             yield past.model_copy(update={"pod_template_hash": pod_hash, **aborted})
+    for pod_hash in clearance.tried:
+        if pod_hash not in dict(clearance.aborted):
+            left = {"pod_template_hash": pod_hash, "outcome": Outcome.SUPERSEDED}
+            yield past.model_copy(update=left)
 
 
 def with_last_token(record: RolloutPinStatus) -> RolloutPinStatus:
@@ -115,6 +142,7 @@ def _judge(
     others = [each for each in record.history if each is not release]
     had = any(approval.digest in (each.approvals or ()) for each in others)
     used = had and not (release and _is_renewed(release, _before(record, release)))
+    used = used or bool(release and approval.digest in (release.ended_approvals or ()))
     intent = intent_of(
         observed.rollout, observed.companion, template.images, template.id, used=used
     )

@@ -11,7 +11,7 @@ from steppin.core.decide.actions import (
     Situation,
     Verdict,
     held,
-    lift_our_pause,
+    lift_our_hold,
     lift_pauses,
     promote_fully,
 )
@@ -33,11 +33,11 @@ _SWITCHED = Verdict(
 def judge_blue_green(at: Situation, strategy: BlueGreen) -> Verdict:
     """For a release whose version is not yet stable."""
     status, observed = at.status, at.observed
-    going = f"Going to {spell(observed.rollout, at.limit)}"
-    if leftover := lift_our_pause(observed):  # From when this Rollout was a canary.
+    going = f"Going to {spell(observed.rollout, max(at.limit, PREVIEW))}"
+    if leftover := lift_our_hold(observed):  # From when this Rollout was a canary.
         return Verdict(Reason.TRAVELLING, f"{going}.", leftover)
     switched = status.switched
-    if switched and at.limit == PREVIEW:
+    if switched and at.limit <= PREVIEW:
         return _SWITCHED
     if _running(status.blue_green.post_promotion_analysis_run_status):
         return Verdict(Reason.ANALYSING, f"{going}; the post-promotion analysis is running.")
@@ -62,7 +62,7 @@ def judge_blue_green(at: Situation, strategy: BlueGreen) -> Verdict:
         switching = "Switching traffic to the new version"
         patch = lift_pauses(status, {keys.BLUE_GREEN_PAUSE}, completes_pause=True)
         action = (
-            promote_fully("Advancing", switching)
+            promote_fully(status, "Advancing", switching)
             if unpausable
             else PatchStatus(patch, "Advancing", switching)
         )
@@ -150,7 +150,7 @@ def give_deadline_back(at: Situation) -> SetDeadline | None:
     kept = kept_version(at)
     for old in at.observed.replica_sets:
         # Argo itself clears the deadline of a version that it is returning to.
-        returning = old is at.observed.new and not at.status.abort
+        returning = old is at.observed.new and not (at.status.abort or at.status.kept_down)
         if old.deadline == HELD_DEADLINE and old is not kept and not returning:
             deadline = timestamp(_drained_at(at, old))
             message = f"The pods of {old.name} may go from {deadline}"

@@ -1,6 +1,6 @@
 """Judges a Rollout whose version is the stable one."""
 
-from steppin.core.decide.actions import PatchStatus, Situation, Verdict, expedite, lift_our_pause
+from steppin.core.decide.actions import PatchStatus, Situation, Verdict, expedite, lift_our_hold
 from steppin.core.decide.bluegreen import hold_at_promote, kept_version
 from steppin.core.decide.overrides import story_of
 from steppin.core.pin.reasons import Reason
@@ -30,7 +30,7 @@ def rolled_back(at: Situation) -> bool:
 
 def judge_finished(at: Situation) -> Verdict:
     observed, status = at.observed, at.status
-    if leftover := lift_our_pause(observed):
+    if leftover := lift_our_hold(observed):
         return Verdict(Reason.TRAVELLING, "Going to the end.", leftover)
     if status.abort:
         return Verdict(Reason.ROLLING_BACK, "Returned to the stable version.", _FORGET_FAILURE)

@@ -126,12 +126,10 @@ def _pins_to_note(
     release, marker = record.open_release, observed.marker
     if release is None:
         return
-    if not (ends or release.pins):
-        # The pin may have come and gone unwatched, and the release must still be seen through.
-        if marker is None and _lost_its_annotation(observed):
-            yield "unknown"
-        elif marker and marker.pin and plan.waiting and marker.hash == release.pod_template_hash:
-            yield marker.pin
+    # The pin may have come and gone unwatched.
+    unnoted = plan.waiting and not (ends or release.pins)
+    if unnoted and marker and marker.pin and marker.hash == release.pod_template_hash:
+        yield marker.pin
     # Argo can finish a release before the pin that allowed that is on record. Any other pin that
     # is found at the end is for the next release.
     allowed_the_end = (
@@ -141,12 +139,6 @@ def _pins_to_note(
     )
     if not plan.waiting and (allowed_the_end or not ends):
         yield observed.intent.pin.label
-
-
-def _lost_its_annotation(observed: Observed) -> bool:
-    # A workload's template may have arrived just before the same commit removed the pin.
-    together, new = observed.rollout.spec.workload_ref is None, observed.new
-    return together and bool(new and new.born_pinned) and not observed.intent.pin.is_set
 
 
 def note_pin(

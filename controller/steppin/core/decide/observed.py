@@ -69,6 +69,11 @@ class Observed:
         return intent_of(self.rollout, self.companion, self.template.images, self.template.id)
 
     @property
+    def pinned(self) -> bool:
+        """A marker outlasts its pin for a while, and a version that is down stays so with none."""
+        return self.intent.pin.is_set or self.marker is not None or self.rollout.status.kept_down
+
+    @property
     def limit(self) -> Limit:
         """What is in effect: what Git asks for, as far as the marker has followed it."""
         return min(

@@ -11,9 +11,9 @@ from steppin.core.decide.actions import (
     SetMarker,
     Situation,
     Verdict,
-    lift_our_pause,
+    lift_our_hold,
 )
-from steppin.core.decide.approvals import due_clearance
+from steppin.core.decide.approvals import due_clearance, end_approval_at_abort
 from steppin.core.decide.bluegreen import give_deadline_back, keep_old_pods, withdraw_promotion
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.precedence import as_reported, leave_to_argo
@@ -47,11 +47,11 @@ def decide(observed: Observed, stored: RolloutPinStatus, now: datetime) -> Decis
         return _stand_aside(observed, versions, on_template, now)
 
     marker_plan = plan_marker(observed, versions, on_template)
-    record = _follow_git(observed, versions, stored, marker_plan, now) if on_template else versions
+    record = history.track_pin(observed, versions, marker_plan, now) if on_template else versions
     at = Situation(observed, record, observed.limit, now)
 
     progress = judge_progress(at, stored) if on_template else wait_for_argo(observed)
-    pinned = _is_pinned(at)
+    pinned = _is_ours(at)
     verdict = as_reported(progress, at, marker_plan) if pinned else leave_to_argo(progress, at)
 
     action = _choose_write(at, marker_plan, verdict, on_template)
@@ -66,7 +66,7 @@ def decide(observed: Observed, stored: RolloutPinStatus, now: datetime) -> Decis
     return Decision(
         replace(verdict, action=action),
         describe(at, on_template, progress),
-        needs_record=pinned or bool(observed.intent.pin.retry),
+        needs_record=pinned or _had_a_pin(record) or bool(observed.intent.pin.retry),
         record_first=record_first,
     )
 
@@ -77,7 +77,11 @@ def _follow_argo(
     """The history with the versions that Argo now has, and whether it is on Git's template."""
     recalled = history.recall(observed, stored, now)
     on_template = observed.on_template(recalled)
-    return history.track_versions(observed, recalled, on_template, now), on_template
+    record = history.track_versions(observed, recalled, on_template, now)
+    if on_template and not observed.rollout.suspended:
+        record = history.note_token(observed, record, stored)
+        record = end_approval_at_abort(observed, record, stored)
+    return record, on_template
 
 
 def _stand_aside(
@@ -87,32 +91,22 @@ def _stand_aside(
     verdict = Verdict(
         Reason.SUSPENDED,
         f"Suspended: no pin is enforced. Remove the {keys.SUSPEND} annotation to end this.",
-        lift_our_pause(observed) or give_deadline_back(at),
+        lift_our_hold(observed) or give_deadline_back(at),
     )
     return Decision(verdict, describe(at, on_template), observed.intent.pin.is_set)
 
 
-def _follow_git(
-    observed: Observed,
-    record: RolloutPinStatus,
-    stored: RolloutPinStatus,
-    marker_plan: MarkerPlan,
-    now: datetime,
-) -> RolloutPinStatus:
-    """The history with the pin and the retry token that Git now has."""
-    return history.note_token(
-        observed, history.track_pin(observed, record, marker_plan, now), stored
-    )
-
-
-def _is_pinned(at: Situation) -> bool:
-    observed, release = at.observed, at.record.open_release
+def _is_ours(at: Situation) -> bool:
+    """A release in flight is Argo's again once its pin has gone. Kept pods are still ours."""
     return (
-        observed.intent.pin.is_set
-        or observed.marker is not None
-        or bool(release and release.pins)
-        or is_returning(observed, at.record, at.status.current_pod_hash)
+        at.observed.pinned
+        or (_had_a_pin(at.record) and not at.status.in_flight)
+        or is_returning(at.observed, at.record, at.status.current_pod_hash)
     )
+
+
+def _had_a_pin(record: RolloutPinStatus) -> bool:
+    return bool(record.open_release and record.open_release.pins)
 
 
 def _choose_write(

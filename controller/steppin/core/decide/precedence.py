@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from steppin.core.decide.actions import Situation, Verdict, lift_our_pause
+from steppin.core.decide.actions import Situation, Verdict, lift_our_hold
 from steppin.core.decide.approvals import awaits_rest_of_commit
 from steppin.core.decide.overrides import story_of
 from steppin.core.decide.settling import MarkerPlan
@@ -14,6 +14,7 @@ _LIKE_HALF_A_COMMIT = (
     Reason.IMAGES_NOT_APPROVED,
     Reason.TEMPLATE_NOT_APPROVED,
     Reason.ABORTED_BEFORE,
+    Reason.INSIDE_ROLLBACK_WINDOW,
     Reason.CANNOT_STEP_BACK,
 )
 
@@ -36,11 +37,11 @@ def as_reported(verdict: Verdict, at: Situation, plan: MarkerPlan) -> Verdict:
         missing = [
             i for i in observed.intent.pin.for_images or () if i not in observed.template.images
         ]
-        verdict = Verdict(
-            Reason.IMAGES_NOT_APPROVED,
+        message = (
             f"{verdict.message} The pin is for {', '.join(missing)}, and the template has "
-            f"{', '.join(observed.template.images)}. Change forImages to approve this release.",
+            f"{', '.join(observed.template.images)}. Change forImages to approve this release."
         )
+        verdict = replace(verdict, reason=Reason.IMAGES_NOT_APPROVED, message=message)
     return _settling(_held_back(verdict, at), at, plan)
 
 
@@ -49,11 +50,19 @@ def _held_back(verdict: Verdict, at: Situation) -> Verdict:
     observed, intent = at.observed, at.observed.intent
     if not at.status.in_flight or at.status.promote_full or verdict.reason.state is State.STALLED:
         return verdict
+    if intent.skips_unasked and observed.new:
+        retry = "commit a new retry token (steppin retry) and " * intent.aborted_before
+        message = (
+            f"{verdict.message} steppin has not seen this version finish, and inside "
+            "rollbackWindow Argo would skip its steps. Revert it in Git. To release it step by "
+            f"step instead, {retry}have Argo make its ReplicaSet again: kubectl delete replicaset "
+            f"{observed.new.name} -n {observed.rollout.metadata.namespace}"
+        )
+        return replace(verdict, reason=Reason.INSIDE_ROLLBACK_WINDOW, message=message)
     if intent.aborted_before:
         message = (
-            "This version was aborted before, so it waits at "
-            f"{'preview' if observed.rollout.blue_green else 'step 0'}. Revert it in Git, or "
-            "commit a new retry token (steppin retry) to try it again."
+            f"{verdict.message} This version was aborted before. Revert it in Git, or commit a "
+            "new retry token (steppin retry) to try it again."
         )
         return replace(verdict, reason=Reason.ABORTED_BEFORE, message=message)
     approval = intent.written.approved
@@ -65,7 +74,9 @@ def _held_back(verdict: Verdict, at: Situation) -> Verdict:
         )
         return replace(verdict, reason=Reason.TEMPLATE_NOT_APPROVED, message=message)
     if verdict.at_pin and intent.approval is ApprovalState.USED:
-        remark = "An earlier release has used the approval; steppin retry renews it."
+        ended = at.record.open_release and at.record.open_release.ended_approvals
+        cause = "The abort has ended" if ended else "An earlier release has used"
+        remark = f"{cause} the approval; steppin retry renews it."
         return replace(verdict, message=f"{verdict.message} {remark}")
     return verdict
 
@@ -122,7 +133,7 @@ def _settling(verdict: Verdict, at: Situation, plan: MarkerPlan) -> Verdict:
 
 
 def leave_to_argo(verdict: Verdict, at: Situation) -> Verdict:
-    cleanup = lift_our_pause(at.observed)
+    cleanup = lift_our_hold(at.observed)
     if at.status.abort and verdict.reason is not Reason.WAITING_FOR_ARGO:  # A retry needs no pin.
         return replace(verdict, awaits_argo=False)
     if verdict.reason.state is State.READY:
@@ -131,4 +142,7 @@ def leave_to_argo(verdict: Verdict, at: Situation) -> Verdict:
         return Verdict(verdict.reason, verdict.message, cleanup, verdict.recheck_in)
     message = "This release has no pin, so it is Argo's alone."
     recheck_in = verdict.recheck_in if verdict.reason is Reason.WAITING_FOR_ARGO else None
-    return Verdict(Reason.UNPINNED, message, cleanup, recheck_in)
+    # Argo may have missed the write that lifted our hold.
+    release = at.record.open_release
+    awaits_argo = verdict.awaits_argo and bool(release and release.pins)
+    return Verdict(Reason.UNPINNED, message, cleanup, recheck_in, awaits_argo)

@@ -4,11 +4,12 @@ from steppin.core import keys
 from steppin.core.decide.actions import PatchStatus, Situation, Verdict, expedite
 from steppin.core.decide.bluegreen import judge_blue_green
 from steppin.core.decide.canary import judge_canary
+from steppin.core.decide.down import judge_down
 from steppin.core.decide.finished import judge_finished, rolled_back
 from steppin.core.decide.observed import TRUST_SECONDS, Observed
 from steppin.core.decide.retry import judge_aborted
 from steppin.core.decide.rollback import FastRollback, displaced_stable, fast_rollback_to
-from steppin.core.pin.limit import FROZEN, NOW
+from steppin.core.pin.limit import DOWN, FROZEN, NOW
 from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 from steppin.core.pin.syntax import WORDS
@@ -30,10 +31,9 @@ def judge_progress(at: Situation, stored: RolloutPinStatus) -> Verdict:
         return judge_aborted(at, stored)
     if not status.in_flight:
         return judge_finished(at)
-    # Blue/green may still wait for leave to switch, so `bluegreen` sees that through.
-    if rollback is FastRollback.IN_WINDOW and observed.rollout.canary:
-        return _judge_canary_in_window(at)
-    return _judge_in_flight(at)
+    if rollback is FastRollback.IN_WINDOW and (in_window := _judge_in_window(at)):
+        return in_window
+    return judge_down(at) or _judge_in_flight(at)
 
 
 def wait_for_argo(observed: Observed) -> Verdict:
@@ -46,11 +46,13 @@ def wait_for_argo(observed: Observed) -> Verdict:
     )
 
 
-def _judge_canary_in_window(at: Situation) -> Verdict:
+def _judge_in_window(at: Situation) -> Verdict | None:
     message = "Inside rollbackWindow, where Argo overrides every pin"
     # The gate cannot tell Argo's jump from an advance when only one step is left.
-    if at.status.pause(keys.STEP_PINNED):
+    if at.status.pause(keys.STEP_PINNED) or at.status.kept_down or at.limit == DOWN:
         return expedite(at, Reason.ROLLING_BACK, message)
+    if at.observed.rollout.blue_green:
+        return None  # It may still wait for leave to switch, and `bluegreen` sees that through.
     return Verdict(Reason.ROLLING_BACK, f"{message}.", awaits_argo=at.observed.new_pods_steady)
 
 
@@ -60,7 +62,7 @@ def _judge_in_flight(at: Situation) -> Verdict:
         return expedite(at, Reason.FULL_PROMOTION, "Shipping a hotfix past every step")
     if status.promote_full:
         return _judge_full_promotion(at)
-    if rollout.canary and at.limit != FROZEN:
+    if rollout.canary and at.limit > FROZEN:
         return judge_canary(at, rollout.canary)
     if rollout.blue_green and at.limit != FROZEN:
         return judge_blue_green(at, rollout.blue_green)

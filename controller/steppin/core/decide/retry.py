@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from steppin.core.decide.actions import PatchStatus, Situation, Verdict
+from steppin.core.decide.actions import TAKE_DOWN, PatchStatus, Situation, Verdict
+from steppin.core.pin.limit import DOWN
 from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 
@@ -23,7 +24,8 @@ def judge_aborted(at: Situation, stored: RolloutPinStatus) -> Verdict:
         wait = max(wait, observed.settle_seconds - observed.quiet_seconds)
     # The intent is stored first, so that a crash can neither lose the retry nor repeat it.
     due = wait <= 0 and stored.retrying == at.record.retrying
-    action = PatchStatus({"abort": False}, "Retrying", "Retrying the aborted release")
+    patch = TAKE_DOWN if at.limit == DOWN else {"abort": False}
+    action = PatchStatus(patch, "Retrying", "Retrying the aborted release")
     return Verdict(
         Reason.SETTLING,
         "About to retry the aborted release.",

@@ -6,12 +6,13 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from steppin.core import keys
 from steppin.core.argo.replicaset import ReplicaSet
 from steppin.core.argo.rollout import Rollout
 from steppin.core.decide.observed import Observed
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.limit import PREVIEW
-from steppin.core.pin.rolloutpin import ReleaseKind, RolloutPinStatus
+from steppin.core.pin.rolloutpin import Outcome, ReleaseKind, RolloutPinStatus
 
 
 class FastRollback(Enum):
@@ -31,6 +32,8 @@ class VersionHistory:
     """The release that it would undo had a pin."""
     revisions_behind: int
     """How many versions before the stable one it was first made. 0 if it was not."""
+    never_stable: bool = False
+    """Its last release did not finish. Argo's window goes by age alone, and would take it too."""
 
 
 def fast_rollback(rollout: Rollout, pin: Pin, version: VersionHistory) -> FastRollback | None:
@@ -39,7 +42,8 @@ def fast_rollback(rollout: Rollout, pin: Pin, version: VersionHistory) -> FastRo
         return FastRollback.EXPEDITED
     if version.is_stable:
         return FastRollback.TO_STABLE
-    return FastRollback.IN_WINDOW if rollout.in_rollback_window(version.revisions_behind) else None
+    in_window = rollout.in_rollback_window(version.revisions_behind)
+    return FastRollback.IN_WINDOW if in_window and not version.never_stable else None
 
 
 def fast_rollback_to(
@@ -52,13 +56,42 @@ def fast_rollback_to(
         and (release.pod_template_hash, release.kind) == (pod_hash, ReleaseKind.ROLLBACK)
         and rollout.status.promote_full
     )
+    made = observed.replica_set(pod_hash)
     version = VersionHistory(
         is_stable=pod_hash == rollout.status.stable_rs,
         is_previous_stable=pod_hash == record.previous_stable,
         follows_a_pin=begun or observed.marker is not None or bool(undone and undone.pins),
-        revisions_behind=observed.revisions_behind(observed.replica_set(pod_hash)),
+        revisions_behind=observed.revisions_behind(made),
+        never_stable=made is not None and _never_stable(record, made),
     )
     return fast_rollback(rollout, observed.intent.pin, version)
+
+
+def tried_versions(observed: Observed, record: RolloutPinStatus) -> tuple[str, ...]:
+    """Those that never finished and are inside the window, or may be once this release ends."""
+    if observed.rollout.spec.rollback_window is None:
+        return ()
+    newest = max((each.created for each in (observed.new, observed.stable) if each), default="")
+    return tuple(
+        each.pod_hash
+        for each in observed.replica_sets
+        if (observed.in_rollback_window(each) if each is observed.new else each.created < newest)
+        and each.pod_hash not in (record.stable, record.previous_stable)
+        and _never_stable(record, each)
+    )
+
+
+def _never_stable(record: RolloutPinStatus, version: ReplicaSet) -> bool:
+    """A version from before the record began is Argo's to judge, so that a way back stays open."""
+    for release in reversed(record.history):
+        if release.pod_template_hash != version.pod_hash:
+            continue
+        if release.stable_at or release.outcome is Outcome.COMPLETED:
+            return False
+        if release.ended_at and release.kind is not ReleaseKind.ROLLBACK:
+            return True
+    noted = (each.started_at or each.ended_at for each in record.history)
+    return version.created > min(filter(None, noted), default=keys.NEVER)
 
 
 def displaced_stable(observed: Observed, record: RolloutPinStatus) -> ReplicaSet | None:

@@ -40,24 +40,19 @@ def plan_marker(observed: Observed, record: RolloutPinStatus, on_template: bool)
 def _goal(observed: Observed, record: RolloutPinStatus, on_template: bool) -> Marker | None:
     rollout, intent, present = observed.rollout, observed.intent, observed.marker
     pod_hash = rollout.status.current_pod_hash
-    finishing_unpinned = (
-        not intent.pin.is_set
-        and rollout.status.in_flight
-        and present is not None
-        and present.hash == pod_hash
-    )
-    if not (observed.arrives_apart or finishing_unpinned):
+    if not observed.arrives_apart:
         return None
     images = intent.pin.for_images if intent.approved else None
     if not on_template:  # The images are the next version's, and the hash is the last one's.
         images = present.for_images if present else None
     return Marker(
-        pin=None if intent.limit == FROZEN else spell(rollout, intent.limit),
+        pin=None if intent.error else spell(rollout, max(intent.limit, START)),
         hash=pod_hash,
         steps=steps_digest(rollout),
         for_images=images,
         stable=record.stable,
         previous=record.previous_stable,
+        only_images=intent.written.for_images,
     )
 
 

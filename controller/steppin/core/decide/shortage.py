@@ -56,9 +56,13 @@ def weight_due_on_takeover(observed: Observed) -> int | None:
     weights = status.canary.weights
     if not (canary and weights and status.in_flight) or status.abort or status.promote_full:
         return None
-    if limit.finishes or weights.canary.pod_template_hash == status.current_pod_hash:
+    if (
+        status.kept_down
+        or limit.finishes
+        or weights.canary.pod_template_hash == status.current_pod_hash
+    ):
         return None
-    last = rollout.reached_index if limit == FROZEN else limit.step
+    last = rollout.reached_index if limit == FROZEN else max(limit.step, 0)
     if weights.canary.weight <= max(weight_at(canary, index) for index in range(last + 1)):
         return None
     return weight_asked(canary, rollout.spec.replicas, status.current_step_index, observed.new)

@@ -8,7 +8,6 @@ from steppin.core.decide.actions import Situation, Verdict
 from steppin.core.decide.history import MAX_IMAGES
 from steppin.core.decide.observed import Observed
 from steppin.core.model import timestamp
-from steppin.core.pin.limit import FROZEN
 from steppin.core.pin.positions import current_share, pinned_index
 from steppin.core.pin.reasons import READY_STATUS, Reason, State, state_of
 from steppin.core.pin.resolve import resolve
@@ -26,7 +25,7 @@ def describe(at: Situation, on_template: bool, progress: Verdict | None = None) 
     observed = at.observed
     rollout, pin, written = observed.rollout, observed.intent.pin, observed.intent.written
     step = None
-    if rollout.canary and pin.is_set and observed.intent.limit != FROZEN:
+    if rollout.canary and pin.is_set and not observed.intent.error:
         step = pinned_index(rollout, resolve(rollout, pin))
     share = current_share(rollout)
     seen = {

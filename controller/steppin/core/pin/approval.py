@@ -15,7 +15,7 @@ _TEMPLATE = "template="
 class ApprovalState(StrEnum):
     IN_FORCE = "InForce"
     USED = "Used"
-    """It matches, and an earlier release has had it."""
+    """It matches, and an earlier release has had it or an abort has ended it."""
     UNMATCHED = "Unmatched"
     TEMPLATE_NOT_APPROVED = "TemplateNotApproved"
     """The images match, and the id is of no template that the Rollout has had."""

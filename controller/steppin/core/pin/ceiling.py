@@ -8,7 +8,7 @@ from steppin.core.pin.annotations import Pin
 from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.clearance import Clearance
 from steppin.core.pin.errors import PinError
-from steppin.core.pin.limit import FROZEN, START, Limit
+from steppin.core.pin.limit import DOWN, FROZEN, START, Limit
 from steppin.core.pin.marker import Marker
 from steppin.core.pin.resolve import resolve
 from steppin.core.pin.rolloutpin import PinSpec
@@ -48,18 +48,20 @@ def ceiling(rollout: Rollout, revision: int | None = None) -> Limit:
     try:
         own = _own_limit(rollout, pin, clearance if judged else Clearance())
     except PinError:
-        return FROZEN
+        own = FROZEN
     # A workload's images are not in the request. The marker is bound to them instead.
     marker_vouches = marker is not None and rollout.spec.workload_ref is not None
     if not marker_vouches and not pin.approves(rollout.spec.template.images):
-        own = START
+        own = DOWN
     if marker is not None:
         own = min(own, marker.limit(rollout)) if pin.is_set else marker.limit(rollout)
         # The marker may hold an approval that an earlier release of this version has used.
         if clearance.state is ApprovalState.IN_FORCE and clearance.hash == pod_hash and not judged:
             own = min(own, START)
-    barred = (pin.is_set or marker is not None) and clearance.bars(pod_hash, revision)
-    return min(own, START) if barred else own
+    if not (pin.is_set or marker is not None or rollout.status.kept_down):
+        return own
+    skips_unasked = pod_hash in clearance.tried and not own.hotfix
+    return DOWN if skips_unasked or clearance.aborted_before(pod_hash, revision) else own
 
 
 def _own_limit(rollout: Rollout, pin: Pin, clearance: Clearance) -> Limit:

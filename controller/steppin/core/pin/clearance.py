@@ -17,7 +17,8 @@ RETURNED = 0
 _FORMAT = re.compile(
     r"hash=(?P<hash>\S*) revision=(?P<revision>\d{1,18}) "
     rf"approval=(?P<state>{'|'.join(ApprovalState)}|) digest=(?P<digest>\S*) "
-    r"aborted=(?P<aborted>(?:\w+@\d{1,18},)*) (?:\w+=\S* )*?for=(?P<echo>.*)",
+    r"aborted=(?P<aborted>(?:\w+@\d{1,18},)*) (?:tried=(?P<tried>(?:\w+@0,)*) )?"
+    r"(?:\w+=\S* )*?for=(?P<echo>.*)",
     re.ASCII | re.DOTALL,
 )
 
@@ -34,6 +35,8 @@ class Clearance:
     """Each version that stays down, with the revision at which it was aborted."""
     echo: str = ""
     """The annotations that were judged, as written, for readers that cannot make a digest."""
+    tried: tuple[str, ...] = ()
+    """Each version that never finished, and that `rollbackWindow` could send to the end."""
 
     @classmethod
     def of(cls, rollout: Rollout) -> "Clearance | None":
@@ -51,21 +54,26 @@ class Clearance:
             found["digest"],
             tuple((pod_hash, int(revision)) for pod_hash, _, revision in aborted),
             found["echo"],
+            tuple((found["tried"] or "").split(f"@{RETURNED},")[:-1]),
         )
 
     @property
     def text(self) -> str:
         aborted = "".join(f"{pod_hash}@{revision}," for pod_hash, revision in self.aborted)
+        tried = "".join(f"{pod_hash}@{RETURNED}," for pod_hash in self.tried)
         return (
             f"hash={self.hash} revision={self.revision} approval={self.state or ''} "
-            f"digest={self.digest} aborted={aborted} for={self.echo}"
+            f"digest={self.digest} aborted={aborted} {tried and f'tried={tried} '}for={self.echo}"
         )
 
     def state_of(self, approval: Approval) -> ApprovalState | None:
         return self.state if self.digest == approval.digest else None
 
     def bars(self, pod_hash: str, revision: int | None) -> bool:
-        """The aborted release itself is not barred, so a person's retry works as in plain Argo."""
+        return pod_hash in self.tried or self.aborted_before(pod_hash, revision)
+
+    def aborted_before(self, pod_hash: str, revision: int | None) -> bool:
+        """Not of the aborted release itself, so a person's retry works as in plain Argo."""
         return any(each == pod_hash and when != revision for each, when in self.aborted)
 
 

@@ -9,7 +9,7 @@ from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.ceiling import chosen_pin
 from steppin.core.pin.clearance import RETURNED, Clearance
 from steppin.core.pin.errors import PinError
-from steppin.core.pin.limit import FROZEN, START, Limit
+from steppin.core.pin.limit import DOWN, FROZEN, Limit
 from steppin.core.pin.resolve import resolve
 from steppin.core.pin.rolloutpin import PinSpec
 
@@ -21,12 +21,14 @@ class Intent:
     pin: Pin
     """The pin in force: the approval while that applies, and otherwise the standing pin."""
     limit: Limit
-    """`FROZEN` for an invalid pin. `START` for other images, or a version aborted before."""
+    """`FROZEN` for an invalid pin. `DOWN` for other images, and in the last two cases below."""
     approved: bool = True
     """False if `forImages` names other images."""
     error: str | None = None
     approval: ApprovalState | None = None
     aborted_before: bool = False
+    skips_unasked: bool = False
+    """It never finished, and inside `rollbackWindow` Argo would run none of its steps."""
 
     @property
     def approval_matches(self) -> bool:
@@ -56,7 +58,7 @@ def intent_of(
         pin = chosen_pin(rollout, companion)
         intent = Intent(pin, resolve(rollout, pin))
         if images is not None and not pin.approves(images):
-            intent = Intent(pin, START, approved=False)
+            intent = Intent(pin, DOWN, approved=False)
         if pin.approved:
             judged = clearance.state_of(pin.approved)
             if pin.approved.matches(images, template_id):
@@ -68,9 +70,14 @@ def intent_of(
                 intent = replace(intent, approval=ApprovalState.UNMATCHED)
     except PinError as error:
         state = ApprovalState.INVALID if pin.approved else None
-        return Intent(pin, FROZEN, error=str(error), approval=state)
-    if pin.is_set and (rollout.status.current_pod_hash, RETURNED) in clearance.aborted:
-        return replace(intent, limit=START, aborted_before=True)
+        intent = Intent(pin, FROZEN, error=str(error), approval=state)
+    pod_hash = rollout.status.current_pod_hash
+    if not (pin.is_set or rollout.status.kept_down):
+        return intent
+    if (pod_hash, RETURNED) in clearance.aborted:
+        intent = replace(intent, limit=DOWN, aborted_before=True)
+    if pod_hash in clearance.tried and not intent.limit.hotfix:
+        intent = replace(intent, limit=DOWN, skips_unasked=True)
     return intent
 
 

@@ -15,6 +15,8 @@ class Limit:
     """The last canary step to run, or the blue/green point. Unused when it `finishes`."""
 
 
+DOWN = Limit(step=-2)
+"""No pod and no traffic, not even those of step 0."""
 FROZEN = Limit(step=-1)
 """What an invalid pin allows: no advance from wherever the release is."""
 START = PREVIEW = Limit(step=0)
@@ -28,7 +30,7 @@ def resting_index(steps: tuple[Step, ...], limit: Limit) -> int:
     """The last step that starts before the hold: a `pause: {}` if there is one to rest on."""
     if limit.finishes:
         return len(steps)
-    if limit == FROZEN or steps[limit.step].is_open_pause:
+    if limit < START or steps[limit.step].is_open_pause:
         return limit.step
     following = steps[limit.step + 1 : limit.step + 2]
     return limit.step + 1 if following and following[0].is_open_pause else limit.step

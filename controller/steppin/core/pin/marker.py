@@ -7,7 +7,7 @@ from steppin.core.argo.rollout import Rollout
 from steppin.core.model import Model, digest
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import PinError
-from steppin.core.pin.limit import FROZEN, START, Limit
+from steppin.core.pin.limit import DOWN, FROZEN, START, Limit
 from steppin.core.pin.resolve import resolve
 
 
@@ -23,6 +23,8 @@ class Marker(Model):
     for_images: tuple[str, ...] | None = None
     stable: str | None = None
     previous: str | None = None
+    only_images: tuple[str, ...] | None = None
+    """The pin's `forImages`, which keeps other versions down. `for_images` are this version's."""
 
     @classmethod
     def of(cls, rollout: Rollout) -> "Marker | None":
@@ -40,6 +42,8 @@ class Marker(Model):
 
     def limit(self, rollout: Rollout) -> Limit:
         """How far it lets the version in the Rollout's status go."""
+        if self._leaves_out(rollout):
+            return DOWN
         if self.pin is None or not (rollout.blue_green or rollout.steps):
             return FROZEN
         if (self.hash, self.steps) != (rollout.status.current_pod_hash, steps_digest(rollout)):
@@ -51,6 +55,13 @@ class Marker(Model):
             return resolve(rollout, Pin(pause_at_step=self.pin, for_images=images))
         except PinError:
             return FROZEN
+
+    def _leaves_out(self, rollout: Rollout) -> bool:
+        if self.only_images is None:
+            return False
+        if rollout.spec.workload_ref:  # Its images are out of sight.
+            return self.hash != rollout.status.current_pod_hash or self.for_images is None
+        return not Pin(for_images=self.only_images).approves(rollout.spec.template.images)
 
 
 def steps_digest(rollout: Rollout) -> str:

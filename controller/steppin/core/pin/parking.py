@@ -9,11 +9,11 @@ from steppin.core import keys
 from steppin.core.argo.rollout import Canary, Status
 from steppin.core.argo.steps import Step, parks_after
 from steppin.core.model import Json, timestamp
-from steppin.core.pin.limit import FROZEN, Limit, resting_index
+from steppin.core.pin.limit import START, Limit, resting_index
 
 
 def parking_index(steps: tuple[Step, ...], limit: Limit) -> int | None:
-    parks = not limit.finishes and limit != FROZEN and parks_after(steps, limit.step)
+    parks = not limit.finishes and limit >= START and parks_after(steps, limit.step)
     return limit.step + 1 if parks else None
 
 
@@ -31,7 +31,7 @@ def parking_pauses(before: Status, now: datetime) -> list[Json]:
 
 def is_gated(steps: tuple[Step, ...], limit: Limit) -> bool:
     """Whether the hold has no step to rest on, so that Argo takes the pinned one for unfinished."""
-    if limit.finishes or limit == FROZEN or parks_after(steps, limit.step):
+    if limit.finishes or limit < START or parks_after(steps, limit.step):
         return False
     return not steps[resting_index(steps, limit)].is_open_pause
 

@@ -21,7 +21,7 @@ from steppin.core.argo.traffic import (
 )
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import PinError
-from steppin.core.pin.limit import PREVIEW, PROMOTE, Limit, resting_index
+from steppin.core.pin.limit import PREVIEW, PROMOTE, START, Limit, resting_index
 from steppin.core.pin.resolve import resolve, spell
 
 NOT_STARTED = -1
@@ -45,11 +45,12 @@ def end_index(rollout: Rollout) -> int:
 
 
 def pinned_index(rollout: Rollout, limit: Limit) -> int:
-    return end_index(rollout) if limit.finishes else limit.step
+    return end_index(rollout) if limit.finishes else max(limit.step, NOT_STARTED)
 
 
 def held_index(rollout: Rollout, limit: Limit) -> int:
-    return resting_index(rollout.steps, limit) if rollout.canary else pinned_index(rollout, limit)
+    rests = rollout.canary and limit >= START
+    return resting_index(rollout.steps, limit) if rests else pinned_index(rollout, limit)
 
 
 def unpinned_index(rollout: Rollout, start: int = 0) -> int:
@@ -64,7 +65,7 @@ def unpinned_index(rollout: Rollout, start: int = 0) -> int:
 def current_index(rollout: Rollout, *, old_pods_kept: bool) -> int:
     """Where the release is. The Rollout does not show whether blue/green is still at promote."""
     status, end = rollout.status, end_index(rollout)
-    if status.abort or not status.stable_rs:
+    if status.abort or status.kept_down or not status.stable_rs:
         return NOT_STARTED
     if not status.in_flight:
         return PROMOTE.step if rollout.blue_green and old_pods_kept else end

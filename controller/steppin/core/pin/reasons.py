@@ -51,6 +51,7 @@ class Reason(StrEnum):
     IMAGES_NOT_APPROVED = "ImagesNotApproved", State.STALLED
     TEMPLATE_NOT_APPROVED = "TemplateNotApproved", State.STALLED
     ABORTED_BEFORE = "AbortedBefore", State.STALLED
+    INSIDE_ROLLBACK_WINDOW = "InsideRollbackWindow", State.STALLED
     ABORTED = "Aborted", State.STALLED
     INCONCLUSIVE = "Inconclusive", State.STALLED
     PAUSED_BY_HAND = "PausedByHand", State.STALLED

@@ -54,7 +54,7 @@ class PinSpec(Model):
     for_images: list[str] | None = Field(
         None,
         description="The pin counts only while the template has all these images. Any other "
-        "release waits at step 0 or preview.",
+        "version gets no pod and no traffic.",
     )
     retry: str | None = Field(
         None,
@@ -125,10 +125,7 @@ class Interruption(Model):
 
 
 class PinMove(Model):
-    pin: str = Field(
-        description="The pin that took effect. none: it was removed. unknown: it came and went "
-        "while steppin was down."
-    )
+    pin: str = Field(description="The pin that took effect. none: it was removed.")
     at: Time
     by: str | None = Field(None, description="The field manager that wrote it.")
 
@@ -162,6 +159,9 @@ class Release(Model):
     )
     aborted_before: bool | None = Field(
         None, description="An earlier release of this version was aborted, and no token is new."
+    )
+    ended_approvals: tuple[str, ...] | None = Field(
+        None, description="Digests of the approvals that its abort has ended, until a new token."
     )
 
 

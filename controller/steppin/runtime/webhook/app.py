@@ -35,7 +35,8 @@ def webhook_app(
         return await admission.people(request)
 
     app = web.Application(client_max_size=MAX_BODY_BYTES)
-    for judge in (admission.gate, people, admission.window, admission.admit, admission.switch):
+    on_status = (admission.start, admission.gate, people, admission.window)
+    for judge in (*on_status, admission.admit, admission.switch):
         app.router.add_post(f"/{judge.__name__}", _handler(judge, metrics, readiness))
     return app
 

@@ -13,6 +13,7 @@ from steppin.cluster.resources import ROLLOUTS
 from steppin.core import keys
 from steppin.core.admission import guards
 from steppin.core.admission.gate import gate
+from steppin.core.admission.start import keep_down
 from steppin.core.admission.switch import judge_switch
 from steppin.core.admission.webhooks import PROBE, PROBE_ANSWER
 from steppin.core.argo.rollout import Rollout, Status
@@ -39,6 +40,14 @@ class AdmissionRequest(Model):
     new: Json = Field(alias="object")
     old: Json = Field(default_factory=dict, alias="oldObject")
 
+    @property
+    def statuses(self) -> tuple[Json, Json]:
+        return self.old.get("status") or {}, self.new.get("status") or {}
+
+    def as_stored(self) -> Rollout | Unreadable:
+        """After a write of the status. Argo CD sends its spec along, and the server drops that."""
+        return read_rollout(self.old | {"status": self.statuses[1]})
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -54,11 +63,19 @@ class Admission:
         self._caches = caches
         self._argo_identities = argo_identities
 
+    async def start(self, request: AdmissionRequest) -> Answer:
+        old, new = request.statuses
+        rollout = request.as_stored()
+        if isinstance(rollout, Unreadable):
+            return Answer()
+        status = keep_down(rollout, old, new, datetime.now(UTC))
+        return Answer() if status == new else Answer("held", patch=[_add("/status", status)])
+
     async def gate(self, request: AdmissionRequest) -> Answer:
-        old, new = request.old.get("status") or {}, request.new.get("status") or {}
+        old, new = request.statuses
         if request.dry_run and new.get("message") == PROBE:
             return Answer("probe", patch=[_add("/status/message", PROBE_ANSWER)])
-        rollout = read_rollout(request.new)
+        rollout = request.as_stored()
         if isinstance(rollout, Unreadable):
             return Answer("refused", f"steppin lets it advance no further. {rollout.problem}")
         if request.user_info.username in self._argo_identities:
@@ -74,7 +91,7 @@ class Admission:
         return Answer(result, patch=[] if status == new else [_add("/status", status)])
 
     async def people(self, request: AdmissionRequest) -> Answer:
-        rollout = read_rollout(request.new)
+        rollout = request.as_stored()
         if isinstance(rollout, Unreadable):
             return Answer()
         return self._refuse_person(request, rollout) or Answer()
