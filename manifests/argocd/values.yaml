@@ -300,12 +300,21 @@ configs:
             fields[parts[position]] = parts[position + 2]
           end
         end
+        local mentioned = {}
+        for _, part in ipairs(parts) do
+          mentioned[part] = true
+        end
+        local vouches = fields.forImages ~= nil
+        for _, image in ipairs(listed_images()) do
+          vouches = vouches and mentioned[image]
+        end
         local limit = fields.pin and limit_of(fields.pin)
         return {
           label = fields.pin,
           limit = strategy_allows(limit, fields.forImages) and limit or nil,
           hash = fields.hash,
           names_images = fields.forImages ~= nil,
+          vouches = vouches,
           approved = true,
         }
       end
@@ -567,7 +576,7 @@ configs:
             or not marker.limit
             or (pin.approved and marker.limit ~= pin.limit)
           )
-        local images_unvouched = spec.workloadRef and pin.names_images and not (marker or {}).names_images
+        local images_unvouched = spec.workloadRef and pin.names_images and not (marker or {}).vouches
         if marker_is_behind or images_unvouched then
           return health("Progressing", "Waiting for steppin to apply the pin to this version")
         end

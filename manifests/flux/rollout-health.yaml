@@ -46,8 +46,8 @@
           clearance.endsWith(' for=' + notes[?'steppin.dev/approved'].orValue('') + '|' +
             notes[?'steppin.dev/retry'].orValue('')) &&
           (clearance.split(' for=')[0].contains(status.currentPodHash + '@0,') &&
-            !['pauseAtStep', 'pauseAt'].exists(key,
-              notes[?('steppin.dev/' + key)].orValue('').trim().lowerAscii() == 'now') ||
+            !['pauseAtStep', 'pauseAt', 'approved'].exists(key,
+              notes[?('steppin.dev/' + key)].orValue('').matches('^[[:space:]]*(?i)now([^A-Za-z]|$)')) ||
           !has(spec.workloadRef) &&
             notes[?'steppin.dev/forImages'].orValue('').split(',').exists(image, image.trim() != '' &&
               !(spec.template.spec.containers + spec.template.spec.?initContainers.orValue([]))

@@ -149,7 +149,7 @@ async def test_the_rollback_window_is_only_for_a_version_that_was_stable(deploye
             await app.reaches(reason="AbortedBefore", pods={"red": 5})
             await app.commit("green", pin, retry="1")
         await app.holds(current="green", stable="red", aborted=False)
-        await app.revert("blue", pin, expediteRollback="false", forImages=["web:red"])
+        await app.revert("blue", pin, expediteRollback=False, forImages=["web:red"])
         await app.serves_only("blue", reason="RolledBack")
 
     await together(*(story(*case, abort) for case in CASES for abort in (False, True)))

@@ -129,12 +129,21 @@ local function marked_pin()
       fields[parts[position]] = parts[position + 2]
     end
   end
+  local mentioned = {}
+  for _, part in ipairs(parts) do
+    mentioned[part] = true
+  end
+  local vouches = fields.forImages ~= nil
+  for _, image in ipairs(listed_images()) do
+    vouches = vouches and mentioned[image]
+  end
   local limit = fields.pin and limit_of(fields.pin)
   return {
     label = fields.pin,
     limit = strategy_allows(limit, fields.forImages) and limit or nil,
     hash = fields.hash,
     names_images = fields.forImages ~= nil,
+    vouches = vouches,
     approved = true,
   }
 end

@@ -44,7 +44,7 @@ local function in_flight_health(pin, marker)
       or not marker.limit
       or (pin.approved and marker.limit ~= pin.limit)
     )
-  local images_unvouched = spec.workloadRef and pin.names_images and not (marker or {}).names_images
+  local images_unvouched = spec.workloadRef and pin.names_images and not (marker or {}).vouches
   if marker_is_behind or images_unvouched then
     return health("Progressing", "Waiting for steppin to apply the pin to this version")
   end

@@ -68,8 +68,12 @@ def _judge_rollout(core):
         assert not core.shows_a_newer_version, f"Flux says Current of the last version {where}"
     if cel == flux.FAILED:
         assert not core.abort_is_ending, f"Flux says Failed of an abort that is ending {where}"
-    if not core.all_written_down:
-        return
+    if core.all_written_down:
+        _judge_at_rest(core, argo_cd, cel, reported, where)
+
+
+def _judge_at_rest(core, argo_cd, cel, reported, where):
+    obj = core.moment.rollout
     # core does not follow a restart of the stable version's pods, and Argo's phase does.
     restarting = obj["status"].get("message") == "rollout is restarting"
     if core.reason.state is State.READY and reported and not restarting:
@@ -82,7 +86,7 @@ def _judge_rollout(core):
     kept_down = core.rollout.status.kept_down and core.observed.marker is None
     if kept_down and core.reason in (Reason.IMAGES_NOT_APPROVED, *_BARRED):
         assert argo_cd == "Degraded", f"{argo_cd} {where}"
-        assert cel == flux.FAILED or core.observed.intent.pin.label == "now", f"{cel} {where}"
+        assert cel == flux.FAILED or core.observed.intent.pin.label.lower() == "now", f"{cel} {where}"
     if core.reason.state is State.RECONCILING and obj["status"].get("phase") != "Degraded":
         assert argo_cd != "Degraded", f"{argo_cd} {where}"
 
