@@ -302,7 +302,9 @@ _BLUE_GREEN = [
     Case(AUTOMATIC, point("scaleDown"), FINISHES),
     Case(AUTOMATIC, point("preview"), _MUST_WAIT),
     Case(blue_green(autoPromotionEnabled=None), point("preview"), _MUST_WAIT),
-    Case(AUTOMATIC, point("promote", forImages="web:green"), Invalid("forImages needs Argo to wait")),
+    Case(
+        AUTOMATIC, point("promote", forImages="web:green"), Invalid("forImages needs Argo to wait")
+    ),
     Case(AUTOMATIC, point("promote"), _MUST_WAIT, spec=WORKLOAD),
     Case(AUTOMATIC, point("end"), _MUST_WAIT, spec=WORKLOAD, gap=Gap.UNASKED_GATE),
     Case(NO_DELAY, point("preview"), PREVIEW),

@@ -86,7 +86,9 @@ def _judge_at_rest(core, argo_cd, cel, reported, where):
     kept_down = core.rollout.status.kept_down and core.observed.marker is None
     if kept_down and core.reason in (Reason.IMAGES_NOT_APPROVED, *_BARRED):
         assert argo_cd == "Degraded", f"{argo_cd} {where}"
-        assert cel == flux.FAILED or core.observed.intent.pin.label.lower() == "now", f"{cel} {where}"
+        assert cel == flux.FAILED or core.observed.intent.pin.label.lower() == "now", (
+            f"{cel} {where}"
+        )
     if core.reason.state is State.RECONCILING and obj["status"].get("phase") != "Degraded":
         assert argo_cd != "Degraded", f"{argo_cd} {where}"
 

@@ -61,7 +61,8 @@ def _passes_pin(rollout: Rollout, before: Status, limit: Limit) -> bool:
         return True
     lifted = {each.reason for each in before.pause_conditions if not after.pause(each.reason)}
     # Aborting, or judging an inconclusive run, takes every pause away with it.
-    if after.abort or lifted & keys.INCONCLUSIVE_PAUSES:
+    # So does ending a person's own pause. steppin then holds the release again.
+    if after.abort or lifted & keys.INCONCLUSIVE_PAUSES or rollout.spec.paused:
         lifted = set()
     if rollout.blue_green:
         checkpoint = after.blue_green.scale_up_preview_check_point
@@ -69,9 +70,7 @@ def _passes_pin(rollout: Rollout, before: Status, limit: Limit) -> bool:
         return limit <= PREVIEW and (full or skips or keys.BLUE_GREEN_PAUSE in lifted)
     rest = resting_index(rollout.steps, limit)
     jumps = after.current_step_index > max(before.current_step_index, rest)
-    # `promote` is also how a person ends their own pause, and the gate will hold it again.
-    resumes = bool(lifted) and not rollout.spec.paused
-    return full or jumps or (resumes and before.current_step_index >= rest)
+    return full or jumps or (bool(lifted) and before.current_step_index >= rest)
 
 
 def confine_person(rollout: Rollout, old: Json, new: Json) -> Json:
