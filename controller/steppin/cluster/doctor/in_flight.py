@@ -53,4 +53,4 @@ def _relies_on_steppin(obj: Json) -> bool:
         return pinned
     status = rollout.status
     under_way = status.in_flight and not (status.abort or rollout.suspended)
-    return (pinned and under_way) or status.pause(keys.STEP_PINNED) is not None
+    return (pinned and under_way) or status.kept_down or status.pause(keys.STEP_PINNED) is not None
