@@ -95,7 +95,7 @@ async def test_neither_new_steps_nor_a_dropped_pin_bring_an_aborted_version_up(d
     async def story(via):
         app = await aborted(deployed, via, *BASIC)
         app.strategy = canary(40, PAUSE, 60, PAUSE)
-        await app.commit("green", "40%")
+        await app.commit("green", "end")
         await app.reaches(reason="Aborted", caught_up=True, aborted=True, pods={"blue": 5})
         await app.revert("blue", "40%")
         await app.serves_only("blue", ready="True")

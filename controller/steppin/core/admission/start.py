@@ -21,20 +21,25 @@ _ABORTED = {"status": "False", "reason": "RolloutAborted", "message": _KEPT_DOWN
 
 def keep_down(rollout: Rollout, old: Json, new: Json, now: datetime) -> Json:
     """The status to store for a write of Argo's. `rollout` has `new` as its status."""
-    before, after = Status.model_validate(old), rollout.status
+    before = Status.model_validate(old)
     if rollout.suspended:
         return new
     if _stays_down(rollout, before):
         return _kept_down(old, new, now)
-    same_version = after.current_pod_hash == before.current_pod_hash
-    new_steps = old.get("currentStepHash") != new.get("currentStepHash")
-    if before.abort and before.in_flight and same_version and new_steps:
-        # Argo would start the aborted version again, though nobody has retried it.
+    if _restarts_an_aborted_canary(rollout, before):
         return restore(new, old, "abort", "abortedAt")
     if new.get("message") == AS_ARGO_TELLS_IT:
         # Argo's phase lags a pass behind the end of an abort, and Degraded fails a sync.
         return new | {"phase": "Progressing", "message": "steppin has lifted its hold"}
     return new
+
+
+def _restarts_an_aborted_canary(rollout: Rollout, before: Status) -> bool:
+    """Argo does when the steps change, though nobody has retried it. A stale pass does it again."""
+    after = rollout.status
+    same = (after.current_pod_hash, after.stable_rs) == (before.current_pod_hash, before.stable_rs)
+    restarts = rollout.canary is not None and not (after.abort or after.current_step_index)
+    return before.abort and before.in_flight and not before.promote_full and same and restarts
 
 
 def _stays_down(rollout: Rollout, before: Status) -> bool:

@@ -143,11 +143,12 @@ _NAMES_IMAGES = _any(
     f"{_stored(keys.FOR_IMAGES)}.hasValue()",
     f"{_stored(keys.MARKER)}.orValue('').contains('onlyImages')",
 )
+_ENDS_AN_ABORT = "{} && !{}".format(*_before_and_after("abort", "false"))
 _MAY_START_UNALLOWED = _all(
     f"{_OLD_STABLE} != '' && {_OLD_STABLE} != {_HASH}",
-    f"({_HASH} != {_OLD_HASH} ? {_any(_BARRED, _NAMES_IMAGES)} : "
-    f"{_status('oldObject', 'abort', 'false')} && {_STEPS} != {_OLD_STEPS})",
-    _PINNED,
+    f"({_HASH} != {_OLD_HASH} ? {_any(_BARRED, _NAMES_IMAGES)} : {_ENDS_AN_ABORT})",
+    # Under a plain `end`, only the clearance shows that the aborted release has a pin.
+    _any(_PINNED, f"{_CLEARANCE}.contains({_HASH} + '@')"),
 )
 _MESSAGE = _status("object", "message", "''")
 _IS_PROBE = f"request.dryRun && {_MESSAGE} == '{PROBE}'"
