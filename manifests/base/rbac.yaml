@@ -144,6 +144,37 @@ subjects:
   namespace: steppin
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: steppin-applications
+  labels:
+    app.kubernetes.io/name: steppin
+rules:
+- apiGroups:
+  - argoproj.io
+  resources:
+  - applications
+  verbs:
+  - list
+  - watch
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: steppin-applications
+  labels:
+    app.kubernetes.io/name: steppin
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: steppin-applications
+subjects:
+- kind: ServiceAccount
+  name: steppin
+  namespace: steppin
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: steppin-leader-election

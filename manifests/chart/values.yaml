@@ -9,6 +9,7 @@ imagePullSecrets: []
 replicas: 2
 
 # Confines the rights and the webhooks to these namespaces. Empty is the whole cluster.
+# Argo CD's Applications are read in every namespace, to end a sync that waits for a Rollout in these.
 watchNamespaces: []
 
 # The user that Argo Rollouts runs as. `steppin doctor` checks it.

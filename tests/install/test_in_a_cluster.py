@@ -12,11 +12,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from steppin.cluster.doctor.facts import POLICIES
-from steppin.cluster.resources import ROLLOUT_PINS, ROLLOUTS
+from steppin.cluster.resources import APPLICATIONS, ROLLOUT_PINS, ROLLOUTS
 from steppin.core.keys import DEFAULT_ARGO_IDENTITY
 from steppin.core.pin.crd import rollout_pin_crd
 from steppin.install.objects import objects
 from steppin.install.options import Options
+from steppin.kube.client import connect
 from steppin.kube.errors import ApiError, Denied
 from steppin.kube.resources import (
     CRDS,
@@ -35,6 +36,7 @@ from steppin.sandbox.process import Process
 from steppin.sandbox.readiness import answers_ok
 from steppin.sandbox.waiting import eventually
 from tests.support.app import App
+from tests.support.applications import application_crd, waiting
 from tests.support.commands import doctor, failed, printed, steppin_in_thread
 from tests.support.files import CHART, MANIFESTS, ROOT, documents, only, parse, run, write
 from tests.support.installation.helm import HELM, run_the_hook
@@ -264,6 +266,20 @@ async def test_it_leads_with_a_pods_credentials_and_cert_managers_files(cluster,
     assert '"warning"' not in log
 
 
+async def _only_the_syncs_of_chosen_namespaces_are_ended(cluster, installation, app):
+    await cluster.apply(application_crd())
+    for namespace in ("theirs", app.namespace):
+        await cluster.client.create(APPLICATIONS, "default", waiting(namespace, namespace))
+    await eventually(app.events, lambda events: ("Normal", "SyncTerminated") in events)
+    async with connect(installation.kubeconfig) as steppin:
+        ending = {"status": {"operationState": {"phase": "Terminating"}}}
+        with pytest.raises(Denied, match="a Rollout that it watches"):
+            await steppin.patch(APPLICATIONS, "default", "theirs", ending)
+    await call(cluster, "kubectl", "delete", "clusterrolebinding", "steppin-applications")
+    rights = (await doctor(cluster.kubeconfig))["rbac"]
+    assert (rights["result"], "patch applications" in rights["message"]) == ("fail", True)
+
+
 async def test_chosen_namespaces_and_an_uninstall(cluster):
     ours = [
         App(cluster, "ours-1", WEIGHTS),
@@ -290,6 +306,7 @@ async def test_chosen_namespaces_and_an_uninstall(cluster):
         checks = await doctor(cluster.kubeconfig)
         assert "theirs/web" in checks["namespaces"]["message"]
         assert [checks[name]["result"] for name in ("rbac", "webhooks", "gate")] == ["ok"] * 3
+        await _only_the_syncs_of_chosen_namespaces_are_ended(cluster, installation, ours[0])
 
         async def in_flight():
             asking = (

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from steppin.cluster.doctor.facts import POLICIES, POLICY_BINDINGS
-from steppin.cluster.resources import ROLLOUT_PINS, ROLLOUTS
+from steppin.cluster.resources import APPLICATIONS, ROLLOUT_PINS, ROLLOUTS
 from steppin.core import keys
 from steppin.core.admission.policies import OWN_WRITES, PIN_WRITERS
 from steppin.kube.client import connect
@@ -22,6 +22,7 @@ from steppin.kube.resources import (
 from steppin.sandbox.cluster import Sandbox
 from steppin.sandbox.waiting import eventually
 from tests.support.app import App
+from tests.support.applications import ELSEWHERE, NEW, OLD, application_crd, waiting
 from tests.support.commands import doctor
 from tests.support.installation.cleaners import cleaners
 from tests.support.installation.replicas import Installation
@@ -278,6 +279,68 @@ async def test_steppins_account_changes_only_its_own_fields(guarded, apps):
     ]
     found = [bool(await guarded.who_may(write, ["steppin"])) for write in (*own, *others)]
     assert found == [True] * len(own) + [False] * len(others)
+
+
+@pytest.fixture(scope="module")
+async def argocd(guarded):
+    """Only its CRD, which comes after steppin has started."""
+    await guarded.installation.sandbox.create_namespace("argocd")
+    await guarded.installation.sandbox.apply(application_crd())
+    return lambda application: guarded.clients["git"].create(APPLICATIONS, "argocd", application)
+
+
+async def test_steppins_account_may_only_end_a_sync_of_a_rollout(guarded, argocd):
+    done, other = waiting(name="done"), waiting(name="other")
+    done["status"]["operationState"]["phase"] = "Succeeded"
+    other["status"]["operationState"]["syncResult"]["resources"][0]["kind"] = "Deployment"
+    for each in (waiting(name="running"), done, other, {"metadata": {"name": "new"}}):
+        await argocd(each)
+
+    def ending(name="running", state=None, status=None, **rest):
+        status = {"operationState": {"phase": "Terminating", **(state or {})}, **(status or {})}
+        return patching(APPLICATIONS, "argocd", {"status": status, **rest}, name)
+
+    others = [
+        *map(ending, ("done", "other", "new")),
+        ending(state={"phase": "Succeeded"}),
+        ending(state={"syncResult": {"revision": NEW}}),
+        ending(state={"operation": {"sync": {"prune": True}}}),
+        ending(state={"startedAt": None}),
+        ending(status={"sync": {"status": "Synced"}}),
+        ending(status={"operationState": None}),
+        ending(spec={"source": {"path": "other"}}),
+        ending(operation={"sync": {"revision": NEW}}),
+        ending(operation=None),
+        ending(metadata={"annotations": {"argocd.argoproj.io/refresh": "hard"}}),
+        ending(metadata={"labels": {"a": "b"}}),
+        ending(metadata={"finalizers": ["resources-finalizer.argocd.argoproj.io"]}),
+    ]
+    found = [bool(await guarded.who_may(write, ["steppin"])) for write in (ending(), *others)]
+    assert found == [True] + [False] * len(others)
+
+
+async def test_a_sync_that_keeps_a_commit_out_is_ended_and_no_other(guarded, apps, argocd):
+    git, app = guarded.clients["git"], apps["companion"]
+    left = [
+        await argocd(each)
+        for each in (
+            waiting("companion", "namesake", destination=ELSEWHERE),
+            waiting("companion", "manual", syncPolicy={}),
+            waiting("unpinned", "unpinned"),
+        )
+    ]
+    await argocd(waiting("companion", "stuck", target=OLD))
+    await eventually(app.events, lambda events: ("Warning", "SyncBlocked") in events)
+    moved = await git.patch(
+        APPLICATIONS, "argocd", "stuck", {"status": {"sync": {"revision": NEW}}}
+    )
+    assert moved["status"]["operationState"]["phase"] == "Running"
+
+    events = await eventually(app.events, lambda events: ("Normal", "SyncTerminated") in events)
+    assert [reason for _, reason in events if "Sync" in reason] == ["SyncBlocked", "SyncTerminated"]
+    moved["status"]["operationState"]["phase"] = "Terminating"
+    assert (await git.get(APPLICATIONS, "argocd", "stuck"))["status"] == moved["status"]
+    assert [await git.get(APPLICATIONS, "argocd", e["metadata"]["name"]) for e in left] == left
 
 
 async def test_the_type_checker_and_doctor_find_no_fault(guarded):

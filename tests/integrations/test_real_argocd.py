@@ -2,12 +2,14 @@
 
 import asyncio
 import copy
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 
-from steppin.kube.resources import Resource
+from steppin.cluster.resources import APPLICATIONS
+from steppin.kube.resources import CONFIG_MAPS
 from steppin.sandbox.kinds import DESTINATION_RULES, VIRTUAL_SERVICES
+from steppin.sandbox.waiting import eventually
 from tests.integrations.support import argocd
 from tests.integrations.support.synced_app import SyncedApp
 from tests.support.files import EXAMPLES, documents, outside, run
@@ -16,8 +18,11 @@ from tests.support.manifests import (
     COMPANION,
     PAUSE,
     POD_HASH,
+    WORKLOAD,
     approval,
+    blue_green,
     canary,
+    service,
     timed_pause,
 )
 from tests.support.pace import together
@@ -32,11 +37,15 @@ SYNCS = {
     "replace": {"options": ["Replace=true"]},
 }
 HELD_IS_HEALTHY = {"argocd.steppin.dev/held": "Healthy"}
-CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
 AFTER_THE_ROLLOUT = (
     {"argocd.argoproj.io/sync-wave": "1"},
     {"argocd.argoproj.io/hook": "PostSync"},
 )
+FOLLOWERS = {
+    "wave": AFTER_THE_ROLLOUT[0],
+    "hook": AFTER_THE_ROLLOUT[1],
+    "failure": {"argocd.argoproj.io/hook": "SyncFail"},
+}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -55,8 +64,8 @@ async def run_plugin(*arguments):
     await asyncio.to_thread(run, outside("ROLLOUTS_PLUGIN"), *arguments)
 
 
-def follower(annotations):
-    metadata = {"name": "follower", "annotations": annotations}
+def follower(annotations, name="follower"):
+    metadata = {"name": name, "annotations": annotations}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
 
 
@@ -119,23 +128,131 @@ async def test_a_release_a_promotion_and_a_revert(sandbox, start_argocd, via):
     await together(*map(story, SYNCS.values()))
 
 
-async def test_what_follows_a_held_rollout_blocks_commits_unless_held_is_healthy(
-    sandbox, start_argocd
-):
-    async def blocked(annotations):
-        async with SyncedApp.watched(sandbox, STEPS) as app:
-            app.others = [follower(annotations)]
+async def followers(app):
+    listed = await app.client.list(CONFIG_MAPS, app.namespace)
+    return {each["metadata"]["name"]: each["data"]["commit"] for each in listed if "data" in each}
+
+
+async def commit_with_followers(app, colour, pin, beside=()):
+    """Each follower that Argo CD applies tells of which commit it is."""
+    data = {"data": {"commit": f"{colour} {pin}"}}
+    app.others = [*beside, *(follower(each, name) | data for name, each in FOLLOWERS.items())]
+    await app.commit(colour, pin)
+
+
+async def waits_at_the_hold(app, first):
+    await app.holds()
+    await app.shows(operation="Running", syncing=app.revision, health="Suspended")
+    assert await followers(app) == {"wave": first, "hook": first}
+
+
+def two_sources(spec):
+    source = spec.pop("source")
+    spec["sources"] = [{"repoURL": source["repoURL"], "ref": "values"}, source]
+
+
+def only_out_of_sync(spec):
+    spec["syncPolicy"]["syncOptions"].append("ApplyOutOfSyncOnly=true")
+
+
+def stock_retries(spec):
+    del spec["syncPolicy"]["retry"], spec["syncPolicy"]["automated"]["selfHeal"]
+
+
+async def test_commits_pass_a_hold_and_what_follows_waits_for_the_end(sandbox, start_argocd):
+    async def story(via, adapt, strategy=None, pins=("20%", "60%"), beside=()):
+        async with SyncedApp.watched(sandbox, strategy or canary(20, 60), via=via) as app:
+            adapt(app.application)
+            await commit_with_followers(app, "blue", pins[0], beside)
+            await app.shows(sync="Synced", health="Healthy", operation="Succeeded")
+            for pin in pins:
+                await commit_with_followers(app, "green", pin, beside)
+                await waits_at_the_hold(app, f"blue {pins[0]}")
+            for colour, pin in (("blue", pins[-1]), ("red", pins[0]), ("red", "end")):
+                await commit_with_followers(app, colour, pin, beside)
+                if (colour, pin) == ("red", pins[0]):
+                    await waits_at_the_hold(app, f"blue {pins[-1]}")
+                    continue
+                await app.shows(sync="Synced", operation="Succeeded", syncing=app.revision)
+                await app.reaches(stable=colour)
+                assert await followers(app) == dict.fromkeys(("wave", "hook"), f"{colour} {pin}")
+            assert (await app.events()).count(("Normal", "SyncTerminated")) == len(pins) + 1
+
+    await start_argocd()
+    services = [service("active"), service("preview")]
+    await together(
+        story(ANNOTATION, stock_retries),
+        story(ANNOTATION, two_sources),
+        story(ANNOTATION, only_out_of_sync),
+        story(COMPANION, stock_retries),
+        story(WORKLOAD, stock_retries),
+        story(ANNOTATION, stock_retries, blue_green(), ["preview"], services),
+    )
+
+
+async def test_which_other_syncs_are_ended(sandbox, start_argocd):
+    @asynccontextmanager
+    async def held(adapt, via=ANNOTATION):
+        async with SyncedApp.watched(sandbox, canary(20, 60), via=via) as app:
+            adapt(app.application)
+            app.others = [follower(FOLLOWERS["hook"])]
             await app.deploy("20%")
             await app.commit("green", "20%")
-            release = app.revision
-            await app.shows(health="Suspended", operation="Running")
-            await app.revert("blue", "20%")
-            await app.shows(sync="OutOfSync", operation="Running", syncing=release)
-            await unblocked_ones_finish
-            await app.shows(sync="OutOfSync", operation="Running", syncing=release)
-            assert (await app.state())["current"] == "green"
+            await app.shows(health="Suspended", operation="Running", syncing=app.revision)
+            yield app
 
-    async def unblocked(annotations, via):
+    def edit(app, spec):
+        return app.client.patch(APPLICATIONS, argocd.NAMESPACE, app.namespace, {"spec": spec})
+
+    async def stays_blocked(app):
+        release = app.revision
+        await app.commit("green", "60%")
+        await eventually(app.events, lambda events: ("Warning", "SyncBlocked") in events)
+        await app.shows(sync="OutOfSync", operation="Running", syncing=release)
+
+    async def without_auto_sync():
+        async with held(stock_retries) as app:
+            await edit(app, {"syncPolicy": {"automated": {"enabled": False}}})
+            await stays_blocked(app)
+            await edit(app, {"syncPolicy": {"automated": {"enabled": True}}})
+            await app.holds(index=1)
+
+    async def a_companion_alone_would_let_the_hook_run():
+        async with held(only_out_of_sync, COMPANION) as app:
+            await stays_blocked(app)
+            await app.revert("blue", "20%")
+            await app.serves_only("blue")
+
+    async def an_abort_is_not_retried_past_its_revert():
+        def patient(spec):
+            backoff = {"duration": "1h", "maxDuration": "1h"}
+            spec["syncPolicy"]["retry"] = {"limit": -1, "backoff": backoff}
+
+        async with held(patient) as app:
+            await app.set_status(abort=True)
+            await eventually(lambda: "Retrying attempt" in app.reports[-1]["message"], timeout=60)
+            await app.revert("blue", "20%")
+            await app.shows(sync="Synced", health="Healthy", operation="Succeeded")
+
+    async def a_source_is_edited_at_the_same_revision():
+        async with held(stock_retries) as app:
+            await edit(app, {"source": {"directory": {"include": "web.yaml"}}})
+            await app.patch({"spec": {"replicas": 6}})
+            await eventually(app.events, lambda e: ("Normal", "SyncTerminated") in e, timeout=60)
+            await app.shows(sync="Synced", operation="Running")
+            assert (await app.rollout())["spec"]["replicas"] == 5
+
+    await start_argocd()
+    await together(
+        without_auto_sync(),
+        a_companion_alone_would_let_the_hook_run(),
+        an_abort_is_not_retried_past_its_revert(),
+        a_source_is_edited_at_the_same_revision(),
+    )
+
+
+async def test_held_may_count_as_healthy(sandbox, start_argocd):
+    async def story(annotations, via):
         async with SyncedApp.watched(sandbox, STEPS, via=via) as app:
             app.others, app.annotations = [follower(annotations)], HELD_IS_HEALTHY
             await app.deploy("20%")
@@ -143,23 +260,7 @@ async def test_what_follows_a_held_rollout_blocks_commits_unless_held_is_healthy
 
     await start_argocd()
     cases = [(each, via) for each in AFTER_THE_ROLLOUT for via in (ANNOTATION, COMPANION)]
-    unblocked_ones_finish = asyncio.ensure_future(together(*(unblocked(*case) for case in cases)))
-    await together(*map(blocked, AFTER_THE_ROLLOUT))
-
-
-async def test_a_sync_timeout_lets_commits_in_and_keeps_the_hook_for_the_end(sandbox, start_argocd):
-    await start_argocd("--sync-timeout=12")
-    async with SyncedApp.watched(sandbox, canary(20, 60)) as app:
-        app.others = [follower(AFTER_THE_ROLLOUT[1])]
-        await app.deploy("20%")
-        await app.client.delete(CONFIG_MAPS, app.namespace, "follower")
-        for pin in ("20%", "60%"):
-            await app.commit("green", pin)
-            await app.shows(sync="Synced", health="Suspended", operation="Running")
-        assert await app.client.find(CONFIG_MAPS, app.namespace, "follower") is None
-        await app.revert("blue", "20%")
-        await arrives(app, "Healthy", pods={"blue": 5})
-        assert await app.client.find(CONFIG_MAPS, app.namespace, "follower")
+    await together(*(story(*case) for case in cases))
 
 
 @pytest.mark.parametrize("via", [ANNOTATION, COMPANION])

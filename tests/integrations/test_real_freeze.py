@@ -2,9 +2,10 @@
 
 import pytest
 
+from steppin.cluster.resources import APPLICATIONS
 from steppin.kube.resources import Resource
 from tests.integrations.support import argocd
-from tests.integrations.support.argocd import APPLICATIONS, NAMESPACE
+from tests.integrations.support.argocd import NAMESPACE
 from tests.integrations.support.synced_app import SyncedApp
 from tests.support.files import EXAMPLES, documents, outside
 from tests.support.manifests import PAUSE, canary

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from steppin.cluster.resources import ROLLOUTS
+from steppin.cluster.resources import APPLICATIONS, ROLLOUTS
 from steppin.core.argo.template import identity
 from steppin.repo.check.survey import survey
 from steppin.repo.git.repository import Repository
@@ -50,7 +50,7 @@ async def test_each_shape_renders_as_argo_cd_renders_it(sandbox, repo):
             what="every Rollout",
             timeout=120,
         )
-        made = await sandbox.client.list(argocd.APPLICATIONS, argocd.NAMESPACE)
+        made = await sandbox.client.list(APPLICATIONS, argocd.NAMESPACE)
 
     assert ours == {title: theirs[title] for title in DEPLOYED}
     names = {each["metadata"]["name"] for each in made} - {"root", "children"}

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from steppin.cluster.installation import LEASE_NAME, SECRET_NAME
-from steppin.cluster.resources import ANALYSIS_RUNS, ROLLOUT_PINS, ROLLOUTS
+from steppin.cluster.resources import ANALYSIS_RUNS, APPLICATIONS, ROLLOUT_PINS, ROLLOUTS
 from steppin.core.admission.webhooks import CONFIGURATION_NAME
 from steppin.kube.resources import (
     DEPLOYMENTS,
@@ -55,6 +55,11 @@ OWNER_PERMISSIONS = (Permission(ROLLOUT_PINS, ("delete",)),)
 Other clusters do not, so a role from before this right does not keep steppin from starting.
 """
 WATCHED_NAMESPACE_GRANTS = (*WATCHED_NAMESPACE_PERMISSIONS, *OWNER_PERMISSIONS)
+APPLICATION_PERMISSIONS = (Permission(APPLICATIONS, ("list", "watch", "patch")),)
+"""To end a sync, in every namespace: Argo CD's is not known, and may not exist yet.
+
+steppin starts without them, since nothing else depends on Argo CD.
+"""
 LEASE_PERMISSIONS = (
     Permission(LEASES, ("create",)),  # RBAC cannot confine `create` to a name.
     Permission(LEASES, (*READ, "update"), name=LEASE_NAME),

@@ -6,5 +6,6 @@ from steppin.kube.resources import DEPLOYMENTS, POD_TEMPLATES, REPLICA_SETS, Res
 
 ROLLOUTS = Resource("argoproj.io", "v1alpha1", "rollouts", "Rollout")
 ANALYSIS_RUNS = Resource("argoproj.io", "v1alpha1", "analysisruns", "AnalysisRun")
+APPLICATIONS = Resource("argoproj.io", "v1alpha1", "applications", "Application")
 ROLLOUT_PINS = Resource(keys.GROUP, rolloutpin.VERSION, rolloutpin.PLURAL, rolloutpin.KIND)
 WORKLOADS = {resource.kind: resource for resource in (DEPLOYMENTS, REPLICA_SETS, POD_TEMPLATES)}

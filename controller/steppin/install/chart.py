@@ -25,6 +25,7 @@ def chart_files() -> dict[str, str]:
     }
     granted = {
         "watched": permissions.WATCHED_NAMESPACE_GRANTS,
+        "applications": permissions.APPLICATION_PERMISSIONS,
         "lease": permissions.LEASE_PERMISSIONS,
         "secret": permissions.SECRET_PERMISSIONS,
         "readWebhooks": permissions.webhook_permissions(shares_certificate=False),

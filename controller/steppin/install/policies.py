@@ -6,7 +6,7 @@ from steppin.kube.resources import Json
 
 
 def policies(options: Options) -> list[Json]:
-    found = [*own_writes_policy(options.identity)]
+    found = [*own_writes_policy(options.identity, options.watch_namespaces)]
     if options.pin_writers:
         found += pin_writers_policy(
             options.pin_writers,

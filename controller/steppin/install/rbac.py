@@ -33,6 +33,7 @@ def rbac(options: Options) -> list[Json]:
         watching,
         *(_binding(watching, scope, home) for scope in scopes),
         *granted(f"{NAME}-webhooks", None, permissions.webhook_permissions(shares_certificate)),
+        *granted(f"{NAME}-applications", None, permissions.APPLICATION_PERMISSIONS),
         *granted(f"{NAME}-leader-election", home, permissions.LEASE_PERMISSIONS),
         *(
             granted(f"{NAME}-certificate", home, permissions.SECRET_PERMISSIONS)

@@ -52,6 +52,7 @@ from steppin.runtime.pacing import Gathering
 from steppin.runtime.reconciler import Reconciler
 from steppin.runtime.server import ReplicaState, listening, probe_app
 from steppin.runtime.settings import Settings
+from steppin.runtime.syncs import Syncs
 from steppin.runtime.waker import Waker
 from steppin.runtime.webhook.app import webhook_app
 from steppin.runtime.webhook.argo_identity import ArgoIdentityCheck
@@ -182,6 +183,7 @@ class _Controller:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._gate_check.run())
                 tasks.create_task(waker.run())
+                tasks.create_task(Syncs(self._client, self._caches, writer).run())
                 await self._queue.run(self._metrics.measuring(reconciler.reconcile), _WORKERS)
         finally:
             self._leading = False

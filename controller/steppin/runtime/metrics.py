@@ -23,7 +23,7 @@ from steppin.kube.errors import ApiError, Conflict, KubeError
 from steppin.kube.resources import Key
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
-_WRITES = ("rollout_status", "marker", "clearance", "deadline", "wake", "pin_status")
+_WRITES = ("rollout_status", "marker", "clearance", "deadline", "wake", "pin_status", "sync")
 _RESULTS = {
     "gate": ("passed", "held", "stale", "refused", "probe", "malformed"),
     "people": ("passed", "refused", "malformed"),

@@ -3,8 +3,9 @@
 import logging
 
 from steppin.cluster.objects import read_pin
-from steppin.cluster.resources import ROLLOUT_PINS, ROLLOUTS
+from steppin.cluster.resources import APPLICATIONS, ROLLOUT_PINS, ROLLOUTS
 from steppin.core import keys
+from steppin.core.argo.application import TERMINATING, WaitingSync
 from steppin.core.argo.rollout import Metadata
 from steppin.core.decide.actions import Action, PatchStatus, SetClearance, SetDeadline, SetMarker
 from steppin.core.decide.status import is_news
@@ -39,7 +40,7 @@ class Writer:
             case PatchStatus():
                 await self._patch_rollout(rollout, {"status": action.patch}, "status")
                 self._metrics.wrote("rollout_status")
-                self._announce(rollout, "Normal", action.event, action.message)
+                self.announce(rollout, "Normal", action.event, action.message)
             case SetMarker():
                 await self._patch_rollout(rollout, _annotation(keys.MARKER, action.text))
                 self._metrics.wrote("marker")
@@ -54,13 +55,24 @@ class Writer:
                 stored = await self._client.patch(REPLICA_SETS, rollout.namespace, old.name, patch)
                 self._caches.replica_sets.remember(_changed(stored, old.resource_version))
                 self._metrics.wrote("deadline")
-                self._announce(rollout, "Normal", action.event, action.message)
+                self.announce(rollout, "Normal", action.event, action.message)
 
     async def wake(self, rollout: Metadata) -> None:
         patch = {"status": wake_patch(rollout.resource_version)}
         await self._patch_rollout(rollout, patch, "status")
         self._metrics.wrote("wake")
         log.debug("Woke Argo Rollouts", extra=_fields(rollout))
+
+    async def terminate(self, sync: WaitingSync) -> Json:
+        """As `argocd app terminate-op` does. An Application has no status subresource."""
+        patch = {
+            "metadata": {"resourceVersion": sync.resource_version},
+            "status": {"operationState": {"phase": TERMINATING}},
+        }
+        stored = await self._client.patch(APPLICATIONS, sync.namespace, sync.name, patch)
+        _changed(stored, sync.resource_version)
+        self._metrics.wrote("sync")
+        return stored
 
     async def own(self, rollout: Metadata, pin: RolloutPin | None) -> RolloutPin:
         """The object that carries the status. The Rollout owns it only while Git does not.
@@ -115,12 +127,12 @@ class Writer:
         if before.applied_pin != after.applied_pin:
             was, new = before.applied_pin or "none", after.applied_pin or "none"
             moved = f"The pin moved from {was} to {new}"
-            self._announce(rollout, "Normal", "PinMoved", moved)
+            self.announce(rollout, "Normal", "PinMoved", moved)
         if (now := after.ready) and is_news(before, after):
             kind: EventType = "Warning" if Reason(now.reason).state is State.STALLED else "Normal"
-            self._announce(rollout, kind, now.reason, now.message)
+            self.announce(rollout, kind, now.reason, now.message)
 
-    def _announce(self, rollout: Metadata, kind: EventType, reason: str, message: str) -> None:
+    def announce(self, rollout: Metadata, kind: EventType, reason: str, message: str) -> None:
         about = reference(ROLLOUTS, rollout.namespace, rollout.name, rollout.uid)
         self._events.record(about, kind, reason, message)
         level = logging.WARNING if kind == "Warning" else logging.INFO

@@ -68,6 +68,15 @@ watched:
   - rolloutpins
   verbs:
   - delete
+applications:
+- apiGroups:
+  - argoproj.io
+  resources:
+  - applications
+  verbs:
+  - list
+  - watch
+  - patch
 lease:
 - apiGroups:
   - coordination.k8s.io

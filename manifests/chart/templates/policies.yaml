@@ -3,7 +3,7 @@
 {{- if and $groups (not $writers) }}
 {{- fail "breakGlassGroups needs pinWriters: without, anyone suspends." }}
 {{- end }}
-{{- $lists := dict "writers" $writers "breakGlassGroups" $groups }}
+{{- $lists := dict "writers" $writers "breakGlassGroups" $groups "namespaces" (.Values.watchNamespaces | default list | sortAlpha) }}
 {{- range $object := include "steppin.generated" (list . "policies") | fromJsonArray }}
 {{- if or $writers (ne $object.metadata.name "steppin-pin-writers") }}
 {{- range $object.spec.variables }}

@@ -12,6 +12,7 @@ kind: ServiceAccount
 {{- $onWebhooks := ternary $rules.readWebhooks $rules.patchWebhooks .Values.certManager.enabled }}
 {{- $own := list
   (dict "name" "steppin-webhooks" "roleKind" "ClusterRole" "rules" $onWebhooks)
+  (dict "name" "steppin-applications" "roleKind" "ClusterRole" "rules" $rules.applications)
   (dict "name" "steppin-leader-election" "namespace" $home "roleKind" "Role" "rules" $rules.lease) }}
 {{- if not .Values.certManager.enabled }}
 {{- $own = append $own (dict "name" "steppin-certificate" "namespace" $home "roleKind" "Role" "rules" $rules.secret) }}

@@ -6,6 +6,13 @@ resources:
 patches:
 - target:
     kind: ValidatingAdmissionPolicy
+    name: steppin-own-writes
+  patch: |
+    - op: replace
+      path: /spec/variables/0/expression
+      value: '["team-a","team-b"]'
+- target:
+    kind: ValidatingAdmissionPolicy
     name: steppin-pin-writers
   patch: |
     - op: add

@@ -134,12 +134,24 @@ def test_a_report_of_argos_identity_is_stale_once_the_flag_has_been_corrected():
             "selectors",
         ),
         (
-            {"arguments": ["-n", "wiki"], "policies": policies(pin_writers=())},
+            {
+                "arguments": ["-n", "wiki"],
+                "policies": policies(watch_namespaces=("shop", "blog", "wiki")),
+            },
             "webhooks",
             "fail",
             "other namespaces",
         ),
         ({"missing_owner_rights": ["delete rolloutpins"]}, "rbac", "warn", "On OpenShift"),
+        *(
+            (
+                {"missing_application_rights": ["patch applications"], "has_applications": has},
+                "rbac",
+                result,
+                "keeps a revert out",
+            )
+            for has, result in ((True, "fail"), (False, "warn"))
+        ),
         ({"policies": []}, "policies", "fail", "Policy steppin-own-writes is missing"),
         *(
             (

@@ -6,7 +6,6 @@ import shutil
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from steppin.kube.resources import Resource
 from steppin.sandbox.ports import LOOPBACK, reserved_port
 from steppin.sandbox.process import Process
 from steppin.sandbox.readiness import answers_ok
@@ -15,8 +14,8 @@ from tests.support.files import MANIFESTS, documents, outside
 from tests.support.manifests import manifest
 
 NAMESPACE = "argocd"
-APPLICATIONS = Resource("argoproj.io", "v1alpha1", "applications", "Application")
 _SETS = "applicationset-controller"
+_HEALTHY = "return {status = 'Healthy'}"
 _PART_OF = {"app.kubernetes.io/part-of": "argocd"}
 
 
@@ -110,7 +109,10 @@ async def _install(sandbox):
     }
     anywhere = {"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]}
     project = manifest("argoproj.io/v1alpha1", "AppProject", "default", anywhere)
-    await sandbox.apply(config_map(), secret, project, namespace=NAMESPACE)
+    settings = config_map()
+    # The sandbox has nothing that gives a Deployment its status.
+    settings["data"]["resource.customizations.health.apps_Deployment"] = _HEALTHY
+    await sandbox.apply(settings, secret, project, namespace=NAMESPACE)
 
 
 def _accepts(port):

@@ -5,11 +5,12 @@ from contextlib import asynccontextmanager
 
 import git
 
+from steppin.cluster.resources import APPLICATIONS
 from steppin.sandbox.waiting import eventually
-from tests.integrations.support.argocd import APPLICATIONS, NAMESPACE
+from tests.integrations.support.argocd import NAMESPACE
 from tests.support.app import App
 from tests.support.files import EXAMPLES, documents, write
-from tests.support.manifests import COMPANION, companion
+from tests.support.manifests import COMPANION, WORKLOAD, companion, deployment, pin_fields
 from tests.support.recording import Recording, version_of
 
 _AUTHOR = git.Actor("test", "test@example.com")
@@ -37,16 +38,23 @@ class SyncedApp(App):
                     await self.client.delete(APPLICATIONS, NAMESPACE, self.namespace)
 
     @property
+    def application(self):
+        """The spec of its Application, which may be edited until the first commit."""
+        return self._application["spec"]
+
+    @property
     def reports(self):
         """What each version of the Application has said, oldest first."""
         return [_report(each) for each in self._applications.of(self.namespace)]
 
     async def commit(self, colour, pin=None, *, limit=None, **options):
         await self.prepare(colour, pin, limit=limit, **options)
-        fields = {"pauseAtStep": pin, **options}
+        fields = pin_fields(self.strategy, pin, **options)
         rollout = self.rollout_manifest(colour, {} if self.via == COMPANION else fields)
         rollout["metadata"].setdefault("annotations", {}).update(self.annotations)
         manifests = [rollout, *self.others, *([companion(fields)] if self.via == COMPANION else [])]
+        if self.via == WORKLOAD:
+            manifests.append(deployment(self._template(colour)))
         self._repo.index.add([write(self._folder / "app" / "web.yaml", *manifests)])
         made = self._repo.index.commit(f"{colour} at {pin}", author=_AUTHOR, committer=_AUTHOR)
         self.revision = made.hexsha
@@ -88,16 +96,20 @@ class _ApplicationRecording(Recording):
         return [obj for _, obj in self._events.values() if obj["metadata"]["name"] == name]
 
 
+def _revision(holder):
+    return holder.get("revisions", [holder.get("revision")])[-1]
+
+
 def _report(application):
     status = application.get("status", {})
     operation = status.get("operationState", {})
     return {
         "version": version_of(application),
-        "revision": status.get("sync", {}).get("revision"),
+        "revision": _revision(status.get("sync", {})),
         "sync": status.get("sync", {}).get("status"),
         "health": status.get("health", {}).get("status"),
         "operation": operation.get("phase"),
-        "syncing": operation.get("syncResult", {}).get("revision"),
+        "syncing": _revision(operation.get("syncResult", {})),
         "message": operation.get("message"),
         "conditions": status.get("conditions"),
     }

@@ -149,6 +149,12 @@ def _check_rbac(facts: Facts) -> Diagnosis:
         return skip(f"The groups of {identity} are unknown. `steppin run` checks its own rights.")
     if facts.missing_rights:
         return fail(f"{identity} may not {'; '.join(facts.missing_rights)}.", REINSTALL)
+    if facts.missing_application_rights:
+        return (fail if facts.has_applications else warn)(
+            f"{identity} may not {'; '.join(facts.missing_application_rights)}. It needs that to "
+            "end an Argo CD sync that waits for a held Rollout, and keeps a revert out.",
+            REINSTALL,
+        )
     if facts.missing_owner_rights:
         return warn(
             f"{identity} may not {'; '.join(facts.missing_owner_rights)}. On OpenShift it needs "

@@ -8,9 +8,14 @@ from typing import TypeVar
 from steppin.cluster.doctor.setup import SERVICE_ACCOUNT, Setup, find_setup
 from steppin.cluster.gate_probe import GateProblem, probe_gate
 from steppin.cluster.installation import LEASE_NAME, WRONG_ARGO_IDENTITY
-from steppin.cluster.permissions import OWNER_PERMISSIONS, ScopedPermission, required_permissions
+from steppin.cluster.permissions import (
+    APPLICATION_PERMISSIONS,
+    OWNER_PERMISSIONS,
+    ScopedPermission,
+    required_permissions,
+)
 from steppin.cluster.preflight import crd_name, missing_crds, missing_permissions
-from steppin.cluster.resources import ROLLOUT_PINS, ROLLOUTS
+from steppin.cluster.resources import APPLICATIONS, ROLLOUT_PINS, ROLLOUTS
 from steppin.core import keys
 from steppin.core.admission.policies import OWN_WRITES, PIN_WRITERS
 from steppin.core.admission.webhooks import CONFIGURATION_NAME
@@ -79,6 +84,8 @@ class Facts:
     missing_owner_rights: Sequence[str] = ()
     argocd_settings: Sequence[Json] = ()
     """Every ConfigMap argocd-cm."""
+    has_applications: bool = False
+    missing_application_rights: Sequence[str] = ()
 
 
 async def gather(client: Client) -> Facts:
@@ -93,6 +100,7 @@ async def gather(client: Client) -> Facts:
 
     facts.kubernetes = (await client.request("GET", "/version"))["gitVersion"]
     facts.missing_crds = await missing_crds(client)
+    facts.has_applications = await client.serves(APPLICATIONS)
     facts.crd = await read("crd", client.find(CRDS, None, crd_name(ROLLOUT_PINS)), None)
     facts.configurations = [
         await read("configurations", client.find(resource, None, CONFIGURATION_NAME), None)
@@ -121,9 +129,10 @@ async def gather(client: Client) -> Facts:
         )
         scopes: Sequence[str | None] = setup.namespaces or [None]
         owning = [(permission, scope) for scope in scopes for permission in OWNER_PERMISSIONS]
-        facts.missing_rights, facts.missing_owner_rights = [
+        ending: list[ScopedPermission] = [(each, None) for each in APPLICATION_PERMISSIONS]
+        facts.missing_rights, facts.missing_owner_rights, facts.missing_application_rights = [
             await read("missing_rights", _lacking(client, setup, each), [])
-            for each in (needed, owning)
+            for each in (needed, owning, ending)
         ]
     if not facts.missing_crds:
         rollouts, facts.pinned = await read("pinned", _rollouts(client), ([], []))

@@ -22,7 +22,7 @@ def check_policies(facts: Facts) -> Diagnosis:
     if setup is None or setup.home is None:
         return skip("They come with the manifests, and no Deployment of steppin was found.")
     present = {(each["kind"], each["metadata"]["name"]): each["spec"] for each in facts.policies}
-    wanted = [*own_writes_policy(setup.identity)]
+    wanted = [*own_writes_policy(setup.identity, setup.namespaces)]
     stored = present.get((POLICIES.kind, PIN_WRITERS), {})
     writers, groups = (_names(stored, variable) for variable in (WRITERS, BREAK_GLASS_GROUPS))
     has_writers = any(name == PIN_WRITERS for _, name in present)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from steppin.core import keys
 from steppin.core.admission.webhooks import CONFIGURATION_NAME
+from steppin.core.argo.application import RUNNING, TERMINATING
 from steppin.core.model import Json
 from steppin.core.pin.rolloutpin import PLURAL
 
@@ -84,7 +85,7 @@ _ROLLOUTS = _rule("argoproj.io", ["rollouts"], "UPDATE")
 _PINS = _rule(keys.GROUP, [PLURAL], "CREATE", "UPDATE", "DELETE")
 
 
-def own_writes_policy(own_identity: str) -> tuple[Json, Json]:
+def own_writes_policy(own_identity: str, namespaces: Sequence[str] = ()) -> tuple[Json, Json]:
     """Narrows steppin's rights to fields, as RBAC cannot. The policy, and its binding."""
     metadata = _same("metadata.?labels", "metadata.?finalizers", "metadata.?ownerReferences")
 
@@ -103,6 +104,19 @@ def own_writes_policy(own_identity: str) -> tuple[Json, Json]:
         f"request.operation != 'DELETE' && {_SAME_SPEC} && "
         f"(size(variables.newSpec) == 0 || {_NO_NEW_OWNER})"
     )
+    old_sync, new_sync = "variables.oldStatus.operationState", "variables.newStatus.operationState"
+    only_ends_a_sync = " && ".join(
+        (
+            f"{metadata} && {_OLD} == {_NEW}",
+            _same_but(["metadata", "status"], "dyn(oldObject)", "dyn(object)"),
+            _same_but(["operationState"], "variables.oldStatus", "variables.newStatus"),
+            f"variables.oldStatus.?operationState.?phase.orValue('') == {RUNNING!r}",
+            f"variables.newStatus.?operationState.?phase.orValue('') == {TERMINATING!r}",
+            _same_but(["phase"], old_sync, new_sync),
+            f"{old_sync}.?syncResult.?resources.orValue([]).exists(r, r.kind == 'Rollout' && "
+            "(size(variables.namespaces) == 0 || r.namespace in variables.namespaces))",
+        )
+    )
     validations = {
         "may change only its own annotations on a Rollout": _on(
             ["rollouts"], only(*keys.OWN_ANNOTATIONS)
@@ -112,6 +126,9 @@ def own_writes_policy(own_identity: str) -> tuple[Json, Json]:
         ),
         "may change only the caBundle of a webhook": _on(_WEBHOOKS, only_the_bundle),
         "may neither write the spec of a RolloutPin nor delete one": _on([PLURAL], only_a_status),
+        "may change an Application only to end a running sync of a Rollout that it watches": _on(
+            ["applications"], only_ends_a_sync
+        ),
     }
     return _bound(
         OWN_WRITES,
@@ -120,9 +137,15 @@ def own_writes_policy(own_identity: str) -> tuple[Json, Json]:
             _PINS,
             _rule("apps", ["replicasets"], "UPDATE"),
             _rule(_GROUP, _WEBHOOKS, "UPDATE"),
+            _rule("argoproj.io", ["applications"], "UPDATE"),
         ],
         {"by-steppin": f"{_USER} == {own_identity!r}"},
-        _FIELDS | _of_both("Webhooks", "?webhooks", "[]"),
+        {
+            "namespaces": _as_list(sorted(namespaces)),
+            **_FIELDS,
+            **_of_both("Webhooks", "?webhooks", "[]"),
+            **_of_both("Status", "?status", "{}"),
+        },
         validations,
     )
 
