@@ -42,7 +42,9 @@ def test_check_finds_nothing_but_that_the_deployers_name_another_repository(tmp_
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
     command = [sys.executable, "-m", "steppin", "check", "--output=json", "."]
     report = json.loads(subprocess.check_output(command, cwd=tmp_path / "examples"))
-    assert {each["code"] for each in report["findings"]} == {"not-read"}
+    others = [(e["code"], e["file"]) for e in report["findings"] if e["code"] != "not-read"]
+    # With no Application of its own, nothing shows that steppin can end its sync.
+    assert others == [("blocks-sync", "argocd/post-sync/smoke-test.yaml")]
     assert report["rollouts"] >= len(folders_with_a_rollout())
 
 

@@ -1,11 +1,11 @@
+# The smoke test runs once the release has finished. Until then the sync stays open, and steppin ends
+# it for each new commit. That needs an Application in this cluster, with auto-sync.
 apiVersion: argoproj.io/v1alpha1
 kind: Rollout
 metadata:
   name: web
   annotations:
     steppin.dev/pauseAtStep: "10%"
-    # The sync goes on at each hold, so the hook runs at every pin, and no commit is blocked.
-    argocd.steppin.dev/held: Healthy
 spec:
   replicas: 10
   selector:

@@ -112,6 +112,12 @@ CASES = [
     (with_companion(metadata=f'annotations: {{{WAVE}: "1"}}\n'), "blocks-sync", WAVE, "new pin"),
     (with_companion(metadata=f'annotations: {{{WAVE}: "-1"}}\n'), "blocks-sync", WAVE, "health"),
     (
+        rollout("1", None, spec=WORKLOAD_REF, **{WAVE: "-1"}) + "---\n" + deployment(),
+        "blocks-sync",
+        "",
+        "applying a revert",
+    ),
+    (
         rollout("end", None, spec=WORKLOAD_REF, forImages="web:2") + "---\n" + deployment(),
         "images-not-matched",
         "forImages",

@@ -285,7 +285,7 @@ class Strictness:
     def apply(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
         kept = (each for each in dict.fromkeys(findings) if each.code not in self.ignore)
         return tuple(
-            replace(each, escalated=self.strict or each.code in self.fail_on)
+            replace(each, escalated=each.escalated or self.strict or each.code in self.fail_on)
             for each in sorted(kept, key=lambda each: each.place)
         )
 

@@ -2,13 +2,18 @@
 
 A held Rollout is Suspended, and a sync waits for it unless it is the last thing to be applied.
 While a sync waits, Argo CD applies no later commit: not the next pin, and not a revert.
+The controller ends such a sync where it can, so only the other cases are reported.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
+from steppin.core.argo.application import ONLY_OUT_OF_SYNC, is_automated, is_in_cluster
 from steppin.repo.check.findings import Code, Finding
 from steppin.repo.sources.desired import ANNOTATIONS, DesiredRollout
 from steppin.repo.sources.manifests import SYNC_WAVE, Manifest
+from steppin.repo.sources.source import Deployer
+from steppin.repo.yaml.documents import mapping, sequence
 
 _HOOK = "argocd.argoproj.io/hook"
 _HELM_HOOK = "helm.sh/hook"
@@ -20,7 +25,30 @@ _STUCK = "so the sync stays open during a hold, and no promotion or revert is ap
 
 
 def check_sync(desired: DesiredRollout) -> Iterator[Finding]:
-    rollout, companion = desired.manifest, desired.companion
+    rollout, deployer = desired.manifest, desired.source.deployer
+    title = f"Rollout {desired.title}"
+    if deployer is None or deployer.kind == "Application":
+        elsewhere = deployer is not None and _deploys_elsewhere(deployer)
+        yield from (replace(each, escalated=elsewhere) for each in _blockers(desired))
+
+    if desired.pin.companion and "Replace=true" in _listed(rollout, _OPTIONS):
+        message = (
+            f"{title} syncs with Replace=true, which erases the controller's copy of its "
+            "RolloutPin. A sync while steppin is down would ship the release unpinned."
+        )
+        yield Finding(Code.COMPANION_REPLACE, rollout.place(*ANNOTATIONS, _OPTIONS), message)
+
+
+def for_a_way_out(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """A rollback that may have to wait for a sync is still better merged than refused."""
+    return tuple(
+        replace(each, escalated=False) if each.code is Code.BLOCKS_SYNC else each
+        for each in findings
+    )
+
+
+def _blockers(desired: DesiredRollout) -> Iterator[Finding]:
+    rollout, companion, workload = desired.manifest, desired.companion, desired.workload
     title = f"Rollout {desired.title}"
     if companion and companion.wave != rollout.wave and companion.source == rollout.source:
         effect = (
@@ -32,21 +60,46 @@ def check_sync(desired: DesiredRollout) -> Iterator[Finding]:
         waves = f"is in sync wave {rollout.wave} and its RolloutPin in wave {companion.wave}"
         place = companion.place(*ANNOTATIONS, SYNC_WAVE)
         yield Finding(Code.BLOCKS_SYNC, place, f"{title} {waves}: {effect}.")
+    if rollout.annotations.get(_HELD_HEALTH) == "Healthy":
+        return
+    if workload and workload.wave > rollout.wave and workload.source == rollout.source:
+        message = (
+            f"{title} is in sync wave {rollout.wave} and its {workload.kind} in wave "
+            f"{workload.wave}: the held Rollout keeps every sync from applying a revert."
+        )
+        yield Finding(Code.BLOCKS_SYNC, workload.place(*ANNOTATIONS, SYNC_WAVE), message)
 
-    others = (each for each in desired.neighbours if each is not companion)
+    others = (each for each in desired.neighbours if each is not companion and each is not workload)
     blockers = [(each, *why) for each in others if (why := _waits_for(rollout, each))]
-    if blockers and rollout.annotations.get(_HELD_HEALTH) != "Healthy":
+    if blockers and (obstacle := _obstacle(desired.source.deployer)):
         first, key, cause = blockers[0]
         more = f" (and {len(blockers) - 1} more)" if blockers[1:] else ""
-        message = f"{title}: {first.kind} {first.name}{more} {cause}, {_STUCK}."
+        message = f"{title}: {first.kind} {first.name}{more} {cause}, {_STUCK}. {obstacle}"
         yield Finding(Code.BLOCKS_SYNC, first.place(*ANNOTATIONS, key), message)
 
-    if desired.pin.companion and "Replace=true" in _listed(rollout, _OPTIONS):
-        message = (
-            f"{title} syncs with Replace=true, which erases the controller's copy of its "
-            "RolloutPin. A sync while steppin is down would ship the release unpinned."
+
+def _obstacle(application: Deployer | None) -> str | None:
+    """Why the controller may not end the sync."""
+    if application is None:
+        return (
+            "steppin ends such a sync if its Application has auto-sync and is in the Rollout's "
+            "cluster, but found no Application here to tell by."
         )
-        yield Finding(Code.COMPANION_REPLACE, rollout.place(*ANNOTATIONS, _OPTIONS), message)
+    policy, title = mapping(application.spec, "syncPolicy"), f"Application {application.name}"
+    if _deploys_elsewhere(application):
+        return f"steppin cannot end it: {title} deploys to another cluster than its own."
+    if not is_automated(policy):
+        return f"steppin will not end it: {title} has no auto-sync to start another."
+    if ONLY_OUT_OF_SYNC in sequence(policy, "syncOptions"):
+        return (
+            f"{title} has {ONLY_OUT_OF_SYNC}, so steppin ends it only for a commit that changes "
+            "the Rollout or its workload."
+        )
+    return None
+
+
+def _deploys_elsewhere(application: Deployer) -> bool:
+    return not is_in_cluster(mapping(application.spec, "destination"))
 
 
 def _waits_for(rollout: Manifest, other: Manifest) -> tuple[str, str] | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from steppin.core.argo.application import IN_CLUSTER
 from steppin.repo.edit.editor import PinEdit
 from steppin.repo.edit.rollback import Rollback
 from steppin.repo.errors import RepoError
@@ -11,7 +12,6 @@ from steppin.repo.git.tree import Edited
 from steppin.repo.plan.planner import Planner
 from steppin.repo.plan.timeline import find_again, source_of
 from steppin.repo.plan.wording import commit_subject
-from steppin.repo.sources.deployers.application import IN_CLUSTER
 from steppin.repo.sources.desired import DesiredRollout
 from steppin.repo.sources.discovery import Finder
 from steppin.repo.sources.selection import ENVIRONMENT_LABELS, environment_of, labels_of

@@ -8,6 +8,7 @@ from steppin.repo.check.findings import Code, Finding, Strictness
 from steppin.repo.check.policy_rules import check_edited_policy, check_policy
 from steppin.repo.check.rollout_rules import check_all, check_rollout, pin_error
 from steppin.repo.check.sight import empty_targets
+from steppin.repo.check.sync_rules import for_a_way_out
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.tree import Edited, Tree
@@ -177,9 +178,10 @@ class Planner:
             found = (
                 Review() if row.is_way_out else review(row.change, row.reading, row.drift, books)
             )
+            findings = self.strictness.apply((*row.findings, *found.findings))
             return replace(
                 row,
-                findings=self.strictness.apply((*row.findings, *found.findings)),
+                findings=for_a_way_out(findings) if row.is_way_out else findings,
                 rules_met=found.rules_met,
                 environment=environment_of(new if row.change.after else old, row.change.desired),
             )

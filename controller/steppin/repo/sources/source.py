@@ -39,6 +39,7 @@ class Deployer:
     tree: Tree = field(compare=False, repr=False)
     config: "Config" = field(compare=False, repr=False)
     """What it was read from."""
+    spec: Json = field(compare=False, repr=False)
 
     @property
     def whereabouts(self) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ from typing import TypeVar
 from steppin.cli.report.comment.risk import Risk, label, rank, risk_of
 from steppin.cli.report.evidence import is_troubled, is_unseen
 from steppin.cli.report.facts import sides
+from steppin.core.argo.application import IN_CLUSTER
 from steppin.repo.plan.planner import Row
-from steppin.repo.sources.deployers.application import IN_CLUSTER
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
+from steppin.core.argo.application import IN_CLUSTER, IN_CLUSTER_SERVER
 from steppin.core.model import Json, quoted
 from steppin.repo.errors import RepoError
 from steppin.repo.sources.deployers.context import Context, text
@@ -10,8 +11,6 @@ from steppin.repo.sources.mounts import ELSEWHERE, remote_chart
 from steppin.repo.sources.source import Deployer
 from steppin.repo.sources.variables import in_build_environment
 from steppin.repo.yaml.documents import dig, mapping, sequence
-
-IN_CLUSTER, IN_CLUSTER_SERVER = "in-cluster", "https://kubernetes.default.svc"
 
 
 def read_application(data: Json, context: Context, uses: tuple[str, ...] = ()) -> Deployer:

@@ -80,6 +80,7 @@ class Context:
             place=self.place,
             tree=self.tree,
             config=self.config,
+            spec=mapping(data, "spec"),
         )
 
     def _branch(self) -> str | None:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from steppin.core.argo.application import IN_CLUSTER_SERVER
 from steppin.core.model import Json, quoted
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import with_ancestors
 from steppin.repo.sources import globs
-from steppin.repo.sources.deployers.application import IN_CLUSTER_SERVER
 from steppin.repo.sources.deployers.context import NotRead, text
 from steppin.repo.sources.deployers.templates import Dialect, normalize
 from steppin.repo.sources.labels import Selector
