@@ -1,4 +1,4 @@
-# Move the pin to promote to switch traffic, and to scaleDown to let the old pods go.
+# Run `steppin promote` once to switch traffic, and again to let the old pods go.
 apiVersion: v1
 kind: Service
 metadata:

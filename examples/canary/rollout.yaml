@@ -1,4 +1,4 @@
-# A standing pin: every release waits at 10% until a commit moves it.
+# A standing pin: every release waits at 10% until `steppin promote` approves more.
 # A weight, unlike an index, still means the same after the steps are edited.
 apiVersion: argoproj.io/v1alpha1
 kind: Rollout

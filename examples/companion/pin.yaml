@@ -5,6 +5,6 @@ metadata:
   name: web
 spec:
   pauseAtStep: 40%
-  # With this, a promotion takes effect at once, and any other image waits at step 0.
+  # With this, a promotion takes effect at once, and any other image gets no pod.
   forImages:
     - web:1.2.0

@@ -1,4 +1,4 @@
-# now skips every pause and analysis, for this image alone. The next one waits at step 0.
+# now skips every pause and analysis, for this image alone. The next one gets no pod.
 apiVersion: argoproj.io/v1alpha1
 kind: Rollout
 metadata:

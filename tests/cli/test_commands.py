@@ -85,5 +85,5 @@ def test_the_plan_in_the_guide_is_real(repo):
     guide = (ROOT / "docs/reviewing.md").read_text()
     shown = re.search(r"(?s)\$ steppin plan --base main\n(.*?)```", guide)[1]
     repo.commit(rollout("20%", "shop/web:1.4"), rollout("20%", "shop/web:1.5"))
-    repo.write(rollout("80%", "shop/web:1.5"))
+    steppin("promote", "web.yaml", "80%")
     assert steppin("plan", "--base", "main").output == shown

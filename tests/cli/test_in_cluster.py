@@ -96,6 +96,7 @@ async def test_each_plan_of_a_canary_agrees_with_what_then_happens(repo, app):
         (v3("now", forImages="web:3"), "new release"),
         (v2("20%"), "roll back"),
         (v3("20%"), "new release"),
+        (v3("60%"), "promotion"),
         (v3(), "finish"),
     ]
     await play(repo, app, commits)
@@ -357,3 +358,27 @@ async def test_status_does_not_offer_to_promote_a_version_that_was_reverted(app)
     said = (await app.steppin("status", "web")).stdout
     assert "was reverted" in said
     assert "Next: steppin history web" in said
+
+
+async def test_after_an_abort_and_a_retry_by_hand_the_hint_is_the_way_on(repo, app):
+    for text in (V1("20%"), V2("20%")):
+        repo.commit(text)
+        await app.sync(text)
+        await arrives(app)
+    promote = ("promote", "web.yaml", "--live", "--commit")
+    await app.steppin(*promote)
+    await app.sync(approved := repo.read())
+    await arrives(app, "--pin=40%")
+    await app.set_status(abort=True)
+    await eventually(lambda: status_of(app), lambda told: told["approval"] == "Used")
+    assert "until `steppin retry`" in (await app.steppin(*promote, code=1)).output
+    assert repo.read() == approved
+
+    await app.set_status(abort=False)
+    told = await eventually(lambda: status_of(app), lambda told: told["reason"] == "Held")
+    assert told["traffic"] == "20%"
+    await app.steppin(*told["next"].replace("PATH", "web.yaml").split()[1:])
+    assert repo.git("log", "-1", "--format=%s") == "Approve web up to 40%"
+    await app.sync(repo.read())
+    await arrives(app, "--pin=40%")
+    assert (await status_of(app))["traffic"] == "40%"

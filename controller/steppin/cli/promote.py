@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     "path", nargs=-1, metavar="[PATH...] [PIN]", shell_complete=editing.complete_path_or_pin
 )
 @click.option("--live", is_flag=True, help="Take the template's id from the cluster.")
-@editing.approval_options
+@editing.pin_options
 @cluster_options.kubectl_options
 def command(
     path: tuple[str, ...],
@@ -39,10 +39,11 @@ def command(
     """Approve the version that the files render, up to PIN.
 
     PATH and PIN are as for `set`. PIN defaults to the next one. The pin itself stays as it is, so
-    any other version still stops there.
+    any other version still stops there. A pin with forImages is for one version already, so that
+    pin is moved, and bound to these images.
     """
     from steppin.repo.edit.editor import EditRequest
-    from steppin.repo.edit.promote import has_nothing_next, promote
+    from steppin.repo.edit.promote import promote, why_not
 
     cluster_flags = cluster_options.ClusterFlags.given(live, namespace, context, kubeconfig)
     with options.checkout(path, values, needs_git=commit) as (finder, repository):
@@ -53,17 +54,14 @@ def command(
         if cluster_flags:
             records = cluster_flags.read(finder.config, [each.desired for each in subjects])
             subjects = [replace(each, live=records[each.desired][0]) for each in subjects]
-        if selector or len(subjects) > len(paths):
-            over = [each for each in subjects if has_nothing_next(each)]
-            subjects = [each for each in subjects if each not in over]
-            show(
-                plain(
-                    f"{e.desired.title} ({e.desired.where(finder.tree)}) has no release in flight."
-                )
-                for e in over
-            )
-        elif over := [each for each in subjects if each.live and has_nothing_next(each)]:
-            raise Failure(f"{over[0].desired.title} has no release in flight. Nothing was changed.")
+        among_many = bool(selector) or len(subjects) > len(paths)
+        for each in [each for each in subjects if among_many or each.live]:
+            if (obstacle := why_not(each)) is None:
+                continue
+            if not among_many:
+                raise Failure(f"{each.desired.title} {obstacle} Nothing was changed.")
+            show([plain(f"{each.desired.title} ({each.desired.where(finder.tree)}) {obstacle}")])
+            subjects.remove(each)
         now, binds_id = datetime.now(UTC), finder.config.binds_id
         goals = [promote(each, asked, now, binds_id=binds_id) for each in subjects]
         editing.approve(finder, repository, goals, "Promote {names} to {pins}", commit, message)

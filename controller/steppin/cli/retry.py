@@ -20,7 +20,7 @@ def command(
     message: str | None,
     **request: Any,
 ) -> None:
-    """Try an aborted version again, or renew an approval that has been used.
+    """Try an aborted version again, or renew an approval that was used or that an abort ended.
 
     The release then goes as far as its pin or its approval says. PATH is as for `set`.
     """

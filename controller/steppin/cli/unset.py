@@ -13,6 +13,7 @@ from steppin.cli.options import editing
 def command(**arguments: Any) -> None:
     """Remove the pin of a Rollout, with its forImages or its approval.
 
-    This finishes a release that is in flight.
+    A release that is in flight runs on to Argo's next `pause: {}`, or waits at blue/green's own
+    pause. It finishes only if there is none. To pass those pauses, use `promote PATH end`.
     """
     editing.change_pin(pin=None, **arguments)

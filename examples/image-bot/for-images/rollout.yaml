@@ -3,7 +3,7 @@ kind: Rollout
 metadata:
   name: web
   annotations:
-    # `end` counts for this image alone. Any other that the bot commits waits at step 0.
+    # `end` counts for this image alone. Any other that the bot commits gets no pod.
     steppin.dev/pauseAtStep: end
     steppin.dev/forImages: web:1.2.0
 spec:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from steppin.core.pin.approval import Approval
 from tests.support.commands import changes, codes, span, steppin
 from tests.support.state_file import ago, item, state
 from tests.support.yaml_text import HELD, V1, V2, V3
@@ -129,3 +130,21 @@ targets: [{name: eu, path: eu, cluster: eu}, {name: us, path: us, cluster: us}]
     assert "--state us=FILE" in steppin("plan", "--state", eu, "--state", us, code=1).stdout
     assert "cannot be opened" in steppin("plan", "--state", "absent.json", code=1).stdout
     steppin("plan", "--state", eu, "--live", code=2)
+
+
+def test_after_an_abort_an_approval_counts_only_with_a_new_token(repo, plan):
+    repo.commit({"steppin.yaml": "policy: [{soak: 30m}]\n"}, V2("20%", approved="40% web:2"))
+    repo.commit(before := V2("20%", approved="end web:2"))
+    ended = [Approval.parse(f"{pin} web:2").digest for pin in ("40%", "end")]
+    fields = {"approval": "Used", "releases": [{"podTemplateHash": "a", "endedApprovals": ended}]}
+    renewed = V2("20%", approved="end web:2", retry="again")
+
+    down = {"state": "Stalled", "reason": "Aborted", "heldSince": None, "currentStep": None}
+    change = plan(renewed, state(item(before, **fields, **down)))
+    assert (change["kind"], span(change, "traffic")) == ("retry", ("0%", "100%"))
+
+    retried_by_hand = state(item(before, **fields))
+    assert span(plan(renewed, retried_by_hand), "traffic") == ("20%", "100%")
+    assert span(plan(V2("20%", approved="80% web:2"), retried_by_hand), "traffic") == ("20%", "80%")
+    change = plan(V2("20%", approved="40% web:2"), retried_by_hand)
+    assert (change["kind"], codes(change)) == ("no move", ["approval-not-applied"])

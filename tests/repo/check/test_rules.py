@@ -82,7 +82,7 @@ CASES = [
     (with_companion("retry: 2"), "invalid-companion", "retry", "string"),
     (with_companion("suspend: true"), "invalid-companion", "suspend", "annotation"),
     (rollout("end"), "unbound-end", "pauseAtStep", "all the way"),
-    (rollout("end", forImages="web:2"), "images-not-matched", "forImages", "waits at step 0"),
+    (rollout("end", forImages="web:2"), "images-not-matched", "forImages", "gets no pod"),
     (rollout("40%", strategy=ROUTED), "gated-hold", "pauseAtStep", "previous weight"),
     (
         rollout("40%", strategy=canary(GATED), **NOTIFIED),

@@ -2,12 +2,17 @@
 
 import json
 import re
+import shlex
 
 import pytest
 
+from steppin.cli.report.handover import next_command
+from steppin.core.argo.rollout import Rollout
 from steppin.core.argo.template_id import template_id
+from steppin.core.pin.rolloutpin import PinSpec
 from tests.support.commands import changes, codes, findings, span, steppin
 from tests.support.files import parse
+from tests.support.states import observed
 from tests.support.yaml_text import (
     WAITING_BLUE_GREEN,
     WORKLOAD_REF,
@@ -166,7 +171,6 @@ def test_in_a_values_file_it_keeps_a_line_between_itself_and_the_image(repo, val
     ("text", "arguments", "words"),
     [
         (rollout(), [], "no pin for an approval to stand beside.*steppin set"),
-        (rollout("20%", forImages="web:1"), [], "Remove forImages"),
         (V1, ["55%"], 'approved "55%" is the weight of no setWeight step. Valid choices'),
         (V1, ["web:1"], "does not start with a pin"),
         (rollout("20%", None, spec=WORKLOAD_REF), [], "no images in these files"),
@@ -225,3 +229,38 @@ def test_rollback_goes_to_the_last_version_that_was_approved_to_the_end(repo):
     steppin("rollback", "web.yaml", "--commit")
     assert "image: web:2" in repo.read()
     assert (annotation(repo, "pauseAtStep"), last_commit(repo)) == ("20%", ("roll back", "100%"))
+
+
+def beside(spec, image):
+    return rollout(image=image) + "---\n" + companion(spec)
+
+
+HINTS = {
+    "standing pin": ("Held", V1, V2, "40%"),
+    "companion": ("Held", *(beside("pauseAtStep: 20%", e) for e in ("web:1", "web:2")), "40%"),
+    "blue/green": (
+        "Held",
+        *(rollout("preview", e, strategy=WAITING_BLUE_GREEN) for e in ("web:1", "web:2")),
+        "100%",
+    ),
+    "bound pin": ("Held", V1, rollout("20%", "web:2", forImages="web:2"), "40%"),
+    "other images": ("ImagesNotApproved", V1, rollout("end", "web:2", forImages="web:1"), "20%"),
+    "forImages alone": ("ImagesNotApproved", V1, rollout(None, "web:2", forImages="web:1"), "20%"),
+    "bound companion": (
+        "ImagesNotApproved",
+        *(beside("pauseAtStep: end\nforImages: [web:1]", e) for e in ("web:1", "web:2")),
+        "20%",
+    ),
+}
+
+
+@pytest.mark.parametrize(("reason", "first", "release", "traffic"), HINTS.values(), ids=HINTS)
+def test_the_hint_of_status_moves_this_version_and_no_other(repo, reason, first, release, traffic):
+    repo.commit({"steppin.yaml": "policy: [{firstWeight: 20%}]\n", "web.yaml": first}, release)
+    manifest, *others = parse(release)
+    spec = PinSpec.model_validate(others[0]["spec"]) if others else None
+    seen = observed(Rollout.model_validate(manifest), companion=spec)
+    steppin(*shlex.split(next_command(seen, reason).replace("PATH", "web.yaml"))[1:])
+    assert last_commit(repo)[1] == traffic
+    repo.commit(repo.edit("web.yaml", "image: web:2", "image: web:3"))
+    assert last_commit(repo)[1] in ("0%", "20%")

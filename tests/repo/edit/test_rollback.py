@@ -7,6 +7,9 @@ from tests.support.commands import steppin
 from tests.support.yaml_text import (
     STEPS,
     TARGETS,
+    V1,
+    V2,
+    V3,
     WORKLOAD_REF,
     base,
     canary,
@@ -258,3 +261,11 @@ def test_it_refuses_with_no_release_or_with_uncommitted_changes(repo):
     repo.write("# draft\n" + RELEASE[-1])
     assert "uncommitted" in steppin("rollback", "web.yaml", "--commit", code=1).output
     assert repo.read() == "# draft\n" + RELEASE[-1]
+
+
+@pytest.mark.parametrize(("last_pin", "goal"), [("20%", "web:1"), ("40%", "web:2")])
+def test_a_removed_pin_made_a_version_stable_only_if_no_pause_was_ahead(repo, last_pin, goal):
+    repo.commit(V1("20%"), V2(last_pin), V2(), V3("20%"))
+    said = steppin("rollback", "web.yaml").output
+    assert f"image: {goal}" in repo.read()
+    assert ("web:2 was passed over" in said) == (goal == "web:1")

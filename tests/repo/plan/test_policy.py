@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.commands import changes, codes, findings, steppin
-from tests.support.yaml_text import V1, V2, V3, base, canary, overlay
+from tests.support.yaml_text import V1, V2, V3, WAITING_BLUE_GREEN, base, canary, overlay
 
 TARGETS = """\
 targets:
@@ -65,7 +65,42 @@ def test_the_first_weight_is_for_its_own_targets_and_for_the_first_commit_alone(
     assert change["rulesMet"] == ["firstWeight 20% is kept."]
     assert len(changes()) == 2
     repo.commit({})
-    assert planned(repo, {PROD: V2("80%")}, code=0)["kind"] == "promotion"
+    assert planned(repo, {PROD: V2("20%", approved="80% web:2")}, code=0)["kind"] == "promotion"
+
+
+BLUE_GREEN = {"strategy": WAITING_BLUE_GREEN}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "share"),
+    [
+        (V2("20%"), V2("40%"), "40%"),
+        (V1("20%"), V1("end"), "100%"),
+        (V2("20%"), V2("80%", approved="20% web:2"), "80%"),
+        (V2("20%"), V3("80%", approved="20% web:3"), "80%"),
+        (V2("end", forImages="web:2"), V2("end"), "100%"),
+        (V1("20%"), V1(strategy=canary("- setWeight: 20\n")), "100%"),
+        (V1("0"), V1("0", strategy=canary("- setWeight: 50\n")), "50%"),
+        (V2("preview", **BLUE_GREEN), V2("promote", **BLUE_GREEN), "100%"),
+        (V2("20%"), V2("end", forImages="web:2"), None),
+        (V1("end"), V1("80%"), None),
+        (V2("80%"), V2("80%", approved="end web:2"), None),
+    ],
+)
+def test_the_standing_pin_may_not_be_raised_above_the_first_weight(repo, before, after, share):
+    repo.commit(policy("{firstWeight: 20%}") | {PROD: V1("20%", replicas=4), STAGING: V1("20%")})
+    repo.commit({PROD: before})
+    refused = errors(planned(repo, {PROD: after}, code=int(bool(share))))
+    assert not share or f"the next version would go to {share}." in refused["first-weight"]
+
+
+def test_a_version_that_was_down_keeps_the_first_weight_and_has_nothing_to_soak(repo):
+    start(repo, "{firstWeight: 20%, soak: 2h}")
+    repo.commit({PROD: V2("end", forImages="web:1")})
+    assert list(errors(planned(repo, {PROD: V2("end", forImages="web:2")}, code=1))) == [
+        "first-weight"
+    ]
+    assert planned(repo, {PROD: V2("20%", forImages="web:2")}, code=0)["kind"] == "promotion"
 
 
 RAISES = {

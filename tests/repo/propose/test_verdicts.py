@@ -13,6 +13,7 @@ from tests.support.yaml_text import V2, V3
 
 HELD = V2("20%")
 ABORTED = {"state": "Stalled", "reason": "Aborted"}
+IN_WINDOW = {"state": "Stalled", "reason": "InsideRollbackWindow"}
 COUNTS = {"successful": 3, "failed": 1, "inconclusive": 0, "errors": 0, "failureLimit": "5"}
 
 
@@ -40,6 +41,13 @@ def measured(last):
         (HELD, ABORTED | {"templateId": "t1-00000000"}, "rollback", False),
         (V2("40%"), ABORTED, "rollback", False),
         (V2("20%", retry="again"), ABORTED, "wait", False),
+        (HELD, IN_WINDOW, "wait", False),
+        (
+            HELD,
+            IN_WINDOW | {"releases": [{"podTemplateHash": "a", "abortedBefore": True}]},
+            "rollback",
+            False,
+        ),
         (V3("20%"), ABORTED, "wait", False),
     ],
 )

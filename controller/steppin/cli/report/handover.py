@@ -8,6 +8,7 @@ from steppin.core import keys
 from steppin.core.argo.analysis_run import Metric
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.readiness import STALE
+from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.limit import FROZEN
 from steppin.core.pin.positions import (
     current_index,
@@ -24,13 +25,14 @@ _HISTORY = "steppin history {name} -n {namespace}"
 _NEXT = {
     Reason.ABORTED: _ROLL_BACK,
     Reason.ABORTED_BEFORE: _ROLL_BACK,
+    Reason.INSIDE_ROLLBACK_WINDOW: _ROLL_BACK,
     Reason.TEMPLATE_NOT_APPROVED: "steppin promote PATH {approved} --live --commit",
     Reason.DEADLINE_EXCEEDED: _ROLL_BACK,
     Reason.CANNOT_STEP_BACK: _ROLL_BACK,
     Reason.PIN_OVERRIDDEN: _HISTORY,
     Reason.INVALID_PIN: "steppin check PATH",
     Reason.INVALID_ROLLOUT: "steppin check PATH",
-    Reason.IMAGES_NOT_APPROVED: "steppin set PATH {pin} --bind --commit",
+    Reason.IMAGES_NOT_APPROVED: "steppin promote PATH --commit",
     Reason.INCONCLUSIVE: "kubectl argo rollouts get rollout {name} -n {namespace}",
     Reason.PAUSED_BY_HAND: "kubectl edit rollout {name} -n {namespace}",
     Reason.STABLE_PODS_UNAVAILABLE: "kubectl get pods -n {namespace} -l {stable}",
@@ -56,15 +58,13 @@ def next_command(observed: Observed, reason: str, *, failed_before: bool = False
         # An undo may have brought it back, so that Git has another version than this.
         return _HISTORY.format(name=rollout.metadata.name, namespace=rollout.metadata.namespace)
     if reason == Reason.HELD and not intent.limit.finishes:
-        bind = " --bind" * (intent.pin.for_images is not None)
         pin = shlex.quote(next_pin(rollout, intent.pin, intent.limit))
-        verb = f"promote PATH {pin}" if approval else f"set PATH {pin}{bind}"
-        return f"steppin {verb} --commit"
+        live = " --live" * (intent.approval is ApprovalState.USED)  # Git may not know that.
+        return f"steppin promote PATH {pin}{live} --commit"
     command = _NEXT.get(reason)
     return command and command.format(
         name=rollout.metadata.name,
         namespace=rollout.metadata.namespace,
-        pin=shlex.quote(intent.pin.label),
         approved=shlex.quote(approval.pin if approval else ""),
         stable=f"{keys.POD_HASH_LABEL}={rollout.status.stable_rs}",
     )
@@ -75,6 +75,8 @@ def after_suspension(observed: Observed) -> str:
     rollout, limit = observed.rollout, observed.intent.limit
     if not rollout.status.in_flight or rollout.status.abort:
         return "traffic stays where it is"
+    if not (observed.intent.pin.is_set or rollout.status.promote_full):
+        return "no pin applies, so Argo goes on as it does now"
     if rollout.status.promote_full or limit.finishes:
         return "the release goes on to 100%"
     if limit == FROZEN:

@@ -23,7 +23,7 @@ from steppin.core.argo.traffic import NO_TRAFFIC, spell_percent
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.readiness import STALE, Liveness, Readiness
 from steppin.core.pin.approval import ApprovalState
-from steppin.core.pin.limit import FROZEN
+from steppin.core.pin.limit import START
 from steppin.core.pin.positions import (
     NOT_STARTED,
     all_positions,
@@ -38,7 +38,7 @@ from steppin.core.pin.rolloutpin import RolloutPinStatus
 _COLOURS = {State.READY: "green", State.RECONCILING: "yellow", State.STALLED: "red"}
 _APPROVALS = {
     ApprovalState.IN_FORCE: "in force",
-    ApprovalState.USED: "used by an earlier release",
+    ApprovalState.USED: "used by an earlier release, or ended by an abort",
     ApprovalState.UNMATCHED: "for another version",
     ApprovalState.TEMPLATE_NOT_APPROVED: "for an unknown template",
     ApprovalState.INVALID: "invalid",
@@ -230,5 +230,5 @@ def _metric_as_json(metric: Metric) -> dict[str, object]:
 
 def pin_position(observed: Observed) -> int | None:
     intent = observed.intent
-    valid = intent.pin.is_set and intent.limit != FROZEN
+    valid = intent.pin.is_set and intent.limit >= START
     return pinned_index(observed.rollout, intent.limit) if valid else None

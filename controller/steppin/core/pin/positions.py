@@ -102,9 +102,9 @@ def pod_share(rollout: Rollout, position: Position) -> Decimal | None:
 
 def stall_on_the_way(rollout: Rollout, start: int, stop: int) -> tuple[int, str | None]:
     """Where a release at `start` comes to rest when pinned at `stop`, and why, if short of it."""
-    if rollout.canary and stop < start:
+    if rollout.canary and NOT_STARTED < stop < start:
         return furthest_back(rollout.canary, start, stop)
-    if rollout.blue_green and (start, stop) == (PROMOTE.step, PREVIEW.step):
+    if rollout.blue_green and stop < start == PROMOTE.step:
         return start, "a pin cannot switch traffic back"
     return stop, None
 

@@ -100,7 +100,8 @@ class Code(StrEnum):
     FIRST_WEIGHT = (
         "first-weight",
         _ERROR,
-        "Pin the release at that weight or less, and promote it in a later pull request.",
+        "Keep the standing pin at that weight or less. Once the release is held there, run "
+        "`steppin promote PATH`.",
     )
     SOAK = "soak", _ERROR, "Plan again after that time."
     AFTER = "after", _ERROR, "Finish the release in the earlier wave, or narrow the rule's `match`."
@@ -172,7 +173,7 @@ class Code(StrEnum):
     IMAGES_NOT_MATCHED = (
         "images-not-matched",
         _WARNING,
-        "If this release is approved, run `steppin set PATH PIN --bind`.",
+        "If this release is approved, run `steppin promote PATH`.",
     )
     GATED_HOLD = "gated-hold", _WARNING, "Add `- pause: {}` after the pinned step."
     LATE_ANALYSIS = (
@@ -207,6 +208,12 @@ class Code(StrEnum):
         _WARNING,
         "For a fast rollback, put back the whole of the last stable template: `steppin rollback`.",
     )
+    INSIDE_ROLLBACK_WINDOW = (
+        "inside-rollback-window",
+        _WARNING,
+        "To undo a release, use `steppin rollback`. To try this version again, delete its empty "
+        "ReplicaSet after the sync: `steppin status NAME` has the command.",
+    )
     STEPS_EDITED = "steps-edited", _WARNING, "Finish or roll back the release, then edit the steps."
     FIRST_COMPANION = (
         "first-companion",
@@ -228,7 +235,11 @@ class Code(StrEnum):
         _WARNING,
         "Run more replicas, or add trafficRouting, so that the weight can be met.",
     )
-    PIN_REMOVED = "pin-removed", _WARNING, "If the release should stay where it is, keep the pin."
+    PIN_REMOVED = (
+        "pin-removed",
+        _WARNING,
+        "Keep the pin until the release is over. To finish it, run `steppin promote PATH end`.",
+    )
     HOTFIX = "hotfix", _WARNING, "Unless this is an emergency, use a weight or `end`."
     UNRENDERED_PIN = (
         "unrendered-pin",

@@ -211,10 +211,9 @@ def _risks(desired: DesiredRollout) -> Iterator[Finding]:
         yield Finding(Code.UNBOUND_END, desired.place_of(), message)
     if not desired.intent.approved:
         missing = ", ".join(each for each in pin.for_images or () if each not in desired.images)
-        start = "preview" if desired.rollout.blue_green else "step 0"
         message = (
             f"{title}: the pin is for {missing}, and the template has "
-            f"{', '.join(desired.images)}. A release of it waits at {start}."
+            f"{', '.join(desired.images)}. A release of it gets no pod and no traffic."
         )
         yield Finding(Code.IMAGES_NOT_MATCHED, desired.place_of(keys.FOR_IMAGES), message)
 

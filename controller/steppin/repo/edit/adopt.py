@@ -165,7 +165,7 @@ def _where_it_stands(desired: DesiredRollout, standing: Pin, live: Observed) -> 
     It is approved even at the standing pin, since that is how Git knows it was in flight.
     """
     rollout, status = live.rollout, live.rollout.status
-    if status.abort or not status.in_flight:
+    if status.abort or status.kept_down or not status.in_flight:
         return None
     if rollout.steps != desired.rollout.steps:
         raise RepoError("the cluster has other steps than these files. Wait for the sync.")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from steppin.core.argo.application import IN_CLUSTER
 from steppin.repo.edit.editor import PinEdit
+from steppin.repo.edit.promote import IN_FORCE
 from steppin.repo.edit.rollback import Rollback
 from steppin.repo.errors import RepoError
 from steppin.repo.git.repository import Repository
@@ -30,7 +31,12 @@ def subject_for(repository: Repository, finder: Finder, edit: PinEdit) -> str:
     except RepoError:
         return fallback
     planner = Planner(repository, head, edited, finder.config, finder.config.strictness)
-    return commit_subject(planner.row(before, after).change) if after else fallback
+    if after is None:
+        return fallback
+    change = planner.row(before, after).change
+    if edit.what == IN_FORCE and change.before and change.before.pin.label != edit.old:
+        return f"Approve {after.name} up to {edit.new}"  # The cluster is not where Git supposes.
+    return commit_subject(change)
 
 
 def rollback_subject(chosen: Sequence[DesiredRollout], rollbacks: Sequence[Rollback]) -> str:

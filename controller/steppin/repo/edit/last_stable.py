@@ -62,6 +62,11 @@ def by_commits(timeline: Iterable[CommittedRollout]) -> WayBack | None:
             "Git cannot tell whether that version finished, since Argo may have waited for a "
             "person. --live asks the cluster."
         )
+    elif passed := [e for e in states[:index] if not e.binds and e.template != now.template]:
+        doubt = (
+            f"{', '.join(passed[0].images)} was passed over, since it lost its pin before a pause. "
+            "Git cannot tell whether someone finished it by hand. --live asks the cluster."
+        )
     return WayBack(commits[index], tuple(commits[:index]), doubt)
 
 

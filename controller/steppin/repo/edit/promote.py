@@ -17,11 +17,15 @@ from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit
 from steppin.repo.edit.pin_field import PinField
 from steppin.repo.edit.revertible import away_from_images
+from steppin.repo.edit.set_pin import goal_of
 from steppin.repo.errors import RepoError
 from steppin.repo.plan.approvals import judged
 from steppin.repo.plan.assumed import AssumedState
 from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.sources.selection import Choice
 from steppin.repo.yaml.documents import Document
+
+IN_FORCE = "pin in force"
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,9 @@ def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: 
     desired = _as_it_stands(subject)
     standing, version = desired.standing_pin, _version(subject, binds_id)
     approval = replace(version, pin=_chosen_pin(desired, request.pin))
+    if standing.for_images is not None:  # Such a pin is for one version, as an approval is.
+        bound = replace(request, pin=approval.pin, bind=True)
+        return goal_of(Choice(desired, subject.file), bound)
     wanted = replace(standing, approved=approval)
     had = (each.standing_pin.approved for each in (*subject.earlier, desired))
     renews = approval.canonical in {each.canonical for each in had if each}
@@ -48,7 +55,7 @@ def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: 
         wanted = replace(wanted, retry=_new_token(subject, now))
 
     def describe(edit: PinEdit) -> None:
-        edit.what, edit.old, edit.new = "pin in force", desired.pin.label, approval.pin
+        edit.what, edit.old, edit.new = IN_FORCE, desired.pin.label, approval.pin
         edit.notes = [
             f"Approved: {approval.text}",
             *edit.notes,
@@ -58,8 +65,15 @@ def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: 
     return Goal(desired, wanted, _writer(desired, wanted), request, subject.file, describe)
 
 
-def has_nothing_next(subject: Subject) -> bool:
-    """Whether its release is over, as far as is known."""
+def why_not(subject: Subject) -> str | None:
+    """What keeps it from being promoted, as far as is known."""
+    live = subject.live
+    if live and (live.intent.aborted_before or live.rollout.status.abort):
+        return "was aborted, and no approval counts until `steppin retry`."
+    return "has no release in flight." if _is_over(subject) else None
+
+
+def _is_over(subject: Subject) -> bool:
     if pin_error(subject.desired) or not subject.desired.standing_pin.is_set:
         return False
     if subject.live:
@@ -90,13 +104,7 @@ def retry(subject: Subject, request: EditRequest, now: datetime) -> Goal:
 
 def _refuse_unless_approvable(desired: DesiredRollout) -> None:
     pin, title = desired.standing_pin, f"Rollout {desired.title}"
-    if pin.for_images is not None:
-        raise RepoError(
-            f"{title} has forImages, which an approval replaces. Remove forImages and set the pin "
-            "at which every version stops, or go on with `steppin set PATH PIN --bind`.",
-            desired.place_of(keys.FOR_IMAGES),
-        )
-    if pin.value is None:
+    if pin.value is None and pin.for_images is None:
         raise RepoError(
             f"{title} has no pin for an approval to stand beside. First say where every version "
             "stops, with `steppin set PATH PIN`.",
@@ -107,7 +115,7 @@ def _refuse_unless_approvable(desired: DesiredRollout) -> None:
 
 
 def _as_it_stands(subject: Subject) -> DesiredRollout:
-    """Git cannot see an undo, or a template that the cluster edits."""
+    """Git cannot see an undo, an abort, or a template that the cluster edits."""
     desired, live = judged([*subject.earlier, subject.desired])[-1], subject.live
     if live is None or live.intent.written.approved != desired.standing_pin.approved:
         return desired
@@ -160,8 +168,8 @@ def _remarks(subject: Subject, approval: Approval, renews: bool) -> list[str]:
             "This approval has been given before, so a new retry token renews it. That also "
             "retries the version if it was aborted."
         )
-    elif live and (live.intent.aborted_before or live.rollout.status.abort):
-        remarks.append("This version was aborted, and stays down until `steppin retry`.")
+    if live and live.intent.skips_unasked and approval.pin.lower() != "now":
+        remarks.append("rollbackWindow keeps this version down: `steppin status` says what to do.")
     if live and approval.template != subject.desired.template_id:
         remarks.append(
             f"The files render {subject.desired.template_id}. Either the cluster edits templates, "

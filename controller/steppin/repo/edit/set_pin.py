@@ -25,9 +25,11 @@ from steppin.repo.sources.manifests import objects_in
 from steppin.repo.sources.selection import Choice, file_named, rollouts_in
 from steppin.repo.yaml.documents import Document, dig, mapping
 
+_UNPINNED = "A release in flight runs on to Argo's next pause, and finishes only if there is none."
+
 
 def edit_pins(finder: Finder, chosen: Sequence[Choice], request: EditRequest) -> list[PinEdit]:
-    return edit_all(finder, [_goal(each, request) for each in chosen])
+    return edit_all(finder, [goal_of(each, request) for each in chosen])
 
 
 def out_of_sight(finder: Finder, request: EditRequest) -> PinField | None:
@@ -41,7 +43,7 @@ def out_of_sight(finder: Finder, request: EditRequest) -> PinField | None:
     return None if in_sight else _lone_field(tree, file, request.name)
 
 
-def _goal(choice: Choice, request: EditRequest) -> Goal:
+def goal_of(choice: Choice, request: EditRequest) -> Goal:
     desired = choice.desired
     wanted, approved = _wanted(desired, request), desired.standing_pin.approved is not None
 
@@ -55,6 +57,8 @@ def _goal(choice: Choice, request: EditRequest) -> Goal:
     def describe(edit: PinEdit) -> None:
         if (approval := desired.standing_pin.approved) and not wanted.is_set:
             edit.notes.append(f"Its approval goes too: {approval.text}")
+        if desired.pin.is_set and not wanted.is_set:
+            edit.notes.append(_UNPINNED)
         if edit.result and edit.result.pin.replaces:
             edit.notes.append(
                 f"This version has an approval up to {edit.result.pin.label}, which replaces the "
@@ -152,6 +156,6 @@ def edit_blind(tree: Tree, pin_field: PinField, request: EditRequest) -> PinEdit
     approval = written(keys.APPROVED)
     approved = "images" in mapping(approval) or not Approval.parse(str(approval)).fault
     edit.record(tree, pin_field.path, _written(pin_field, key, wanted, False, approved))
-    if value is not None:
-        edit.notes.append("No Rollout is in sight, so the pin was not checked against its steps.")
+    unchecked = "No Rollout is in sight, so the pin was not checked against its steps."
+    edit.notes.append(_UNPINNED if value is None else unchecked)
     return edit

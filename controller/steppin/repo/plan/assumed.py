@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 
 from steppin.core.decide.rollback import FastRollback, VersionHistory, fast_rollback
 from steppin.core.pin.approval import Approval
@@ -14,7 +14,7 @@ from steppin.core.pin.positions import (
     stall_on_the_way,
     unpinned_index,
 )
-from steppin.core.pin.reasons import State
+from steppin.core.pin.reasons import Reason, State
 from steppin.repo.plan.live import LiveState
 from steppin.repo.sources.desired import DesiredRollout
 
@@ -31,8 +31,10 @@ class AssumedState:
     versions: list[DesiredRollout] = field(default_factory=list)
     """Each template once, in the order of first use."""
     reverted: list[DesiredRollout] = field(default_factory=list)
+    tried: list[DesiredRollout] = field(default_factory=list)
+    """The versions whose last release steppin saw, and which did not finish."""
     in_flight: bool = False
-    """The latest commit holds a release short of its end."""
+    """The latest release is short of its end: at its pin, or at a pause since that was removed."""
     was_pinned: bool = False
     """The latest release had a pin at some time."""
     releases: int = 0
@@ -51,6 +53,8 @@ class AssumedState:
     """The latest release began with no pin, and may still have waited when one came."""
     in_window: bool = False
     """The latest release is a rollback that `may_stay_at_preview`."""
+    began_down: bool = False
+    """The latest release was `kept_down`. Git cannot see whether that has been mended."""
     approvals: set[Approval] = field(default_factory=set)
     """Every one that a commit has had."""
     is_live: bool = False
@@ -86,6 +90,8 @@ class AssumedState:
             stable=stable,
             versions=versions if actual is after else self.versions,
             recorded=[*self.recorded, *(each for each in stable if seen.releases_of(each))],
+            tried=[each for each in versions if self._only_tried(each, seen)],
+            began_down=seen.reason == Reason.INSIDE_ROLLBACK_WINDOW,
             in_flight=seen.in_flight,
             held_at=held_at if seen.in_flight else None,
             releases=max(self.releases, 1),
@@ -117,6 +123,12 @@ class AssumedState:
     def in_rollback_window(self, desired: DesiredRollout) -> bool:
         return desired.rollout.in_rollback_window(self._history_of(desired).revisions_behind)
 
+    def kept_down(self, desired: DesiredRollout) -> bool:
+        """Argo would skip the steps of this version, which never finished."""
+        history = self._history_of(desired)
+        at_risk = history.never_stable and self.in_rollback_window(desired)
+        return at_risk and not (self.fast_rollback(desired) or desired.intent.limit.hotfix)
+
     def may_stay_at_preview(self, desired: DesiredRollout) -> bool:
         """Argo 1.10 switches traffic by itself. An earlier one may wait for leave to."""
         strategy = desired.rollout.blue_green
@@ -132,9 +144,13 @@ class AssumedState:
             return False
         return self.may_wait or (desired.pin.expedites and not desired.rollout.suspended)
 
-    def ends_under(self, desired: DesiredRollout) -> bool:
-        """Whether this pin finishes the latest release. A rollback does not hold at promote."""
-        return takes_over(desired) if self.in_window else _ends(desired)
+    def stop_under(self, desired: DesiredRollout, start: int) -> int:
+        """Where this pin takes the latest release from `start`. A rollback passes promote."""
+        rollout = desired.rollout
+        if not desired.binds:
+            return unpinned_index(rollout, start)
+        passes = self.in_window and takes_over(desired)
+        return end_index(rollout) if passes else held_index(rollout, desired.intent.limit)
 
     def _history_of(self, desired: DesiredRollout) -> VersionHistory:
         templates, behind = [each.template for each in self.versions], 0
@@ -147,7 +163,14 @@ class AssumedState:
             is_previous_stable=self.is_previous(desired) and known,
             follows_a_pin=self.was_pinned,
             revisions_behind=max(behind, 0),
+            never_stable=desired.binds and _among(desired, self.tried),
         )
+
+    def _only_tried(self, desired: DesiredRollout, seen: LiveState) -> bool:
+        # The cluster's record tells versions apart by their images alone.
+        by_git = _among(desired, self.tried)
+        shared = sum(each.images == desired.images for each in self.versions) > 1
+        return seen.only_tried(desired) or (by_git and (shared or not seen.releases_of(desired)))
 
     def _follow(self, last: DesiredRollout | None, desired: DesiredRollout) -> None:
         if last is None:
@@ -162,43 +185,42 @@ class AssumedState:
             self._change_template(last, desired)
         if not self.was_seen(desired):
             self.versions.append(desired)
-        if last is not None:
-            self._note_waiting(last, desired)
-        if self.in_flight:
-            self.was_pinned = self.was_pinned or desired.pin.is_set
-            if takes_over(desired) and not self.is_stable(desired):
-                self._make_stable(desired)
-            self.in_flight = not _ends(desired)
+        self._move(last, desired)
         if self.is_stable(desired):
             self.stable[-1] = desired
-        self._move(last, desired)
-
-    def _note_waiting(self, last: DesiredRollout, desired: DesiredRollout) -> None:
-        rollout = desired.rollout
-        if desired.template != last.template:
-            pauses = unpinned_index(rollout) < end_index(rollout)
-            self.may_wait = self.in_window or (self.in_flight and pauses and not desired.binds)
-            self.may_have_waited = self.may_wait and bool(self.replaced)
-        elif (last.binds or desired.binds) and self.ends_under(desired):
-            self.may_wait = self.in_window = False
 
     def _move(self, last: DesiredRollout | None, desired: DesiredRollout) -> None:
-        rollout, was = desired.rollout, self.held_at
-        self.held_at = None if _ends(desired) else held_index(rollout, desired.intent.limit)
-        if self.may_wait and not desired.binds:
-            self.held_at = unpinned_index(rollout)
-        if last is None or was is None or self.held_at is None:
-            return
-        same_release = (last.template, last.rollout.steps) == (desired.template, rollout.steps)
-        if same_release and (self.in_flight or self.may_wait):
-            self.held_at, _ = stall_on_the_way(rollout, was, self.held_at)
+        rollout, begins = desired.rollout, last is None or last.template != desired.template
+        goes_on = last and last.rollout.steps == rollout.steps and (self.in_flight or self.may_wait)
+        was = self.held_at if goes_on and not begins else None
+        start = NOT_STARTED if was is None else was
+        stop, _ = stall_on_the_way(rollout, start, self.stop_under(desired, start))
+        ends, unpinned = stop == end_index(rollout), begins and not desired.binds
+        if begins:
+            self.may_wait = self.in_window or (self.in_flight and unpinned and not ends)
+            self.may_have_waited = self.may_wait and bool(self.replaced)
+        elif ends:
+            self.may_wait = self.in_window = False
+        if self.in_flight:
+            self.was_pinned = self.was_pinned or desired.pin.is_set
+            self.in_flight = not (ends or unpinned)
+            if (not self.in_flight or _switches(desired)) and not self.is_stable(desired):
+                self._make_stable(desired)
+        self.held_at = (
+            stop if not ends and (desired.binds or self.in_flight or self.may_wait) else None
+        )
 
     def _change_template(self, last: DesiredRollout, desired: DesiredRollout) -> None:
         self.releases += 1
         fast, self.in_window = self.fast_rollback(desired), self.may_stay_at_preview(desired)
+        self.began_down = self.kept_down(desired)
+        if self.began_down:  # It runs only once its ReplicaSet is the newest.
+            self.versions = _without(desired, self.versions)
+        if self.recorded and not self.is_stable(last):
+            self.tried.append(last)
         if self.is_stable(desired) or self.is_previous(desired):
             self.reverted.append(last)
-        self.reverted = [each for each in self.reverted if each.template != desired.template]
+        self.reverted = _without(desired, self.reverted)
         self.in_flight = not fast
         self.replaced = [] if fast or desired.pin.is_set else [*self.stable]
         if fast and not self.is_stable(desired):
@@ -207,6 +229,7 @@ class AssumedState:
             self.was_pinned = False
 
     def _make_stable(self, desired: DesiredRollout) -> None:
+        self.tried = _without(desired, self.tried)
         if self.is_previous(desired):
             self.stable.pop()
         else:
@@ -214,9 +237,10 @@ class AssumedState:
 
 
 def takes_over(desired: DesiredRollout) -> bool:
-    """Whether a release under this pin becomes Argo's stable version."""
-    switched = desired.rollout.blue_green is not None and desired.intent.limit == PROMOTE
-    return switched or _ends(desired)
+    """Whether a release under this pin becomes Argo's stable version, with nobody's help."""
+    if not desired.binds:
+        return unpinned_index(desired.rollout) == end_index(desired.rollout)
+    return desired.intent.limit.finishes or _switches(desired)
 
 
 def says_enough(
@@ -224,8 +248,9 @@ def says_enough(
 ) -> bool:
     """Whether still older commits could no longer change what the newest ones mean."""
     stable: list[DesiredRollout] = []
-    for each in newest_first:
-        if takes_over(each) and not _among(each, stable):
+    for each, older in zip_longest(newest_first, newest_first[1:]):
+        began_unpinned = older and older.template != each.template and not each.binds
+        if (takes_over(each) or began_unpinned) and not _among(each, stable):
             stable.append(each)
     return len(stable) >= versions
 
@@ -245,8 +270,12 @@ def _stable_among(versions: Sequence[DesiredRollout], seen: LiveState) -> Desire
     return by_images[0] if len(by_images) == 1 else None
 
 
-def _ends(desired: DesiredRollout) -> bool:
-    return not desired.binds or desired.intent.limit.finishes
+def _switches(desired: DesiredRollout) -> bool:
+    return bool(desired.binds and desired.rollout.blue_green and desired.intent.limit == PROMOTE)
+
+
+def _without(desired: DesiredRollout, others: Iterable[DesiredRollout]) -> list[DesiredRollout]:
+    return [each for each in others if each.template != desired.template]
 
 
 def _among(desired: DesiredRollout, others: Iterable[DesiredRollout]) -> bool:

@@ -53,6 +53,8 @@ class Change:
     """A fast rollback that some versions of Argo leave at preview."""
     may_skip_steps: bool = False
     """A rollback that is fast if the release that it undoes did not finish with no pin."""
+    kept_down: bool = False
+    """Inside `rollbackWindow`. It goes to `stop` only once its ReplicaSet has been deleted."""
 
     @property
     def desired(self) -> DesiredRollout:
@@ -167,7 +169,8 @@ def _for_template(before: DesiredRollout, after: DesiredRollout, assumed: Assume
             skips_steps=True,
             may_stay_at_preview=may_stay,
         )
-    returns = assumed.was_seen(after) and not assumed.was_reverted(after)
+    kept_down = assumed.kept_down(after)
+    returns = assumed.was_seen(after) and not (assumed.was_reverted(after) or kept_down)
     hotfix = after.binds and after.intent.limit.hotfix
     return Change(
         ChangeKind.ROLL_BACK if returns else ChangeKind.NEW_RELEASE,
@@ -177,22 +180,18 @@ def _for_template(before: DesiredRollout, after: DesiredRollout, assumed: Assume
         _destination(after),
         skips_steps=hotfix,
         may_skip_steps=returns and not hotfix and assumed.may_return_at_once(after),
+        kept_down=kept_down,
     )
 
 
 def _for_pin(before: DesiredRollout, after: DesiredRollout, assumed: AssumedState) -> Change:
     rollout, start = after.rollout, _resting_position(before, assumed)
-    # Removing the pin finishes the release in flight, through its own pauses too.
-    stop = (
-        _position(after, end_index(rollout)) if assumed.ends_under(after) else _destination(after)
-    )
-    if rollout.suspended:
-        stop = _position(after, unpinned_index(rollout, start.index))
+    restarts = dig(before.manifest.data, *STEPS) != dig(after.manifest.data, *STEPS)
+    stop = _position(after, assumed.stop_under(after, NOT_STARTED if restarts else start.index))
     aborted = assumed.seen is not None and assumed.seen.is_aborted
     renews_approval = after.pin.replaces is not None and stop.index > start.index and not aborted
     if _retries(before, after) and not renews_approval:
         return Change(ChangeKind.RETRY, before, after, _position(after, NOT_STARTED), stop)
-    restarts = dig(before.manifest.data, *STEPS) != dig(after.manifest.data, *STEPS)
     change = Change(ChangeKind.NO_MOVE, before, after, start, stop, restarts=restarts)
     if stop.index == end_index(rollout):
         hotfix = after.binds and after.intent.limit.hotfix

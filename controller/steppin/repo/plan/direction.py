@@ -56,7 +56,7 @@ def is_hotfix(change: Change) -> bool:
 
 
 def mends_stall(change: Change, live: LiveState) -> bool:
-    """It asks for no more than Git had asked for, or than the release already has."""
+    """It starts the release, or asks for no more than Git had asked for or the release has."""
     before, after = change.before, change.after
     if live.state is not State.STALLED or not (before and after and change.stop):
         return False
@@ -72,7 +72,7 @@ def mends_stall(change: Change, live: LiveState) -> bool:
     if live.is_aborted:
         return now == replace(was, retry=now.retry)
     if live.reason == Reason.IMAGES_NOT_APPROVED:
-        return now == replace(was, for_images=now.for_images)
+        return True  # Its release only now begins, and `firstWeight` judges that.
     if live.reason == Reason.TEMPLATE_NOT_APPROVED and was.approved and now.approved:
         return now.value == was.value and now.approved.pin == was.approved.pin
     return live.current_step is not None and change.stop.index <= live.current_step

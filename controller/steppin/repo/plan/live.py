@@ -22,6 +22,7 @@ _BY_STATE = {State.STALLED: "is stalled", State.RECONCILING: "is not at its pin 
 _BY_REASON: dict[str, str] = {
     Reason.ABORTED: "was aborted",
     Reason.ABORTED_BEFORE: "is of a version that was aborted before",
+    Reason.INSIDE_ROLLBACK_WINDOW: "is kept down",
     Reason.SUSPENDED: "is suspended",
 }
 
@@ -61,6 +62,8 @@ class LiveState(Model):
 
     @property
     def is_aborted(self) -> bool:
+        if self.reason == Reason.INSIDE_ROLLBACK_WINDOW:  # That reason hides the other.
+            return any(each.aborted_before for each in self.releases[-1:])
         return self.reason in (Reason.ABORTED, Reason.ABORTED_BEFORE)
 
     @property
@@ -152,13 +155,17 @@ def drift_of(state: LiveState, desired: DesiredRollout, *, binds_id: bool) -> st
 def as_the_cluster_judges(
     desired: DesiredRollout, before: DesiredRollout, state: LiveState
 ) -> DesiredRollout:
-    """Git cannot see an autoscaler, that an undo has used an approval up, or the cluster's id."""
+    """Git cannot see an autoscaler, an undo or an abort that ends an approval, or a live id."""
     desired = replace(desired, live_replicas=state.replicas)
     pin, approval = desired.standing_pin, desired.standing_pin.approved
     if approval is None or desired.template != before.template:
         return desired
     if approval.template:
         desired = replace(desired, trusts_template_id=approval.template == state.template_id)
-    if approval.text == state.approved and pin.retry == state.retry:
+    # From Git, only a new token ends an abort, and that renews the approval.
+    if pin.retry != state.retry or state.reason == Reason.ABORTED:
+        return desired
+    if approval.text == state.approved:
         return replace(desired, approval_used=state.approval is ApprovalState.USED)
-    return desired
+    ended = any(approval.digest in (each.ended_approvals or ()) for each in state.releases[-1:])
+    return replace(desired, approval_used=desired.approval_used or ended)

@@ -3,11 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from decimal import Decimal
 from math import ceil
 
-from steppin.core.argo.traffic import spell_duration, spell_percent
+from steppin.core.argo.traffic import NO_TRAFFIC, spell_duration, spell_percent
 from steppin.core.model import timestamp
-from steppin.core.pin.positions import end_index, unpinned_index
+from steppin.core.pin.positions import end_index, held_index, position_at, unpinned_index
+from steppin.core.pin.resolve import resolve
 from steppin.core.pin.rolloutpin import Outcome
 from steppin.repo.check.findings import Code
 from steppin.repo.plan.change import Change
@@ -47,6 +49,29 @@ def first_weight(rule: Rule, change: Change) -> Ruling | None:
         return Ruling(rule, Code.FIRST_WEIGHT, True, f"firstWeight {limit} is kept.")
     text = f"firstWeight is {limit}, and the new version goes to {spell_percent(share)}."
     return Ruling(rule, Code.FIRST_WEIGHT, False, text)
+
+
+def standing_pin(rule: Rule, before: DesiredRollout, after: DesiredRollout) -> Ruling | None:
+    """A bot's next commit may never be planned, so this is the moment to refuse."""
+    share = _next_version_gets(after)
+    if rule.first_weight is None or share <= max(rule.first_weight, _next_version_gets(before)):
+        return None
+    pin = after.standing_pin
+    under = f"under the standing pin {pin.label}" if pin.is_set else "with no pin"
+    text = (
+        f"firstWeight is {spell_percent(rule.first_weight)}, and {under} the next version would "
+        f"go to {spell_percent(share)}."
+    )
+    return Ruling(rule, Code.FIRST_WEIGHT, False, text)
+
+
+def _next_version_gets(desired: DesiredRollout) -> Decimal:
+    """The most traffic that it has on the way, with no approval."""
+    rollout, pin = desired.rollout, desired.standing_pin
+    if pin.for_images is not None:
+        return NO_TRAFFIC
+    stop = held_index(rollout, resolve(rollout, pin)) if pin.is_set else unpinned_index(rollout)
+    return max(position_at(rollout, index, None).share for index in range(stop + 1))
 
 
 def soak(rule: Rule, clock: Clock) -> Ruling:

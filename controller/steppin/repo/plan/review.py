@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from steppin.core.pin.limit import DOWN
 from steppin.repo.check.findings import Code, Finding, Severity
 from steppin.repo.errors import Place
 from steppin.repo.plan import policy
@@ -92,16 +93,20 @@ def _by_the_rules(
 ) -> Iterator[Ruling]:
     before, after, raises = change.before, change.desired, is_raise(change)
     starts_afresh = change.kind is ChangeKind.NO_MOVE or change.new_template
-    moves_on = change.in_flight or not starts_afresh
     is_same_image = before is not None and before.images == after.images
-    release = change if change.new_template else None
+    was_down = before is not None and change.in_flight and before.intent.limit == DOWN
+    release = change if change.new_template or was_down else None
+    moves_on = (change.in_flight or not starts_afresh) and not was_down
     if before is None and reading and reading.state and other_version(reading.state, after):
         release = as_a_release(after)
     applied: set[Rule] = set()
     for book, desired in zip(books, (before or after, after), strict=False):
         for rule in (each for each in book.waves.rules_for(desired) if each not in applied):
             applied.add(rule)
-            yield from filter(None, [policy.first_weight(rule, release) if release else None])
+            first = policy.first_weight(rule, release) if release else None
+            if before and (first is None or first.met):
+                first = policy.standing_pin(rule, before, after) or first
+            yield from filter(None, [first])
             if rule.soak and before and is_same_image and raises and moves_on and soaks:
                 yield book.soak(rule, before, reading)
             if rule.after and (raises or change.new_template or before is None):

@@ -7,7 +7,7 @@ from steppin.core import keys
 from steppin.core.argo.steps import parks_after
 from steppin.core.argo.traffic import spell_percent
 from steppin.core.pin.approval import ApprovalState
-from steppin.core.pin.positions import Position, end_index, pod_share, unpinned_index
+from steppin.core.pin.positions import NOT_STARTED, Position, end_index, pod_share, unpinned_index
 from steppin.repo.check.findings import Code, Finding
 from steppin.repo.check.rollout_rules import STEPS
 from steppin.repo.errors import Place
@@ -29,6 +29,13 @@ def check_change(change: Change, assumed: AssumedState) -> Iterator[Finding]:
         yield Finding(code, place, f"Rollout {after.title}: {problem}")
     if change.kind is ChangeKind.ROLL_BACK and not change.skips_steps:
         yield _slow_rollback(change, after, assumed)
+    if change.kept_down:
+        holder, path = after.template_at
+        message = (
+            f"Rollout {after.title}: this version never finished, and inside rollbackWindow Argo "
+            "would skip its steps. steppin keeps it down, so the stable version goes on serving."
+        )
+        yield Finding(Code.INSIDE_ROLLBACK_WINDOW, holder.place(*path), message)
     share = pod_share(after.rollout, stop)
     if after.binds and change.start != stop and share is not None and _far_above(share, stop.share):
         message = (
@@ -49,7 +56,7 @@ def _idle_approval(
     if approval is None or approval == before.standing_pin.approved:
         return
     if state is ApprovalState.USED and before.template == after.template:
-        why = "an earlier release has used it"
+        why = "an earlier release has used it, or an abort has ended it"
     elif state is not ApprovalState.UNMATCHED or approval in assumed.approvals:
         return
     elif approval.names(after.images):
@@ -89,7 +96,7 @@ def _template_risks(
         yield Code.PIN_REMOVED, after.place_of(), "the pin goes as a new template arrives."
 
     earlier = [each.images for each in assumed.versions if not assumed.was_reverted(each)]
-    returns = change.kind is ChangeKind.ROLL_BACK
+    returns = change.kind is ChangeKind.ROLL_BACK or change.kept_down
     if not returns and after.images != before.images and after.images in earlier:
         problem = (
             f"{images} is an earlier image, but the rest of the template has changed. Argo takes "
@@ -153,11 +160,17 @@ def _pin_risks(
         )
         yield Code.STEPS_EDITED, after.manifest.place(*STEPS), problem
     if before.pin.is_set and not after.pin.is_set:
-        yield Code.PIN_REMOVED, place, "removing the pin finishes the release in flight."
+        problem = (
+            "with no pause ahead, removing the pin finishes the release in flight."
+            if change.kind is ChangeKind.FINISH
+            else f"with no pin, the release waits at {stop.traffic}, where anyone may promote it."
+        )
+        yield Code.PIN_REMOVED, place, problem
     if change.obstacle:
         yield Code.CANNOT_STEP_BACK, place, f"it stalls at {stop.traffic}: {change.obstacle}."
     elif (
         change.kind is ChangeKind.STEP_BACK
+        and stop.index != NOT_STARTED
         and rollout.steps[stop.index].kind == "experiment"
         and not parks_after(rollout.steps, stop.index)
     ):

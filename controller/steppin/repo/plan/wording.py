@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from steppin.core.argo.traffic import describe_step
 from steppin.core.pin.limit import PREVIEW, PROMOTE
-from steppin.core.pin.positions import Position, end_index
+from steppin.core.pin.positions import NOT_STARTED, Position, end_index
 from steppin.core.pin.rolloutpin import Outcome
 from steppin.repo.plan.assumed import AssumedState
 from steppin.repo.plan.change import Change, ChangeKind
@@ -50,12 +50,14 @@ def summary(change: Change) -> str:
         ChangeKind.RETRY: f"Retry the release of {name} if it was aborted, up to {there}.",
         ChangeKind.NO_MOVE: f"No traffic of {name} moves. The pin applies to its next release.",
     }
+    if reason := _why_down(change, stop):
+        return f"{images} gets no pod and no traffic on {name}, since {reason}."
     if change.kind is ChangeKind.ROLL_BACK:
         return f"Roll back {name} to {images}{_pace(change, stop)}."
     if change.obstacle:
         return f"Step back {name}: this stalls, and the release stays at {there}."
     if change.kind is ChangeKind.NO_MOVE and change.in_flight:
-        return f"The release of {name} stays at {there}."
+        return f"The release of {name} stays at {there}{'' if change.desired.binds else hold}."
     if change.kind is ChangeKind.NO_MOVE and not change.desired.pin.is_set:
         return f"No traffic of {name} moves."
     if change.kind is ChangeKind.NO_MOVE and change.desired.pin.replaces:
@@ -63,6 +65,16 @@ def summary(change: Change) -> str:
     if change.kind is ChangeKind.NEW_RELEASE and change.desired.rollout.blue_green:
         return f"Release {images} on {name}, up to {there}{hold}."
     return sentences[change.kind]
+
+
+def _why_down(change: Change, stop: Position) -> str | None:
+    if change.kept_down:
+        return (
+            "it never finished and is inside rollbackWindow. Once its ReplicaSet is deleted, it "
+            f"goes to {_where(change, stop)}{_hold(change, stop)}"
+        )
+    unnamed = not change.desired.intent.approved and stop.index == NOT_STARTED
+    return "forImages does not name it" if unnamed else None
 
 
 def _pace(change: Change, stop: Position) -> str:
@@ -85,7 +97,7 @@ def commit_subject(change: Change) -> str:
     subjects = {
         ChangeKind.NEW_RELEASE: f"Release {images} on {name} to {to}",
         ChangeKind.PROMOTION: f"Switch {name} to {images}"
-        if after.rollout.blue_green
+        if after.rollout.blue_green and stop and stop.share
         else f"Promote {name} to {to}",
         ChangeKind.STEP_BACK: f"Step {name} back to {after.pin.label if change.obstacle else to}",
         ChangeKind.FINISH: f"Finish the release of {name}",
@@ -150,7 +162,7 @@ def unknowns(change: Change, assumed: AssumedState) -> Iterator[str]:
         )
     runs_again = after.binds and change.new_template and change.passes and assumed.was_seen(after)
     if runs_again and not (seen and _never_aborted(after, seen)):
-        yield "whether this version was aborted before; if so, it waits for `steppin retry`"
+        yield "whether this version was aborted before; if so, it has no pod until `steppin retry`"
     if any(each.has_verdict for each in delays(change)) or (
         change.passes and dig(after.manifest.data, "spec", "strategy", "canary", "analysis")
     ):
@@ -170,6 +182,8 @@ def _unknown_state(change: Change, assumed: AssumedState) -> Iterator[str]:
         yield "whether this Argo switches by itself; the pin promote makes any version switch"
     if change.may_skip_steps:
         yield "whether the last release finished with no pin; if not, the rollback is at once"
+    if assumed.began_down and change.in_flight and not (change.new_template or change.skips_steps):
+        yield "whether its ReplicaSet has been deleted; until then, rollbackWindow keeps it down"
     if assumed.in_window:
         yield "whether the last rollback, inside rollbackWindow, has already switched traffic"
     if change.kind is ChangeKind.ROLL_BACK and change.skips_steps:
@@ -181,6 +195,8 @@ def _unknown_state(change: Change, assumed: AssumedState) -> Iterator[str]:
         yield "whether the release has reached its last pin, or was aborted"
         if assumed.may_wait and not assumed.in_window:
             yield "whether this release, begun with no pin, was already promoted to its end by hand"
+        if assumed.in_flight and change.before and not change.before.binds:
+            yield "whether someone has promoted this release by hand, since no pin held it"
         if not assumed.releases:
             yield "whether a release is in flight: there is none in the history"
     elif change.kind in (ChangeKind.NO_MOVE, ChangeKind.FIRST_PIN):

@@ -88,9 +88,7 @@ def by_the_cluster(
     if state.reason != Reason.HELD or not state.in_flight:
         return TargetVerdict(Due.NOTHING, "no release is in flight.")
     if desired.standing_pin.for_images is not None:
-        return TargetVerdict(
-            Due.WAIT, "its pin has forImages, so it moves by `steppin set --bind`."
-        )
+        return TargetVerdict(Due.WAIT, "its pin has forImages, so it waits for `steppin promote`.")
     if state.analyses is None:
         return failed(NO_ANALYSES)
     for each in state.analyses:

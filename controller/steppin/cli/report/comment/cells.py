@@ -53,6 +53,8 @@ def traffic(row: Row) -> str:
     if stop and row.is_way_out and row.change.new_template:
         # An arrow would be read as the traffic of the version that goes.
         return f"{'at once' if row.change.skips_steps else 'step by step'} to {stop.traffic}"
+    if stop and row.change.kept_down:
+        return f"kept down, then {stop.traffic}"
     return arrow(start.traffic, stop.traffic) if start and stop else ""
 
 
