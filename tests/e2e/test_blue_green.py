@@ -27,7 +27,7 @@ async def test_the_three_points(deployed):
         await app.commit("green", "preview")
         await app.holds(active="blue", pods={"blue": 5, "green": previewed})
         for attempt in ({"pauseConditions": None}, {"promoteFull": True}):
-            with pytest.raises(ApiError, match=r'pinned at "preview".*steppin.dev/pauseAt in Git'):
+            with pytest.raises(ApiError, match=r'pinned at "preview".*steppin promote'):
                 await app.set_status(**attempt)
 
         await app.commit("green", "promote")

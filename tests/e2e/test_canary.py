@@ -137,7 +137,7 @@ async def test_a_person_may_abort_but_not_pass_the_pin(deployed, strategy):
         {"currentStepIndex": index + 1},
         {"currentStepIndex": 4, "pauseConditions": None},
     ):
-        with pytest.raises(ApiError, match=r'web is pinned at "40%".*steppin.dev/pauseAtStep'):
+        with pytest.raises(ApiError, match=r'web is pinned at "40%".*steppin promote'):
             await app.set_status(**attempt)
 
     await app.set_status(abort=True)

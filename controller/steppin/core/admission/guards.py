@@ -25,28 +25,20 @@ def refuse_person(rollout: Rollout, before: Status) -> str | None:
     if limit.finishes or not _passes_pin(rollout, before, limit):
         return None
     pin, marker = Pin.from_annotations(rollout.metadata.annotations), Marker.of(rollout)
-    field = "pauseAt" if rollout.blue_green else "pauseAtStep"
-    if pin.is_set:
-        value, place = pin.label, f"the annotation {keys.PREFIX}{field}"
-    else:
-        value = (marker and marker.pin) or "an invalid pin"
-        place = f"spec.{field} of the RolloutPin {rollout.metadata.name}"
-    if pin.for_images is not None:
-        place += f" (and {keys.FOR_IMAGES})"
-    clearance, advice = Clearance.of(rollout) or Clearance(), f"change {place}"
+    clearance = Clearance.of(rollout) or Clearance()
     if clearance.bars(rollout.status.current_pod_hash, rollout.revision):
         return (
             f"{rollout.title} is kept down by steppin, because this version was aborted before or "
             "Argo would skip its steps. `steppin status` says how to release it. A revert still "
             f"works; {_IN_AN_EMERGENCY}"
         )
-    if pin.approved or clearance.state:
-        in_force = pin.approved and clearance.state_of(pin.approved) is ApprovalState.IN_FORCE
-        value = pin.approved.pin if pin.approved and in_force else value
-        advice = "change its approval (steppin promote)"
+    value = pin.label if pin.is_set else (marker and marker.pin) or "an invalid pin"
+    if pin.approved and clearance.state_of(pin.approved) is ApprovalState.IN_FORCE:
+        value = pin.approved.pin
     return (
         f"{rollout.title} is pinned at {quoted(value)} by steppin, and this would pass the pin. "
-        f"To promote it, {advice} in Git. Abort and revert still work; {_IN_AN_EMERGENCY}"
+        "To promote it, run `steppin promote` in its Git repository. Abort and revert still work; "
+        f"{_IN_AN_EMERGENCY}"
     )
 
 

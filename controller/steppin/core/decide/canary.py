@@ -96,7 +96,7 @@ def _step_back(at: Situation, canary: Canary, rest: int) -> Verdict:
         return Verdict(
             Reason.CANNOT_STEP_BACK,
             f"The release stays at {percent(canary, weight_at(canary, index))}, and cannot go back "
-            f"to {goal}: {obstacle}. Raise the pin again, or revert the release.",
+            f"to {goal}: {obstacle}. Undo the step back in Git, or revert the release.",
         )
     # Argo would shrink the canary whether or not it can take the canary's traffic away.
     weight = weight_at(canary, rest)

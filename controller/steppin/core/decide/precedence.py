@@ -39,7 +39,7 @@ def as_reported(verdict: Verdict, at: Situation, plan: MarkerPlan) -> Verdict:
         ]
         message = (
             f"{verdict.message} The pin is for {', '.join(missing)}, and the template has "
-            f"{', '.join(observed.template.images)}. Change forImages to approve this release."
+            f"{', '.join(observed.template.images)}. To approve this release, run steppin promote."
         )
         verdict = replace(verdict, reason=Reason.IMAGES_NOT_APPROVED, message=message)
     return _settling(_held_back(verdict, at), at, plan)
