@@ -5,12 +5,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from steppin.kube.resources import INGRESSES
+from steppin.kube.resources import INGRESSES, NAMESPACES, REPLICA_SETS
 from steppin.sandbox.kinds import ANALYSIS_RUNS, EXPERIMENTS, ROLLOUTS, VIRTUAL_SERVICES
 from steppin.sandbox.waiting import eventually
+from tests.support.app import App
 from tests.support.manifests import (
     ISTIO,
     PAUSE,
+    POD_HASH,
     WORKLOAD,
     analysis,
     blue_green,
@@ -19,6 +21,7 @@ from tests.support.manifests import (
     runs,
     template,
 )
+from tests.support.pace import killed, together
 
 STEP_PAUSE = ["CanaryPauseStep"]
 BLUE_GREEN_PAUSE = ["BlueGreenPause"]
@@ -214,3 +217,82 @@ async def test_a_workload_ref_takes_its_template_from_a_deployment(deployed):
     rollout = await app.rollout()
     assert rollout["metadata"]["annotations"]["rollout.argoproj.io/workload-generation"] == "2"
     assert rollout["status"]["workloadObservedGeneration"] == "2"
+
+
+# Not 2999, which a steppin left running by other tests would take for its own.
+LONG_AFTER = "2998-01-01T00:00:00Z"
+
+
+async def test_a_version_that_is_aborted_as_it_starts_gets_no_pod(sandbox):
+    async def tried(strategy):
+        made = await sandbox.client.create(NAMESPACES, None, {"metadata": {"generateName": "app-"}})
+        app = App(sandbox, made["metadata"]["name"], strategy, argo_alone=True)
+        await app.deploy()
+        await app.commit("green")
+        await app.reaches(current="green", phase="Paused")
+        await app.commit("blue")
+        await app.serves_only("blue")
+        return app
+
+    async def stays_down(app):
+        empty = (await app.replica_sets())["green"]
+        await app.reaches(phase="Degraded")
+        await app.scale(7)
+        await app.reaches(pods={"blue": 7})
+        assert (await app.rollout())["status"]["abortedAt"] == LONG_AFTER
+        assert {each["spec"]["replicas"] for each in await app.versions(REPLICA_SETS, empty)} == {0}
+        await app.set_status(abort=None, abortedAt=None)
+        assert (await app.reaches(phase="Paused"))["pods"]["green"]
+
+    delay = {"scaleDownDelaySeconds": 1}
+    routed = canary(40, PAUSE, trafficRouting=ISTIO, **delay)
+    apps = await together(*map(tried, (canary(40, PAUSE), routed, blue_green(**delay))))
+    async with killed(sandbox.argo):
+        for app in apps:
+            green = (await app.replica_sets())["green"]["metadata"]["labels"][POD_HASH]
+            start = {"currentStepIndex": 0} if "canary" in app.strategy else {}
+            await app.commit("green")
+            await app.set_status(currentPodHash=green, abort=True, abortedAt=LONG_AFTER, **start)
+    await together(*map(stays_down, apps))
+
+
+@pytest.mark.parametrize(("delay", "pods"), [(0, 7), (600, 5), (3600, 7)])
+async def test_an_aborted_preview_is_scaled_unless_argo_waits_for_its_deadline(
+    deployed, delay, pods
+):
+    app = await deployed(blue_green(abortScaleDownDelaySeconds=delay))
+    await app.commit("green")
+    await app.reaches(pauses=BLUE_GREEN_PAUSE)
+    await app.set_status(abort=True)
+    await app.reaches(phase="Degraded", deadlines=["green"] if delay else [])
+    await app.scale(7)
+    await app.reaches(pods={"blue": 7, "green": pods})
+
+
+async def test_the_window_drops_an_abort_but_not_for_a_replica_set_that_is_made_again(deployed):
+    app = await deployed(canary(40, PAUSE))
+    await app.commit("green")
+    await app.reaches(pauses=STEP_PAUSE)
+    await app.next_second()
+    await app.commit("red")
+    await app.reaches(current="red", pauses=STEP_PAUSE)
+    await app.promote()
+    await app.serves_only("red")
+
+    for colour, made_again in (("green", True), ("blue", False)):
+        app.spec = {}
+        await app.commit(colour)
+        await app.reaches(current=colour, pauses=STEP_PAUSE)
+        await app.set_status(abort=True)
+        before = await app.reaches(phase="Degraded", pods={"red": 5})
+        if made_again:
+            old = (await app.replica_sets())[colour]["metadata"]
+            await app.client.delete(REPLICA_SETS, app.namespace, old["name"])
+            await eventually(app.replica_sets, lambda found, colour=colour: colour in found)
+        app.spec = {"rollbackWindow": {"revisions": 3}}
+        await app.commit(colour)
+        if made_again:
+            await app.reaches(aborted=True, revision=before["revision"], pods={"red": 5})
+            await app.set_status(abort=False)
+            await app.reaches(pauses=STEP_PAUSE, pods={"red": 3, "green": 2})
+    await app.serves_only("blue")

@@ -9,6 +9,7 @@ from steppin.sandbox.standin.rollout import DESIRED_REPLICAS, SCALE_DOWN_DEADLIN
 from steppin.sandbox.standin.writes import Patch
 
 _DEFAULT_DELAY_SECONDS = 30
+_RESYNC = timedelta(minutes=15)
 
 
 def resize(draft: Draft, replica_set: ReplicaSet, size: int) -> bool:
@@ -28,8 +29,11 @@ def resize_new(draft: Draft, size: int) -> bool:
     delay, new = _abort_delay(draft), draft.new
     if not delay:
         return resize(draft, new, size)
+    if new.deadline and draft.reached(after(new.deadline)):
+        return resize(draft, new, 0)
     if new.deadline:
-        return draft.reached(after(new.deadline)) and resize(draft, new, 0)
+        # Argo waits only for a deadline that comes before its next resync.
+        return after(new.deadline) - draft.now >= _RESYNC and resize(draft, new, size)
     if draft.stable and draft.stable.available == draft.rollout.replicas:
         _set_deadline(draft, new, delay)
     return False

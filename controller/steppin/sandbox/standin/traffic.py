@@ -12,8 +12,11 @@ def steer(draft: Draft) -> bool:
     canary_service, stable_service = map(rollout.strategy.get, ("canaryService", "stableService"))
     draining = _draining_hash(draft)
     _select_when_available(draft, stable_service, stable)
-    if not draining and not (draft.aborted and rollout.routing):
-        _select_when_available(draft, canary_service, stable if draft.aborted else draft.new)
+    if draft.aborted and not rollout.routing:
+        _select_when_available(draft, canary_service, stable)
+    elif not draining and (not draft.aborted or _recorded_weight(draft)):
+        # Under an abort Argo makes this detour on every pass. With no weight it moves no traffic.
+        _select_when_available(draft, canary_service, draft.new)
     if not set(rollout.routing or ()) - {"maxTrafficWeight", "managedRoutes"}:
         draft.status["canary"]["weights"] = None
         return True
