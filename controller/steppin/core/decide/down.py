@@ -9,6 +9,8 @@ def judge_down(at: Situation) -> Verdict | None:
     """For a release in flight. None if it is up, and may be."""
     status, new = at.status, at.observed.new
     if status.kept_down and at.limit >= START:
+        if _would_skip_the_pause(at):
+            return Verdict(Reason.TRAVELLING, "It will start again once its pods have gone.")
         return Verdict(Reason.TRAVELLING, "Starting the release.", lift_our_hold(at.observed))
     if status.kept_down:
         message = "It has no pods and no traffic."
@@ -23,3 +25,10 @@ def judge_down(at: Situation) -> Verdict | None:
     message = "Taking the version's pods and traffic away"
     action = PatchStatus(TAKE_DOWN, "SteppingBack", message, loosens=False)
     return Verdict(Reason.TRAVELLING, f"{message}.", action)
+
+
+def _would_skip_the_pause(at: Situation) -> bool:
+    """Argo switches at once to pods that have a deadline, and only a pin would refuse it that."""
+    observed, new = at.observed, at.observed.new
+    unguarded = observed.rollout.blue_green is not None and not observed.intent.pin.is_set
+    return unguarded and new is not None and bool(new.wanted and new.deadline)
