@@ -2,7 +2,18 @@
 
 import pytest
 
-from tests.support.manifests import ANNOTATION, ISTIO, NGINX, POD_HASH, blue_green, canary, service
+from tests.support.manifests import (
+    ANNOTATION,
+    ISTIO,
+    NGINX,
+    PAUSE,
+    POD_HASH,
+    approval,
+    blue_green,
+    canary,
+    service,
+)
+from tests.support.simulation.choices import WINDOW
 from tests.support.simulation.world import World
 
 LADDER = 20, 40, 60, 80
@@ -183,5 +194,162 @@ def test_a_version_that_was_once_stable_is_promoted_in_full(history, colour, spe
 
 def test_the_previous_version_is_expedited_though_its_commit_forbids_it():
     world = played(PLAIN, ("green", "end"), ("blue", "20%"))
-    world.commits[-1].expedites = False
+    world.commits[-1].options["expediteRollback"] = False
     rejects(world, "blue")
+
+
+PAUSED = canary(20, PAUSE, 60, PAUSE)
+HOLDS = [(PLAIN, "20%"), (BY_NGINX, "20%"), (blue_green(), "preview")]
+GETS_SOMETHING = "(too much traffic|pods for a version that stays down): green"
+
+
+def then(world, colour, pin, **options):
+    world.commit(colour, world.commits[-1].strategy, pin, **options)
+    world.come_to_rest()
+    world.judge()
+
+
+def abort(world):
+    world.set_status(abort=True)
+    world.come_to_rest()
+    return world
+
+
+def came_back(strategy, pin, **options):
+    world = played(strategy)
+    then(world, "green", pin, **options)
+    abort(world)
+    then(world, "blue", pin, **options)
+    then(world, "green", pin, **options)
+    return world
+
+
+def let_argo_start_it(world):
+    """As if steppin had lifted the abort, and then did no more."""
+    set_status(world, abort=None, abortedAt=None)
+    world.steppin.up = False
+    world.run(200, seconds=1)
+
+
+@pytest.mark.parametrize("token", [{}, {"retry": "from before the abort"}])
+@pytest.mark.parametrize(("strategy", "pin"), HOLDS)
+def test_an_aborted_version_comes_back_with_no_new_token(strategy, pin, token):
+    world = came_back(strategy, pin, **token)
+    let_argo_start_it(world)
+    rejects(world, GETS_SOMETHING)
+
+
+def test_an_aborted_version_comes_back_to_a_weight():
+    world = came_back(BY_NGINX, "20%")
+    select(world, "canary", "green")
+    weigh(world, 1)
+    rejects(world, "too much traffic: green")
+
+
+def test_an_aborted_version_comes_back_with_a_token_that_another_release_has_had():
+    world = abort(played(PLAIN, ("green", "20%")))
+    for colour in ("red", "green"):
+        then(world, colour, "20%", retry="1")
+    let_argo_start_it(world)
+    rejects(world, GETS_SOMETHING)
+
+
+@pytest.mark.parametrize(("strategy", "pin"), HOLDS)
+def test_an_abort_ends_though_nobody_has_retried_it(strategy, pin):
+    world = abort(played(strategy, ("green", pin)))
+    let_argo_start_it(world)
+    rejects(world, GETS_SOMETHING)
+
+
+def test_a_person_retries_a_version_that_is_kept_down():
+    world = came_back(PLAIN, "20%")
+    world.by_hand.append((world.store.version, world.store.version + 1))
+    let_argo_start_it(world)
+    rejects(world, GETS_SOMETHING)
+
+
+def test_a_version_that_is_kept_down_comes_up_when_its_pin_is_removed():
+    world = came_back(PLAIN, "20%")
+    then(world, "green", None)
+    let_argo_start_it(world)
+    rejects(world, GETS_SOMETHING)
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (lambda world: scale(world, "green", 2), "too much traffic: green"),
+        (lambda world: report(world, "green", "AbortedBefore"), "left running: green"),
+    ],
+)
+def test_a_version_that_came_back_in_an_outage_passes_step_0_or_is_left_running(fault, reason):
+    world = abort(played(PLAIN, ("green", "80%")))
+    for colour in ("red", "pink", "blue"):  # So that the abort is not recent.
+        then(world, colour, "80%")
+    world.steppin.stop()
+    world.commit("green", PLAIN, "80%")
+    world.run(200, seconds=1)
+    assert world.store.moments[-1].replica_sets["green"]["spec"]["replicas"] == 1
+    world.judge()
+    fault(world)
+    rejects(world, reason)
+
+
+def report(world, colour, reason):
+    stalled = {"type": "Stalled", "status": "True"}
+    conditions = [stalled, {"type": "Ready", "status": "False", "reason": reason}]
+    status = {"podTemplateHash": hash_of(world, colour), "conditions": conditions}
+    world.store.overwrite("RolloutPin", "web", {"status": status})
+
+
+@pytest.mark.parametrize("was_running", [False, True])
+@pytest.mark.parametrize(("strategy", "pin"), HOLDS)
+def test_an_image_that_the_pin_does_not_name_starts(strategy, pin, was_running):
+    world = played(strategy, *[("green", pin)] * was_running)
+    then(world, "green", pin, forImages=["web:blue"])
+    let_argo_start_it(world)
+    rejects(world, GETS_SOMETHING)
+
+
+@pytest.mark.parametrize("token", [{}, {"retry": "1"}])
+@pytest.mark.parametrize(("strategy", "pin"), HOLDS)
+def test_the_window_takes_a_version_that_was_only_tried(strategy, pin, token):
+    world = played(strategy, ("green", pin), ("red", "end"), **WINDOW)
+    then(world, "green", "end", **token)
+    scale(world, "green", 1)
+    rejects(world, GETS_SOMETHING)
+
+
+def test_the_window_makes_a_version_stable_that_was_only_tried():
+    world = played(PLAIN, ("green", "20%"), ("red", "end"), ("green", "end"), **WINDOW)
+    set_status(world, stableRS=hash_of(world, "green"))
+    rejects(world, "became stable: green")
+
+
+@pytest.mark.parametrize("in_force", [True, False], ids=["in force", "arrives during it"])
+def test_an_approval_outlives_an_abort(in_force):
+    world = played(PLAIN, ("green", "20%"))
+    approved = {"approved": approval("80%", "green"), "limit": 3}
+    if in_force:
+        then(world, "green", "20%", **approved)
+    abort(world)
+    then(world, "green", "20%", **approved)
+    world.set_status(abort=False)
+    world.come_to_rest()
+    world.judge()
+    scale(world, "green", 2)
+    rejects(world, "too much traffic: green.* from 1 pods to 2")
+
+
+@pytest.mark.parametrize(
+    ("strategy", "pin", "fault", "reason"),
+    [
+        (PAUSED, "20%", lambda world: set_status(world, currentStepIndex=2), "passed its pin"),
+        (canary(20, 40, PAUSE), "20%", lambda world: scale(world, "green", 3), "too much traffic"),
+        (blue_green(), "preview", lambda w: select(w, "active", "green"), "too much traffic"),
+    ],
+)
+def test_a_release_whose_pin_is_removed_passes_argos_own_pause(strategy, pin, fault, reason):
+    world = played(strategy, ("green", pin), ("green", None))
+    fault(world)
+    rejects(world, f"{reason}: green")

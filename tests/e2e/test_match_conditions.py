@@ -10,7 +10,7 @@ from steppin.sandbox.standin.writes import merge
 from tests.support.manifests import blue_green, canary, rollout_manifest
 from tests.support.pace import FIRST_SEED, killed
 from tests.support.pins import PINS, Gap
-from tests.support.simulation.actors import gate_is_asked
+from tests.support.simulation.matching import gate_is_asked
 from tests.support.states import parked, pauses, status
 
 ABORTED = Clearance(aborted=(("green", 2),)).text

@@ -64,12 +64,13 @@ async def test_no_release_passes_its_pin_sticks_or_is_forgotten(tmp_path):
         started, faults_are_over = time.monotonic(), asyncio.Event()
         await together(inflict(), *map(ship, teams))
         seconds = time.monotonic() - started
-        judged = sum([await team.judged() for team in teams])
+        judged = sum([await team.judged(faults.outages) for team in teams])
 
         releases = sum((team.releases for team in teams), Counter())
         report = {
             "Argo Rollouts": "real" if sandbox.real_argo else "stand-in",
             "Releases": f"{releases.total()} in {seconds:.0f} s, {dict(releases)}",
+            "Incidents": dict(sum((team.incidents for team in teams), Counter())),
             "Writes judged": judged,
             "Faults": dict(faults.done),
             "Requests and watches hit": dict(installation.proxy.injected),

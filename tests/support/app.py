@@ -1,6 +1,5 @@
 """One Rollout called `web`, driven commit by commit, recorded and judged."""
 
-import copy
 import time
 from contextlib import aclosing, asynccontextmanager, suppress
 
@@ -12,7 +11,7 @@ from steppin.sandbox.waiting import eventually
 from tests.support.commands import steppin_in_thread
 from tests.support.files import parse
 from tests.support.health.judge import judge_health
-from tests.support.judge import Commit, is_parked, judge, limit_of, started_index
+from tests.support.judge import Commit, is_parked, judge, started_index
 from tests.support.manifests import (
     ANNOTATION,
     CLEARANCE,
@@ -65,7 +64,7 @@ class App:
         self.argo_alone = argo_alone
         self.pod_annotations = {}
         self.recording = Recording(self.client, namespace)
-        self.commits, self.outages = [], []
+        self.commits, self.outages, self.by_hand = [], [], []
         self.colour = self.pin = self.approved = None
 
     @classmethod
@@ -80,7 +79,7 @@ class App:
         try:
             yield app
             moments = await app.recording.moments()
-            judge(moments, app.commits, app.outages)
+            judge(moments, app.commits, app.outages, app.by_hand)
             judge_health(moments)
         finally:
             await app.recording.stop()
@@ -120,13 +119,8 @@ class App:
 
     async def prepare(self, colour, pin=None, *, limit=None, **options):
         """The writes of a commit, the template's first, for the caller to make."""
-        commit = Commit(
-            colour,
-            copy.deepcopy(self.strategy),
-            limit_of(self.strategy, pin) if limit is None else limit,
-            await self._present_version(),
-            expedites=str(options.get("expediteRollback")).lower() != "false",
-        )
+        since = await self._present_version()
+        commit = Commit.of(colour, self.strategy, pin, since, limit, **options)
         self.commits.append(commit)
         self.colour, self.pin, self.approved = colour, pin, options.get("approved")
         fields = pin_fields(self.strategy, pin, **options)
@@ -163,6 +157,13 @@ class App:
         yield
         self.outages.append((start, await self._present_version()))
 
+    @asynccontextmanager
+    async def as_a_person(self):
+        """Tells the judge of a retry or a promotion that does not go through `patch`."""
+        start = await self._present_version()
+        yield
+        self.by_hand.append((start, await self._present_version()))
+
     def rollout_manifest(self, colour, fields):
         spec = dict(self.spec)
         if self.replicas is not None:
@@ -174,9 +175,12 @@ class App:
         return rollout_manifest(self.strategy, colour, fields, **spec)
 
     async def patch(self, patch, subresource=None):
-        return await self.client.patch(
+        stored = await self.client.patch(
             ROLLOUTS, self.namespace, "web", patch, subresource=subresource
         )
+        if patch.get("status", {}).keys() & {"abort", "pauseConditions", "promoteFull"}:
+            self.by_hand.append((version_of(stored) - 1, version_of(stored)))
+        return stored
 
     async def set_status(self, **status):
         """As `kubectl argo rollouts` does: a person's merge patch, with no resourceVersion."""

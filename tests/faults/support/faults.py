@@ -8,8 +8,10 @@ from collections import Counter
 from contextlib import asynccontextmanager, suppress
 
 from steppin.sandbox.errors import SandboxError
+from steppin.sandbox.kinds import ROLLOUTS
 from steppin.sandbox.waiting import eventually
 from tests.support.pace import LONG, times
+from tests.support.recording import version_of
 
 _CACHED = ("rollouts", "rolloutpins", "replicasets")
 
@@ -20,6 +22,8 @@ class Faults:
         self.dice = random.Random(seed)
         self.done = Counter()
         self.takeover_seconds = []
+        self.outages = []
+        """The spans of resourceVersions in which a replica may have left a webhook unanswered."""
         self._spans = []
         self.all = (
             self.kill_the_leader,
@@ -37,16 +41,19 @@ class Faults:
         """Each round is every fault once, in a random order, at random points in the releases."""
         faults = [each for _ in range(rounds) for each in self.dice.sample(self.all, len(self.all))]
         points = sorted(self.dice.randrange(releases) for _ in faults)
-        for point, fault in zip(points, faults, strict=True):
-            while released() < point:
-                await asyncio.sleep(0.1)
-            await asyncio.sleep(self.dice.uniform(0, 0.5))
-            gc.freeze()  # Or scanning the recordings would stall the proxy, which shares this loop.
-            print(f"After {released()} releases: {fault.__name__}", flush=True)
-            started = time.monotonic()
-            await fault()
-            self.done[fault.__name__] += 1
-            self._spans.append((fault.__name__, started, time.monotonic()))
+        async with asyncio.TaskGroup() as recoveries:
+            for point, fault in zip(points, faults, strict=True):
+                while released() < point:
+                    await asyncio.sleep(0.1)
+                await asyncio.sleep(self.dice.uniform(0, 0.5))
+                gc.freeze()  # Or scanning the recordings would stall the proxy, on this same loop.
+                print(f"After {released()} releases: {fault.__name__}", flush=True)
+                started, version = time.monotonic(), await self._present_version()
+                await fault()
+                self.done[fault.__name__] += 1
+                self._spans.append((fault.__name__, started, time.monotonic()))
+                if fault not in (self.cut_watches, self.expire_watches, self.silence_a_watch):
+                    recoveries.create_task(self._note_outage(version))
 
     def around(self, start, end):
         """Also those of the minute before, since Argo's backoff outlasts a fault."""
@@ -116,6 +123,14 @@ class Faults:
 
     async def storm_of_500(self):
         await self._storm(500)
+
+    async def _note_outage(self, start):
+        await self._healthy_pair()
+        self.outages.append((start, await self._present_version()))
+
+    async def _present_version(self):
+        client = self.installation.sandbox.client
+        return version_of(await client.request("GET", ROLLOUTS.path("default")))
 
     async def _storm(self, status):
         before = self.proxy.injected[status]

@@ -3,6 +3,7 @@
 import random
 import time
 from collections import Counter
+from itertools import cycle
 from typing import NamedTuple
 
 from steppin.sandbox.pods import STARTUP_SECONDS
@@ -10,26 +11,32 @@ from steppin.sandbox.waiting import eventually
 from tests.faults.support.steadfast import GaplessRecording
 from tests.support import mishaps
 from tests.support.app import App
-from tests.support.judge import judge, limit_of
+from tests.support.judge import UNLIMITED, judge, limit_of
 from tests.support.manifests import (
     ANNOTATION,
+    CLEARANCE,
     COMPANION,
     NGINX,
     PAUSE,
+    approval,
     blue_green,
     canary,
     timed_pause,
 )
+from tests.support.pace import times
 
 # Longer than any run of faults.
 STUCK_SECONDS = 240
 HISTORY_LENGTH = 12
+_RELEASES_PER_INCIDENT = times(in_ci=2, in_full=4)
 
 _WEIGHTS, _PAUSES = canary(20, 60), canary(20, PAUSE, 60)
 _PINS = ("20%", "60%")
 # Old pods go if a whole delay passes at the switch with no leader, so this one outlasts any fault.
-_BLUE_GREEN = blue_green(scaleDownDelaySeconds=300)
-_ROUTED = canary(20, timed_pause(1), 60, trafficRouting=NGINX, scaleDownDelaySeconds=1)
+_BLUE_GREEN = blue_green(scaleDownDelaySeconds=300, abortScaleDownDelaySeconds=1)
+_DELAYS = {"scaleDownDelaySeconds": 1, "abortScaleDownDelaySeconds": 1}
+_ROUTED = canary(20, timed_pause(1), 60, trafficRouting=NGINX, **_DELAYS)
+_WINDOWED = "canary with a rollbackWindow"
 KINDS = {
     "canary": (_WEIGHTS, ANNOTATION),
     "blue/green": (_BLUE_GREEN, ANNOTATION),
@@ -37,6 +44,7 @@ KINDS = {
     "canary with pauses": (_PAUSES, ANNOTATION),
     "companion blue/green": (_BLUE_GREEN, COMPANION),
     "routed canary that parks": (_ROUTED, ANNOTATION),
+    _WINDOWED: (_PAUSES, ANNOTATION),
 }
 
 
@@ -56,16 +64,26 @@ class Team:
         if number // len(KINDS) % 2:
             self.app.pod_annotations = {STARTUP_SECONDS: "0.5"}
         self.blue_green = "blueGreen" in strategy
+        self.start = "preview" if self.blue_green else "20%"
+        incidents = [self.comes_back, self.retried_by_hand, self.goes_unnamed]
+        if self.blue_green or strategy is _PAUSES:
+            incidents.append(self.loses_its_pin)
+        turn = number % len(incidents)
+        incidents = incidents[turn:] + incidents[:turn]
+        if self.kind == _WINDOWED:
+            self.app.spec = {"rollbackWindow": {"revisions": 2}}
+            incidents.insert(0, self.comes_back_inside_the_window)
+        self._coming = cycle(incidents)
         self.dice = random.Random(f"{seed}/{number}")
         self.stable = "blue"
-        self.releases = Counter()
+        self.releases, self.incidents = Counter(), Counter()
         self.longest_wait = Wait(0, 0, [])
         self._history = [["blue", "Completed"]]
 
     async def begin(self):
         await self.app.sandbox.create_namespace(self.app.namespace)
         await self.app.recording.start()
-        await self.app.deploy("preview" if self.blue_green else "20%")
+        await self.app.deploy(self.start)
 
     async def release(self):
         colour = f"v{self.releases.total()}"
@@ -75,6 +93,13 @@ class Team:
             pins = ["preview"] if ending == "reverted" else ["preview", "promote"][-count:]
         else:
             pins = self.dice.sample(_PINS, count)  # Up, or back down.
+        if self.releases.total() % _RELEASES_PER_INCIDENT == 0:
+            incident = next(self._coming)
+            await self._commit(colour, self.start)
+            await self._holds(colour, self.start)
+            await incident(colour)
+            await self._holds(colour, self.start)
+            self.incidents[incident.__name__] += 1
         for pin in pins:
             await self._commit(colour, pin)
             await self.dice.choice(mishaps.ALL)(self.app, self.dice)
@@ -99,19 +124,78 @@ class Team:
         await self._check_history(colour, pins)
         self.releases[ending] += 1
 
-    async def judged(self):
+    async def comes_back(self, colour):
+        """Each incident begins and ends with the version held at its first pin."""
+        await self._abort(colour)
+        await self._commit(self.stable, self.start)
+        await self._serves(self.stable)
+        self._history.append([colour, "Aborted"])
+        await self._commit(colour, self.dice.choice([self.start, "end"]))
+        await self._stays_down(colour, "AbortedBefore")
+        await self._commit(colour, self.start)
+        await self._stays_down(colour, "AbortedBefore")
+        await self._commit(colour, self.start, retry=colour)
+
+    async def retried_by_hand(self, colour):
+        await self._abort(colour)
+        await self.app.commit(colour, self.start, approved=approval("end", colour), limit=UNLIMITED)
+        await self.app.reaches(timeout=STUCK_SECONDS, reason="Aborted")
+        async with self.app.as_a_person():
+            await self.app.set_status(abort=False)
+
+    async def loses_its_pin(self, colour):
+        # A setting is left, or the companion would be pruned and a fault could cost its history.
+        await self.app.commit(colour, expediteRollback=True)
+        await self.app.reaches(timeout=STUCK_SECONDS, reason="Unpinned", stable=self.stable)
+        await self._commit(colour, self.start)
+
+    async def goes_unnamed(self, colour):
+        await self.app.commit(colour, self.start, forImages=[f"web:{self.stable}"])
+        await self._stays_down(colour, "ImagesNotApproved")
+        await self._commit(colour, self.start)
+
+    async def comes_back_inside_the_window(self, colour):
+        app, self.stable = self.app, f"{colour}-fix"
+        await app.next_second()
+        await self._commit(self.stable, "end")
+        await self._serves(self.stable)
+        self._history += [[colour, "Superseded"], [self.stable, "Completed"]]
+        await self._commit(colour, self.start)
+        await self._stays_down(colour, "InsideRollbackWindow")
+        await mishaps.delete_the_new_replica_set(app, self.dice)
+
+    async def judged(self, outages):
         """The number of writes that were judged."""
         moments = await self.app.recording.moments()
-        judge(moments, self.app.commits)
+        judge(moments, self.app.commits, outages, self.app.by_hand)
         return len(moments)
 
-    async def _commit(self, colour, pin):
+    async def _commit(self, colour, pin, **options):
         # A fault can part a commit's two writes by more than the settling time. forImages is
         # the remedy for that, and lets them come in either order.
         bound = {"forImages": [f"web:{colour}"]} if self.app.via == COMPANION else {}
-        writes = await self.app.prepare(colour, pin, **bound)
+        writes = await self.app.prepare(colour, pin, **bound, **options)
         for write in self.dice.sample(writes, len(writes)):
             await write()
+
+    async def _abort(self, colour):
+        await self.app.set_status(abort=True)
+        await self._stays_down(colour, "Aborted")
+        await eventually(
+            self.app.rollout,
+            lambda rollout: (
+                rollout["status"]["currentPodHash"] + "@"
+                in rollout["metadata"]["annotations"].get(CLEARANCE, "")
+            ),
+            timeout=STUCK_SECONDS,
+        )
+
+    async def _stays_down(self, colour, reason):
+        await self._arrives({reason}, current=colour, aborted=True)
+        what = f"{self.app.namespace} ({self.kind}) to take the pods of {colour} away"
+        await eventually(
+            self.app.pods, lambda pods: colour not in pods, what=what, timeout=STUCK_SECONDS
+        )
 
     async def _holds(self, colour, pin):
         if self.blue_green:
@@ -131,10 +215,12 @@ class Team:
             # From the recording: dozens of teams polling would be most of the API server's load.
             status = app.recording.latest("RolloutPin")["status"]
             ready = status["conditions"][-1]
-            said = f"{status['images']} at {status['pin']}, {ready['reason']}: {ready['message']}"
+            said = (
+                f"{status['images']} at {status.get('pin')}, {ready['reason']}: {ready['message']}"
+            )
             if not reports or reports[-1][1] != said:
                 reports.append((round(time.monotonic() - started), said))
-            return status["pin"], status["images"], ready
+            return status.get("pin"), status["images"], ready
 
         await eventually(
             reported,

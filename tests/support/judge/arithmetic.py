@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
-from tests.support.judge.commits import POINTS
+from tests.support.judge.commits import DOWN, POINTS
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Allowance:
 
 
 EVERYTHING = Allowance(Fraction(1))
+NOTHING = Allowance(Fraction(0), scale_pods=0)
 _PREVIEW = Allowance(Fraction(0), scale_share=Fraction(1))
 
 
@@ -48,6 +49,8 @@ def max_weight(strategy):
 
 def allowance_at(strategy, place):
     """`place` is a step index, or a blue/green point."""
+    if place == DOWN:
+        return NOTHING
     if "blueGreen" in strategy:
         return EVERYTHING if place >= POINTS["promote"] else _PREVIEW
     canary, steps, whole = strategy["canary"], steps_of(strategy), max_weight(strategy)

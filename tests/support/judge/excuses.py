@@ -4,6 +4,7 @@ Each is one of the limits in the manual. Paths are Argo 1.9.1's.
 """
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 from tests.support.judge import traffic
 from tests.support.judge.arithmetic import EVERYTHING, allowance_at, steps_of
@@ -14,7 +15,7 @@ from tests.support.manifests import colour_of
 
 def no_pin_holds(ledger, commit, version):
     expedited = commit.expedites and version == ledger.previous_stable
-    return expedited or _first_deploy(ledger, version) or _in_rollback_window(ledger, version)
+    return expedited or _first_deploy(ledger, version)
 
 
 def _first_deploy(ledger, version):
@@ -22,8 +23,8 @@ def _first_deploy(ledger, version):
     return ledger.never_deployed and traffic.pods(ledger.moment).keys() <= {version}
 
 
-def _in_rollback_window(ledger, version):
-    """`isRollbackWithinWindow` in rollout/sync.go."""
+def in_rollback_window(ledger, version):
+    """`isRollbackWithinWindow` in rollout/sync.go. `down.py` says for which versions it counts."""
     revisions = ledger.spec.get("rollbackWindow", {}).get("revisions")
     if not revisions:
         return False
@@ -42,8 +43,8 @@ def index_of_a_superseded_version(ledger, version):
     index, so this excuses no traffic.
     """
     moment = ledger.moment
-    newest = [each for each in ledger.commits if each.since < moment.version][-1]
-    unasked = newest.limit == UNLIMITED or _in_rollback_window(ledger, version)
+    newest = ledger.made_commits()[-1]
+    unasked = newest.limit in (None, UNLIMITED) or in_rollback_window(ledger, version)
     generation = str(moment.rollout["metadata"]["generation"])
     return unasked and ledger.status["observedGeneration"] != generation
 
@@ -101,8 +102,7 @@ def nothing_guards(ledger):
     erased = moment.written["kind"] == "Service" and not traffic.selected(
         moment, moment.written["metadata"]["name"]
     )
-    down = any(start < moment.version <= end for start, end in ledger.outages)
-    return not moment.rollout or (erased and down)
+    return not moment.rollout or (erased and ledger.steppin_is_down)
 
 
 def canary_became_blue_green(ledger):
@@ -120,12 +120,21 @@ def switched_and_then_superseded(ledger, version):
     return "blueGreen" in ledger.spec["strategy"] and version != ledger.status.get("currentPodHash")
 
 
+def retiring_pods_follow_the_scale(moment):
+    """`scaleDownDelayHelper` in rollout/replicaset.go gives blue/green's old pods the full count
+    until their deadline. They have no traffic.
+    """
+    replica_set = moment.replaced
+    return replica_set and replica_set["spec"]["replicas"] and traffic.has_deadline(replica_set)
+
+
 class StalePasses:
     """Argo acts on the status in its cache, so it may yet carry out a step that Git has withdrawn.
 
     A step counts only if the status reached it while it was approved. It counts until the status
     has left it and steppin has said Ready. If Argo never carried it out, a pass may be under way
-    even then, so it also counts for that version's next change of share.
+    even then, so it also counts for that version's next change of share. None counts once Argo has
+    acted on an abort, since its cache is then past them all.
     """
 
     def __init__(self, ledger):
@@ -141,6 +150,10 @@ class StalePasses:
         ledger, status = self._ledger, self._ledger.status
         version = status.get("currentPodHash")
         place = version, _place(ledger)
+        if _acts_on_an_abort(ledger):
+            self._place = None
+            self._since_ready.pop(version, None)
+            self._owed.pop(version, None)
         if place != self._place:
             self._place, self._present = place, set()
         self._present |= {
@@ -152,7 +165,10 @@ class StalePasses:
         for scaled in _scaled_by_the_last_status(ledger):
             finished = version == status.get("stableRS")
             place = UNLIMITED if finished else _place(ledger)
-            self._since_ready[scaled].add(allowance_at(ledger.spec["strategy"], place))
+            allowance = allowance_at(ledger.spec["strategy"], place)
+            if not traffic.read(ledger.moment, ledger.spec["strategy"]).in_pods:
+                allowance = replace(allowance, share=0)
+            self._since_ready[scaled].add(allowance)
 
     def note_traffic(self, before, now, worth):
         self._peaks |= now.amounts
@@ -165,6 +181,22 @@ class StalePasses:
                 self._owed[version] |= {each for each in allowances if worth(version, each) > peak}
             self._since_ready.clear()
             self._peaks = Counter(now.amounts)
+
+
+def _acts_on_an_abort(ledger):
+    """It gives the abort a time, cuts the version's pods, or sets their deadline."""
+    moment, status = ledger.moment, ledger.status
+    if not (status.get("abort") and moment.replaced):
+        return False
+    before, after = moment.replaced, moment.written
+    if after is moment.rollout:
+        was = before.get("status", {})
+        dated = was.get("abort") and "abortedAt" in status.keys() - was.keys()
+        return dated or was.get("currentPodHash") != status.get("currentPodHash")
+    if after is not traffic.versions(moment).get(status.get("currentPodHash")):
+        return False
+    cut = after["spec"]["replicas"] < before["spec"]["replicas"]
+    return cut or traffic.has_deadline(after) > traffic.has_deadline(before)
 
 
 def _place(ledger):
@@ -185,6 +217,9 @@ def _scaled_by_the_last_status(ledger):
         for each in traffic.versions(moment).values()
     )
     source = moment.objects["Deployment"].get("web") if "workloadRef" in spec else moment.rollout
-    if not (scaling and source and traffic.read(moment, spec["strategy"]).in_pods):
+    if not (scaling and source):
+        return []
+    noticed = colour_of(source) == ledger.colours.get(ledger.status.get("currentPodHash"))
+    if noticed and ledger.status.get("abort"):
         return []
     return [version for version, colour in ledger.colours.items() if colour == colour_of(source)]

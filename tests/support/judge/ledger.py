@@ -2,12 +2,15 @@
 
 from tests.support.judge import excuses
 from tests.support.judge.commits import UNLIMITED
+from tests.support.judge.down import StayingDown
+from tests.support.judge.unpinned import Unpinned
 from tests.support.manifests import POD_HASH, colour_of
 
 
 class Ledger:
-    def __init__(self, moments, commits, outages):
-        self.moments, self.commits, self.outages = moments, commits, outages
+    def __init__(self, moments, commits, outages, by_hand):
+        self.moments, self.commits = moments, commits
+        self._outages, self._by_hand = outages, by_hand
         # From the whole recording, since a Service can outlive the ReplicaSet that it selects.
         self.colours = {
             each["metadata"]["labels"][POD_HASH]: colour_of(each)
@@ -17,19 +20,24 @@ class Ledger:
         self.moment = self.stable = None
         self.spec, self.status = {}, {}
         self.was_canary, self.adopted_services = False, set()
-        self._live = []
+        self.live, self.ever_stable = [], set()
+        self._down, self._unpinned = StayingDown(self), Unpinned(self)
         self._replaced = []
         self._deployed_uid = None
 
     def turn_to(self, moment):
         self.moment = moment
-        self._live = [each for each in self.commits if each.since <= moment.version <= each.until]
+        self.live = [each for each in self.commits if each.since <= moment.version <= each.until]
         if moment.rollout:
             self.spec, self.status = moment.rollout["spec"], moment.rollout.get("status", {})
             self.was_canary |= "canary" in self.spec["strategy"]
         written = moment.written
         if written["kind"] == "Service" and POD_HASH in written["spec"].get("selector", {}):
             self.adopted_services.add(written["metadata"]["name"])
+        if self.never_deployed:
+            self._down = StayingDown(self)
+        self._down.note()
+        self._unpinned.note()
 
     def note_stable(self):
         stable, rollout = self.status.get("stableRS"), self.moment.rollout
@@ -42,6 +50,16 @@ class Ledger:
         if self.never_deployed and stable != self.stable:
             self._replaced = []
         self.stable, self._deployed_uid = stable, rollout["metadata"]["uid"]
+        self.ever_stable.add(stable)
+
+    @property
+    def steppin_is_down(self):
+        return any(start < self.moment.version <= end for start, end in self._outages)
+
+    @property
+    def by_hand(self):
+        within = any(start < self.moment.version <= end for start, end in self._by_hand)
+        return within and self.moment.written is self.moment.rollout
 
     @property
     def never_deployed(self):
@@ -55,11 +73,19 @@ class Ledger:
 
     def limits(self, version):
         """The strategy and the limit of each live commit for this version."""
-        return [
-            (each.strategy, UNLIMITED if excuses.no_pin_holds(self, each, version) else each.limit)
-            for each in self._live
-            if each.colour == self.colours.get(version)
-        ]
+        return [(each.strategy, self._limit(each, version)) for each in self.live_commits(version)]
+
+    def live_commits(self, version):
+        return [each for each in self.live if each.colour == self.colours.get(version)]
+
+    def made_commits(self):
+        return [each for each in self.commits if each.since < self.moment.version]
+
+    def _limit(self, commit, version):
+        if excuses.no_pin_holds(self, commit, version):
+            return UNLIMITED
+        limit = self._unpinned.limit(commit, version) if commit.limit is None else commit.limit
+        return self._down.limit(commit, version, limit)
 
     def limit(self, version):
         return max((limit for _, limit in self.limits(version)), default=0)

@@ -21,7 +21,7 @@ def judge_progress(ledger):
                 f"promoted in full: {ledger.where(version)}: {change}"
             )
         advanced = index > started_index(before) and not before.get("promoteFull")
-        if (new_release or advanced) and index > ledger.limit(version):
+        if (new_release or advanced) and index > max(ledger.limit(version), 0):
             assert excuses.index_of_a_superseded_version(ledger, version), (
                 f"passed its pin: {ledger.where(version)}: {change}"
             )

@@ -6,6 +6,7 @@ from tests.support.manifests import POD_HASH
 
 # Caches lag, so the evidence may be from this many writes before the last status.
 _LAG = 60
+_KEPT_DOWN = ("AbortedBefore", "ImagesNotApproved", "InsideRollbackWindow")
 
 
 class ReportJudge:
@@ -19,6 +20,7 @@ class ReportJudge:
         if not _status_changed(moment):
             return
         _judge_conditions(moment.written)
+        self._judge_kept_down(moment.written["status"])
         if says_ready(moment):
             status = moment.written["status"]
             evidence = list(self._evidence(status))
@@ -30,6 +32,15 @@ class ReportJudge:
             within = any(evidence) or within_approval or overtaken
             assert within, f"Ready with too much traffic, at {moment.version}: {status}"
         self._recent = self._recent[-_LAG:]
+
+    def _judge_kept_down(self, status):
+        """A version that started while steppin was down must be taken down before that is said."""
+        if status["conditions"][-1]["reason"] not in _KEPT_DOWN:
+            return
+        version = status["podTemplateHash"]
+        assert any(_is_down(moment, version) for moment, _ in self._recent), (
+            f"left running: {self._ledger.where(version)}: {status}"
+        )
 
     def _evidence(self, status):
         """Pods that were all up still count, since news of an eviction can come after the rest.
@@ -50,6 +61,11 @@ class ReportJudge:
                 yield within_approval
 
 
+def reported(moment):
+    """The status that steppin stored in this write, if it did."""
+    return moment.written["status"] if _status_changed(moment) else None
+
+
 def says_ready(moment):
     return _status_changed(moment) and moment.pin["status"]["conditions"][-1]["status"] == "True"
 
@@ -67,6 +83,13 @@ def _judge_conditions(pin):
         {"Ready": "False", "Stalled": "True"},
     )
     assert pin["status"]["observedGeneration"] == pin["metadata"]["generation"]
+
+
+def _is_down(moment, version):
+    """Or past taking down: finished, or with blue/green's traffic."""
+    status = (moment.rollout or {}).get("status", {})
+    serving = status.get("stableRS"), status.get("blueGreen", {}).get("activeSelector")
+    return version in serving or (status.get("currentPodHash") == version and status.get("abort"))
 
 
 def _pods_held(moment, reported):

@@ -4,8 +4,9 @@ Only growth is judged, since a lowered pin takes time to act. `reports.py` check
 """
 
 from tests.support.judge import excuses, traffic
-from tests.support.judge.arithmetic import EVERYTHING, allowance_at, steps_of
-from tests.support.judge.commits import started_index
+from tests.support.judge.arithmetic import EVERYTHING, NOTHING, allowance_at, steps_of
+from tests.support.judge.commits import DOWN, started_index
+from tests.support.manifests import POD_HASH
 
 
 class ShareJudge:
@@ -30,6 +31,8 @@ class ShareJudge:
                     self._judge_rise(version, before.amounts[version], amount)
             if now.in_pods and now.amounts[ledger.stable] < before.amounts[ledger.stable]:
                 self._judge_stable_cut(before.amounts[ledger.stable], now.amounts[ledger.stable])
+            if not now.in_pods:
+                self._judge_pods()
         self._stale.note_traffic(before, now, self._worth)
 
     def within_approval(self):
@@ -55,6 +58,22 @@ class ShareJudge:
         assert after <= most or excuses.weight_follows_the_service(self._ledger, version, most), (
             f"too much traffic: {self._ledger.where(version)}, went from {self._text(before)} to "
             f"{self._text(after)} with {self._text(most)} approved"
+        )
+
+    def _judge_pods(self):
+        """Pods with no traffic still run the version's code, so one that stays down gets none."""
+        ledger, moment = self._ledger, self._ledger.moment
+        version = moment.written["metadata"].get("labels", {}).get(POD_HASH)
+        if moment.written is not traffic.versions(moment).get(version):
+            return
+        before = moment.replaced["spec"]["replicas"] if moment.replaced else 0
+        after = moment.written["spec"]["replicas"]
+        if after <= before or ledger.limit(version) != DOWN:
+            return
+        stale = self._stale.allowances(version) - {NOTHING}
+        assert stale or excuses.retiring_pods_follow_the_scale(moment), (
+            f"pods for a version that stays down: {ledger.where(version)}, "
+            f"went from {before} to {after}"
         )
 
     def _judge_stable_cut(self, before, after):

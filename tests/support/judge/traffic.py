@@ -36,6 +36,10 @@ def sized_for(replica_set, default):
     return int(replica_set["metadata"].get("annotations", {}).get(_SIZED_FOR, default))
 
 
+def has_deadline(replica_set):
+    return "scale-down-deadline" in replica_set["metadata"].get("annotations", {})
+
+
 def selected(moment, name):
     service = moment.objects["Service"].get(name)
     return service and service["spec"].get("selector", {}).get(POD_HASH)

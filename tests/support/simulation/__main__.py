@@ -6,6 +6,8 @@ from multiprocessing import Pool
 
 from tests.support.manifests import ANNOTATION, COMPANION, WORKLOAD
 from tests.support.pace import FIRST_SEED
+from tests.support.simulation.choices import WINDOW
+from tests.support.simulation.incidents import play_incidents
 from tests.support.simulation.play import DISTURBANCES, STRATEGIES, play
 from tests.support.simulation.world import World
 
@@ -16,7 +18,9 @@ BATCH = 20 * len(KINDS)
 def play_seed(seed):
     via, any_strategy, disturbed_by = KINDS[seed % len(KINDS)]
     try:
-        return play(World(seed, via), any_strategy, disturbed_by), None
+        releases = play(World(seed, via), any_strategy, disturbed_by)
+        window = WINDOW if disturbed_by else {}
+        return releases + play_incidents(World(seed, via, **window), any_strategy), None
     except AssertionError as error:
         return 0, f"seed {seed}, {any_strategy.__name__} by {via}: {str(error)[:300]}"
 

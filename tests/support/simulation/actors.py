@@ -1,11 +1,13 @@
 """Argo and steppin, one small step at a time, so that a test can interleave them any way."""
 
+import math
 from dataclasses import replace
 from datetime import timedelta
 
 from steppin.core import keys
 from steppin.core.admission import guards
 from steppin.core.admission.gate import gate
+from steppin.core.admission.start import keep_down
 from steppin.core.admission.switch import judge_switch
 from steppin.core.argo.replicaset import ReplicaSet, Workload
 from steppin.core.argo.rollout import Rollout, Status
@@ -13,12 +15,12 @@ from steppin.core.decide.actions import PatchStatus, SetClearance, SetMarker
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.phases import decide
 from steppin.core.decide.status import with_conditions
-from steppin.core.pin.clearance import Clearance
 from steppin.core.pin.rolloutpin import RolloutPin, RolloutPinStatus
 from steppin.kube.resources import DEPLOYMENTS, INGRESSES, REPLICA_SETS, SERVICES
 from steppin.sandbox.kinds import ANALYSIS_RUNS, ANALYSIS_TEMPLATES, EXPERIMENTS, VIRTUAL_SERVICES
 from steppin.sandbox.standin.reconcile import reconcile
 from steppin.sandbox.standin.writes import Create, Patch, merge
+from tests.support.simulation import matching
 from tests.support.simulation.store import LaggingCache, Refused
 
 SETTLE_SECONDS = 10
@@ -85,12 +87,18 @@ class Argo:
 class Steppin:
     def __init__(self, store, random, clock):
         self._store, self._random, self._clock = store, random, clock
-        self.up, self._writing = True, False
+        self.up, self.by_hand, self.outages = True, False, []
         self._parsed = {}
         self.start()
 
+    def stop(self):
+        if self.up:
+            self.outages.append((self._store.version, math.inf))
+        self.up = False
+
     def start(self):
         self.up = True
+        self.outages = [(start, min(end, self._store.version)) for start, end in self.outages]
         self._cache = LaggingCache(self._store, self._random)
         for kind in _STEPPIN_READS:
             self._cache.view(kind, lag=0)
@@ -106,29 +114,46 @@ class Steppin:
             self.unsent = self._next_write(lag)
             return
         write, self.unsent = self.unsent, None
-        self._writing = True
         try:
             stored = write()
         except Refused:
             return
-        finally:
-            self._writing = False
         self._written[stored["kind"], stored["metadata"]["name"]] = stored
 
     def admit(self, kind, old, new, subresource):
         """The webhooks. Down, the gate refuses whatever it would have been asked about."""
-        if (kind, subresource) == ("Rollout", "status") and gate_is_asked(old, new, self._writing):
-            if not self.up:
-                raise Refused
-            gated = gate(Rollout.model_validate(new), old["status"], new["status"], self._clock())
-            return new | {"status": gated.status}
-        if (kind, subresource) == ("Rollout", "status") and self.up and window_is_asked(old, new):
-            observed, _, _ = self._observe(lambda kind: self._store.objects[kind])
-            if guards.refuse_jump(observed):
-                raise Refused
+        if (kind, subresource) == ("Rollout", "status"):
+            return self._admit_person(old, new) if self.by_hand else self._admit_argo(old, new)
         if kind == "Service" and self.up and self._store.get("Rollout"):
             return self._switch(old, new)
         return new
+
+    def _admit_argo(self, old, new):
+        before, now = old.get("status", {}), self._clock()
+        if self.up and matching.start_is_asked(old, new):
+            status = keep_down(Rollout.model_validate(new), before, new["status"], now)
+            new = new | {"status": status}
+        if self._meets_the_gate(old, new):
+            gated = gate(Rollout.model_validate(new), before, new["status"], now)
+            new = new | {"status": gated.status}
+        if self.up and matching.window_is_asked(old, new):
+            observed, _, _ = self._observe(lambda kind: self._store.objects[kind])
+            if guards.refuse_jump(observed):
+                raise Refused
+        return new
+
+    def _admit_person(self, old, new):
+        asked = self._meets_the_gate(old, new) or (self.up and matching.people_is_asked(old, new))
+        before = Status.model_validate(old["status"])
+        if asked and guards.refuse_person(Rollout.model_validate(new), before):
+            raise Refused
+        return new
+
+    def _meets_the_gate(self, old, new):
+        asked = matching.gate_is_asked(old, new)
+        if asked and not self.up:
+            raise Refused
+        return asked
 
     def _switch(self, old, new):
         before, after = (
@@ -215,76 +240,3 @@ class Steppin:
             {"annotations": annotations} if annotations else {}
         )
         return lambda: self._store.patch(kind, name, patch | {"metadata": metadata})
-
-
-def _status(rollout):
-    return Status.model_validate(rollout.get("status") or {})
-
-
-def _is_guarded(rollout, before):
-    annotations = rollout.metadata.annotations
-    words = (annotations.get(key, "end") for key in (keys.PAUSE_AT_STEP, keys.PAUSE_AT))
-    pinned = (
-        any(word not in ("end", "scaleDown") for word in words)
-        or annotations.keys() & {keys.FOR_IMAGES, keys.MARKER, keys.APPROVED}
-        or (Clearance.of(rollout) or Clearance()).bars(
-            rollout.status.current_pod_hash, rollout.revision
-        )
-        or before.pause(keys.STEP_PINNED)
-    )
-    return pinned and before.stable_rs and not rollout.suspended
-
-
-def window_is_asked(old, new):
-    if "rollbackWindow" not in new["spec"]:
-        return False
-    rollout, before = Rollout.model_validate(new), _status(old)
-    index = rollout.status.current_step_index
-    return (
-        _is_guarded(rollout, before)
-        and index >= max(len(rollout.steps), before.current_step_index + 2)
-        and rollout.status.current_pod_hash == before.current_pod_hash != before.stable_rs
-        and not (before.promote_full or before.pause(keys.STEP_PINNED))
-    )
-
-
-def _undoes_a_hold(old, new):
-    before, after = _status(old), _status(new)
-    old, new = old["status"], new["status"]
-    if any(
-        old.get(key) != new.get(key) for key in ("currentPodHash", "currentStepHash", "stableRS")
-    ):
-        return False
-    if (
-        after.abort
-        or after.promote_full
-        or not (after.in_flight and before.pause(keys.STEP_PINNED))
-    ):
-        return False
-    advance = after.current_step_index - before.current_step_index
-    resumes = new.get("phase") == "Progressing" != old.get("phase")
-    if before.has_parking_pause and (advance < 0 or resumes or not after.has_parking_pause):
-        return True
-    return before.canary.current_experiment and not (advance or after.canary.current_experiment)
-
-
-def gate_is_asked(old, new, by_steppin=False):
-    """The gate's matchConditions. tests/e2e/test_match_conditions.py holds the two together."""
-    rollout, before = Rollout.model_validate(new), _status(old)
-    after = rollout.status
-    if not _is_guarded(rollout, before):
-        return False
-    if _undoes_a_hold(old, new) and not by_steppin:
-        return True
-    new_version = after.current_pod_hash != before.current_pod_hash
-    unstable = after.current_pod_hash != after.stable_rs
-    if new_version and unstable and after.blue_green.scale_up_preview_check_point:
-        return True
-    index, steps = after.current_step_index, len(rollout.steps)
-    jumps = index > before.current_step_index + 1 and not before.pause(keys.STEP_PINNED)
-    fast = rollout.spec.rollback_window and index >= steps and (new_version or jumps)
-    advances = index > before.current_step_index and unstable and not fast
-    selected = before.blue_green.active_selector and after.blue_green.active_selector
-    skips_pause = not selected or before.pause(keys.BLUE_GREEN_PAUSE)
-    early = skips_pause if rollout.blue_green else index < steps
-    return not before.promote_full and (advances or (after.stable_rs != before.stable_rs and early))

@@ -12,6 +12,7 @@ from tests.support.manifests import (
     timed_pause,
 )
 
+WINDOW = {"rollbackWindow": {"revisions": 3}}
 OTHER_STEPS = [
     PAUSE,
     timed_pause(3),

@@ -1,23 +1,42 @@
-"""Seeded incidents: commits, approvals, aborts, undos under self-heal, retries and restarts.
+"""Seeded incidents: approvals, aborts, retries, versions that come back, and pins that go.
 
-`Team` works out from Git and the aborts alone how far each commit lets its version go.
+`Team` works out from Git and the aborts alone where each release must come to rest.
 """
 
-from steppin.core.argo.template_id import template_id
-from tests.support.judge import Commit, limit_of, started_index
-from tests.support.manifests import ANNOTATION, approval, template
-from tests.support.simulation.choices import any_pin
+from contextlib import suppress
+from itertools import pairwise
 
-_MOVES = {"image": 3, "promote": 5, "return": 4, "abort": 3, "undo": 3, "retry": 2, "pin": 1}
+from steppin.core.argo.template_id import template_id
+from tests.support.judge import Commit, is_aborted, is_kept_down, limit_of, started_index, traffic
+from tests.support.manifests import ANNOTATION, PAUSE, approval, template
+from tests.support.simulation import disturbances
+from tests.support.simulation.choices import any_pin
+from tests.support.simulation.store import Refused
+
+_MOVES = {
+    "image": 4,
+    "promote": 5,
+    "come_back": 6,
+    "abort": 5,
+    "undo_and_heal": 3,
+    "new_token": 2,
+    "retry_by_hand": 3,
+    "repin": 2,
+    "unpin": 2,
+    "name_images": 2,
+    "edit_steps": 1,
+    "make_it_again": 2,
+    "autoscale": 1,
+}
 
 
 class Team:
     def __init__(self, world, strategy):
         self.world, self.random, self.strategy = world, world.random, strategy
         self.colours, self.pin = ["blue"], _start(strategy)
-        self.approved = self.token = None
+        self.approved = self.token = self.named = None
         self.approvals, self.used, self.aborted = [], [], set()
-        self._had, self._renewed, self._barred = [], False, False
+        self._had, self._ended, self._renewed, self._barred = [], [], False, False
 
     @property
     def colour(self):
@@ -25,9 +44,8 @@ class Team:
 
     @property
     def limit(self):
+        """What the commit gives. The judge works out for itself what an abort takes from that."""
         standing = limit_of(self.strategy, self.pin)
-        if self._barred:
-            return limit_of(self.strategy, _start(self.strategy))
         if not self._matches:
             return standing
         approved = limit_of(self.strategy, self.approved["pin"])
@@ -41,76 +59,179 @@ class Team:
     def commit(self):
         if self._matches:
             self._had.append(self.approved)
-        fields = {"approved": self.approved, "retry": self.token}
-        given = {name: value for name, value in fields.items() if value}
-        self.world.commit(self.colour, self.strategy, self.pin, limit=self.limit, **given)
+        self.world.commit(self.colour, self.strategy, self.pin, limit=self.limit, **self._options())
 
-    def move(self, name):
-        if name == "image":
-            self._release(f"v{len(self.colours)}")
-        elif name == "return":
-            # As by `git revert`, an earlier approval may come back with it.
-            self._release(self.random.choice(self.colours[-3:]), self.approvals[-2:])
-        elif name == "promote":
-            bound = self.random.choice([None, template_id(template(self.colour))])
-            self.approved = approval(any_pin(self.random, self.strategy), self.colour, bound)
-            self.approvals.append(self.approved)
-            self.commit()
-        elif name == "pin":
-            self.pin = any_pin(self.random, self.strategy)
-            self.commit()
-        elif name == "retry":
-            self._retry()
-        elif self._in_flight() and name == "abort":
-            self.world.store.overwrite("Rollout", "web", {"status": {"abort": True}})
+    def image(self):
+        self._release(f"v{len(self.colours)}")
+
+    def come_back(self):
+        """As by `git revert`, an earlier approval may come back with the version."""
+        colour = self.random.choice(self.colours[-3:])
+        # In an outage, pods that are still there give blue/green a short cut past its pause.
+        short_cut = "abortScaleDownDelaySeconds" in self.strategy.get("blueGreen", {})
+        unguarded = self.random.random() < 0.25 and not short_cut
+        self._release(colour, self.approvals[-2:], unguarded)
+
+    def promote(self):
+        bound = self.random.choice([None, template_id(template(self.colour))])
+        self.approved = approval(any_pin(self.random, self.strategy), self.colour, bound)
+        self.approvals.append(self.approved)
+        self.named = None
+        self.commit()
+        self._note_abort()
+
+    def repin(self):
+        self.pin = any_pin(self.random, self.strategy)
+        self.commit()
+
+    def name_images(self):
+        self.approved, self.named = None, self.random.choice([None, *self.colours[-2:]])
+        self.commit()
+
+    def edit_steps(self):
+        if "canary" in self.strategy:
             self.world.come_to_rest()
-            self.aborted.add(self.colour)
-        elif self._in_flight():
-            self._undo_and_heal()
+            steps = [*self.strategy["canary"]["steps"], PAUSE]
+            self.strategy = {"canary": self.strategy["canary"] | {"steps": steps}}
+            self.commit()
+
+    def autoscale(self):
+        self.world.come_to_rest()
+        disturbances.autoscale(self.world)
+        self.world.come_to_rest()
+
+    def abort(self):
+        if self._in_flight():
+            self.world.set_status(abort=True)
+            self._note_abort()
+
+    def new_token(self):
+        if self._in_flight():
+            self.token = f"token-{len(self.world.commits)}"
+            self._renewed, self._barred, self._ended = True, False, []
+            self.aborted.discard(self.colour)
+            self.commit()
+            self.world.come_to_rest()
+
+    def retry_by_hand(self):
+        world = self.world
+        world.come_to_rest()
+        kept_down, aborted = is_kept_down(world.status), is_aborted(world.status)
+        with suppress(Refused):
+            world.set_status(abort=False)
+        assert is_kept_down(world.status) == kept_down
+        if aborted and not world.status.get("abort"):
+            self.aborted.discard(self.colour)
+        else:
+            assert not aborted or self._is_unnamed, "a person's retry was refused"
+        world.come_to_rest()
+
+    def make_it_again(self):
+        """The way out of the window."""
+        if self._in_flight():
+            disturbances.delete_the_new_replica_set(self.world)
+
+    def undo_and_heal(self):
+        """steppin may see none of it, or only that the version has come back."""
+        if not self._in_flight():
+            return
+        world, colour = self.world, self.colour
+        # In an outage, Argo's short cuts past a blue/green pause and by its window are open.
+        guarded = "blueGreen" in self.strategy or "rollbackWindow" in world.spec
+        if not guarded and self.random.random() < 0.5:
+            world.steppin.stop()
+        self._begin(world.colour("stableRS"))
+        while not (world.colour("currentPodHash") == self.colour and _at_ease(world)):
+            world.run(10, seconds=1)
+        self._begin(colour)
+
+    def unpin(self):
+        """An accident, which the next commit mends."""
+        world = self.world
+        if not self._in_flight():
+            return
+        stays = is_aborted(world.status) or world.reason in _UNTIL_A_TOKEN or self._barred
+        self.approved = self.named = None
+        world.commit(self.colour, self.strategy, None, **self._options())
+        world.come_to_rest()
+        if stays or is_kept_down(world.status):
+            _assert_is_down(world)
+        elif world.colour("stableRS") != self.colour:
+            pause = "BlueGreenPause" if "blueGreen" in self.strategy else "CanaryPauseStep"
+            assert [each["reason"] for each in world.status["pauseConditions"]] == [pause]
+            assert world.reason == "Unpinned"
+        self.commit()
+        world.come_to_rest()
+
+    def assert_arrived(self):
+        world = self.world
+        if world.colour("stableRS") == self.colour:
+            return
+        if is_aborted(world.status):
+            assert self.colour in self.aborted
+        elif world.reason == "InsideRollbackWindow":
+            assert "rollbackWindow" in world.spec
+            assert self.colour in self.colours[:-1]
+        elif self._is_unnamed or self._barred:
+            assert world.reason == ("ImagesNotApproved" if self._is_unnamed else "AbortedBefore")
+        else:
+            self._assert_held()
+            return
+        _assert_is_down(world)
+
+    def _assert_held(self):
+        ended = self._matches and self.approved in self._ended
+        limit = min(self.limit, limit_of(self.strategy, self.pin)) if ended else self.limit
+        assert self.world.reason == "Held"
+        assert limit == (started_index(self.world.status) if "canary" in self.strategy else 0)
+
+    @property
+    def _is_unnamed(self):
+        return self.named not in (None, self.colour)
+
+    def _options(self):
+        images = self.named and [f"web:{self.named}"]
+        options = {"approved": self.approved, "retry": self.token, "forImages": images}
+        return {name: value for name, value in options.items() if value}
 
     def _in_flight(self):
         self.world.come_to_rest()
         return self.world.colour("stableRS") != self.colour
 
-    def _release(self, colour, approvals=()):
+    def _note_abort(self):
+        if is_aborted(self.world.status):
+            self.world.come_to_rest()
+            self.aborted.add(self.colour)
+            self._ended.append(self.approved)
+
+    def _release(self, colour, approvals=(), unguarded=False):
         if colour == self.colour:
             return
         # An approval is used once steppin has seen it.
         self.world.come_to_rest()
         if self.world.colour("stableRS") == self.colour:
             self.aborted.discard(self.colour)
+        if self.named and self.random.random() < 0.5:
+            self.named = colour
         if approvals and self.random.random() < 0.5:
-            self.approved = self.random.choice(approvals)
+            self.approved, self.named = self.random.choice(approvals), None
             if self._matches and self.world.via != ANNOTATION:
                 # It names the version that it replaces, and may arrive before the image.
                 self._had.append(self.approved)
-                since = self.world.store.version
-                self.world.commits.append(Commit(self.colour, self.strategy, self.limit, since))
+                early = self.colour, self.strategy, self.pin, self.world.store.version, self.limit
+                self.world.commits.append(Commit.of(*early, **self._options()))
+        if unguarded:
+            self.world.steppin.stop()
         self._begin(colour)
 
     def _begin(self, colour):
-        self.used, self._had = [*self.used, *self._had], []
+        self.used, self._had, self._ended = [*self.used, *self._had], [], []
         self.colours.append(colour)
         self._renewed, self._barred = False, colour in self.aborted
         self.commit()
 
-    def _retry(self):
-        if self._in_flight():
-            self.token = f"token-{len(self.world.commits)}"
-            self._renewed, self._barred = True, False
-            self.aborted.discard(self.colour)
-            self.commit()
-            self.world.come_to_rest()
 
-    def _undo_and_heal(self):
-        """steppin may see none of it, or only that the version has come back."""
-        world, colour = self.world, self.colour
-        if "canary" in self.strategy and self.random.random() < 0.5:
-            world.steppin.up = False
-        self._begin(world.colour("stableRS"))
-        while not (world.colour("currentPodHash") == self.colour and _at_ease(world)):
-            world.run(10, seconds=1)
-        self._begin(colour)
+_UNTIL_A_TOKEN = "AbortedBefore", "InsideRollbackWindow"
 
 
 def _start(strategy):
@@ -121,32 +242,33 @@ def _at_ease(world):
     return not world.argo.unsent and not world.status.get("abort")
 
 
+def _assert_is_down(world):
+    replica_set = world.store.moments[-1].replica_sets[world.colour("currentPodHash")]
+    leaving = traffic.has_deadline(replica_set)
+    assert leaving or not replica_set["spec"]["replicas"], f"it has pods, with {world.reason}"
+    shares = traffic.read(world.store.moments[-1], world.commits[-1].strategy).amounts
+    assert not shares[world.status["currentPodHash"]], f"it has traffic, with {world.reason}"
+
+
 def play_incidents(world, any_strategy):
-    """Returns the reasons at which it came to rest."""
+    """Returns the number of releases: the commits that changed the template."""
     random = world.random
-    team, reasons = Team(world, any_strategy(random)), set()
+    strategy = any_strategy(random)
+    if random.random() < 0.3:  # So that an aborted version comes back to pods that it still has.
+        strategy = {
+            kind: each | {"abortScaleDownDelaySeconds": 600} for kind, each in strategy.items()
+        }
+    team = Team(world, strategy)
     team.commit()
     world.come_to_rest()
-    for name in ("image", *random.choices(list(_MOVES), _MOVES.values(), k=9)):
-        team.move(name)
+    for move in ("image", *random.choices(list(_MOVES), _MOVES.values(), k=12)):
+        getattr(team, move)()
         world.run(random.randint(1, 60), seconds=random.choice([1, 5, 30]))
         if random.random() < 0.25:
             world.steppin.start()
-        if random.random() < 0.5 or world.via != ANNOTATION:
+        if random.random() < 0.5 or world.via != ANNOTATION or not world.steppin.up:
             world.come_to_rest()
-            _assert_arrived(team)
-            reasons.add(world.reason)
+            team.assert_arrived()
     world.come_to_rest()
     world.judge()
-    return reasons
-
-
-def _assert_arrived(team):
-    world = team.world
-    if world.colour("stableRS") == team.colour or world.status.get("abort"):
-        return
-    assert world.reason == ("AbortedBefore" if team.colour in team.aborted else "Held")
-    if "canary" in team.strategy:
-        assert started_index(world.status) == team.limit
-    else:
-        assert team.limit == 0
+    return sum(before != after for before, after in pairwise(team.colours))

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from tests.support.judge import limit_of, started_index
+from tests.support.judge import is_kept_down, limit_of, started_index
 from tests.support.simulation import disturbances
 from tests.support.simulation.choices import any_blue_green, any_canary, any_pin, any_routed_canary
 
@@ -63,14 +63,17 @@ def _let_it_run(world, strategy):
         world.steppin.start()
     # While steppin is down, Argo's short cuts past a blue/green pause and by its window are open.
     elif mishap < 0.45 and "canary" in strategy and "rollbackWindow" not in world.spec:
-        world.steppin.up = False
+        world.steppin.stop()
     elif mishap < 0.7:
         world.come_to_rest()
 
 
 def _assert_arrived(world, strategy, pin):
     finished = world.colour("stableRS") == world.colour("currentPodHash")
-    if "canary" in strategy:
+    if world.reason == "InsideRollbackWindow":
+        assert "rollbackWindow" in world.spec
+        assert is_kept_down(world.status)
+    elif "canary" in strategy:
         assert finished or started_index(world.status) == limit_of(strategy, pin)
         assert (world.reason == "Held") != finished
         assert world.store.get("RolloutPin")["status"]["conditions"][-1]["status"] == "True"

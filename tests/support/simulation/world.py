@@ -4,7 +4,7 @@ import random
 from datetime import UTC, datetime, timedelta
 
 from steppin.sandbox.standin.writes import difference
-from tests.support.judge import Commit, judge, limit_of
+from tests.support.judge import Commit, judge
 from tests.support.manifests import (
     ANNOTATION,
     COMPANION,
@@ -37,7 +37,7 @@ class World:
         self.argo = Argo(self.store, self.random, lambda: self.now)
         self.steppin = Steppin(self.store, self.random, lambda: self.now)
         self.store.admit = self.steppin.admit
-        self.commits = []
+        self.commits, self.by_hand = [], []
         self.applied = {}
         self.pod_pace, self.unready = POD_PACE, {}
 
@@ -47,7 +47,8 @@ class World:
 
     @property
     def reason(self):
-        return self.store.get("RolloutPin")["status"]["conditions"][-1]["reason"]
+        conditions = (self.store.get("RolloutPin") or {}).get("status", {}).get("conditions")
+        return conditions and conditions[-1]["reason"]
 
     def colour(self, field):
         return self.store.moments[-1].colour(self.status.get(field))
@@ -55,8 +56,7 @@ class World:
     def commit(self, colour, strategy, pin, replicas=5, *, limit=None, **options):
         """Two writes come in either order, with anything between them but a whole settling."""
         self._route(strategy)
-        limit = limit_of(strategy, pin) if limit is None else limit
-        self.commits.append(Commit(colour, strategy, limit, self.store.version))
+        self.commits.append(Commit.of(colour, strategy, pin, self.store.version, limit, **options))
         fields, spec = pin_fields(strategy, pin, **options), {"replicas": replicas, **self.spec}
         if self.via == WORKLOAD:
             spec["workloadRef"] = WORKLOAD_REF
@@ -79,6 +79,15 @@ class World:
                 self.run(self.random.randint(0, 60), seconds=SETTLE_SECONDS * 0.9)
         if self.via == ANNOTATION:
             self._close_earlier_commits()
+
+    def set_status(self, **status):
+        """A person's write, which the webhooks may refuse."""
+        start, self.steppin.by_hand = self.store.version, True
+        try:
+            self.store.patch("Rollout", "web", {"status": status}, "status")
+        finally:
+            self.steppin.by_hand = False
+        self.by_hand.append((start, self.store.version))
 
     def run(self, steps, seconds):
         for _ in range(steps):
@@ -110,7 +119,7 @@ class World:
         raise AssertionError(f"it never came to rest: {self.store.moments[-1].written}")
 
     def judge(self):
-        judge(self.store.moments, self.commits)
+        judge(self.store.moments, self.commits, self.steppin.outages, self.by_hand)
 
     def _close_earlier_commits(self):
         for earlier in self.commits[:-1]:
@@ -124,7 +133,9 @@ class World:
 
     def _apply(self, wanted):
         kind = wanted["kind"]
-        if self.store.get(kind):
+        if not wanted["spec"]:
+            self.store.delete(kind, "web")  # A companion with nothing to say is pruned.
+        elif self.store.get(kind):
             self.store.patch(kind, "web", difference(self.applied.get(kind, {}), wanted))
         else:
             self.store.create(wanted)
