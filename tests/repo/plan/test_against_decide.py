@@ -18,10 +18,12 @@ from tests.support.simulation.choices import any_blue_green, any_canary, any_pin
 from tests.support.simulation.world import World
 
 SEEDS = range(FIRST_SEED, FIRST_SEED + times(in_ci=10, in_full=100))
+CHANGES = ["pin", "pin", "unpin", "image", "image", "revert", "revert"]
 SETUPS = {
     "annotation": (ANNOTATION, {}),
     "companion": (COMPANION, {}),
     "window": (ANNOTATION, {"rollbackWindow": {"revisions": 1}}),
+    "wide window": (ANNOTATION, {"rollbackWindow": {"revisions": 3}}),
 }
 
 
@@ -34,10 +36,12 @@ def test_a_release_ends_where_its_plan_said(tmp_path, seed, any_strategy, setup)
     random, colours, commits, story = world.random, ["blue"], [], []
     strategy = any_strategy(random)
 
-    for change in ["pin", "image", *random.choices(["pin", "pin", "image", "revert"], k=9)]:
-        colour = {"pin": colours[-1], "image": f"v{len(colours)}"}.get(change)
-        colours.append(colour or random.choice(colours[-4:]))
-        unpinned = via == ANNOTATION and change != "revert" and random.random() < 0.2
+    for change in ["pin", "image", *random.choices(CHANGES, k=11)]:
+        colour = {"image": f"v{len(colours)}", "revert": random.choice(colours[-6:])}.get(change)
+        colours.append(colour or colours[-1])
+        unpinned = change == "unpin" or (
+            change == "image" and via == ANNOTATION and random.random() < 0.2
+        )
         pin = None if unpinned else any_pin(random, strategy)
         if story[-1:] == [(colours[-1], pin)]:
             continue
@@ -49,6 +53,9 @@ def test_a_release_ends_where_its_plan_said(tmp_path, seed, any_strategy, setup)
 
         desired = _as_desired(tmp_path, world.applied.values())
         planned = work_out(commits[-1] if commits else None, desired, AssumedState.of(commits))
+        assert planned.kept_down == (world.reason == "InsideRollbackWindow"), story
+        if planned.kept_down:
+            _delete_its_replica_set(world)
         # The stand-in is like Argo 1.9, which leaves such a rollback at preview.
         expected = 0 if planned.may_stay_at_preview else planned.stop.index
         # Of a first pin it says that a release which has finished stays so.
@@ -63,6 +70,13 @@ def _promote_by_hand(world):
     if world.colour("stableRS") != world.colour("currentPodHash"):
         world.store.patch("Rollout", "web", {"status": {"promoteFull": True}})
         world.come_to_rest()
+
+
+def _delete_its_replica_set(world):
+    name = f"web-{world.status['currentPodHash']}"
+    assert world.store.get("ReplicaSet", name)["spec"]["replicas"] == 0
+    world.store.delete("ReplicaSet", name)
+    world.come_to_rest()
 
 
 def _as_desired(folder, manifests):
