@@ -7,31 +7,6 @@ metadata:
     app.kubernetes.io/name: steppin
     admissions.enforcer/disabled: 'true'
 webhooks:
-- name: start.steppin.dev
-  admissionReviewVersions:
-  - v1
-  clientConfig:
-    service:
-      name: steppin
-      namespace: steppin
-      port: 443
-      path: /start
-  rules:
-  - apiGroups:
-    - argoproj.io
-    apiVersions:
-    - v1alpha1
-    scope: Namespaced
-    resources:
-    - rollouts/status
-    operations:
-    - UPDATE
-  failurePolicy: Ignore
-  sideEffects: None
-  timeoutSeconds: 5
-  matchConditions:
-  - name: may-be-kept-down
-    expression: "(request.userInfo.username in ['system:serviceaccount:argo-rollouts:argo-rollouts'] && oldObject.metadata.?annotations[?'steppin.dev/suspend'].orValue('') != 'true' && ((oldObject.?status.?stableRS.orValue('') != '' && oldObject.?status.?stableRS.orValue('') != object.?status.?currentPodHash.orValue('') && (object.?status.?currentPodHash.orValue('') != oldObject.?status.?currentPodHash.orValue('') ? ((object.?status.?currentPodHash.orValue('') != '' && oldObject.metadata.?annotations[?'steppin.dev/clearance'].orValue('').contains(object.?status.?currentPodHash.orValue('') + '@') && !oldObject.metadata.?annotations[?'steppin.dev/clearance'].orValue('').contains(object.?status.?currentPodHash.orValue('') + '@' + oldObject.metadata.?annotations[?'rollout.argoproj.io/revision'].orValue('') + ',')) || (oldObject.metadata.?annotations[?'steppin.dev/forImages'].hasValue() || oldObject.metadata.?annotations[?'steppin.dev/marker'].orValue('').contains('onlyImages'))) : oldObject.?status.?abort.orValue(false) && !object.?status.?abort.orValue(false)) && ((oldObject.metadata.?annotations[?'steppin.dev/pauseAtStep'].orValue('end').trim().lowerAscii() != 'end' || !(oldObject.metadata.?annotations[?'steppin.dev/pauseAt'].orValue('end').trim().lowerAscii() in ['end', 'scaledown']) || oldObject.?spec.?strategy.?blueGreen.hasValue() && oldObject.metadata.?annotations[?'steppin.dev/pauseAtStep'].hasValue() || !oldObject.?spec.?strategy.?blueGreen.hasValue() && oldObject.metadata.?annotations[?'steppin.dev/pauseAt'].hasValue() || oldObject.metadata.?annotations[?'steppin.dev/forImages'].hasValue() || oldObject.metadata.?annotations[?'steppin.dev/marker'].hasValue() || oldObject.metadata.?annotations[?'steppin.dev/approved'].hasValue() || (object.?status.?currentPodHash.orValue('') != '' && oldObject.metadata.?annotations[?'steppin.dev/clearance'].orValue('').contains(object.?status.?currentPodHash.orValue('') + '@') && !oldObject.metadata.?annotations[?'steppin.dev/clearance'].orValue('').contains(object.?status.?currentPodHash.orValue('') + '@' + oldObject.metadata.?annotations[?'rollout.argoproj.io/revision'].orValue('') + ',')) || oldObject.?status.?pauseConditions.orValue([]).exists(p, p.reason == 'StepPinned') || (oldObject.?status.?abort.orValue(false) && oldObject.?status.?abortedAt.orValue('') == '2999-01-01T00:00:00Z')) || oldObject.metadata.?annotations[?'steppin.dev/clearance'].orValue('').contains(object.?status.?currentPodHash.orValue('') + '@'))) || (oldObject.?status.?abort.orValue(false) && oldObject.?status.?abortedAt.orValue('') == '2999-01-01T00:00:00Z') && object.?status.?currentPodHash.orValue('') == oldObject.?status.?currentPodHash.orValue('') && object.?status.?currentPodHash.orValue('') != oldObject.?status.?stableRS.orValue('') || object.?status.?message.orValue('') == 'RolloutAborted: steppin gives this version no traffic; `steppin status` says why'))"
 - name: gate.steppin.dev
   admissionReviewVersions:
   - v1
@@ -57,6 +32,31 @@ webhooks:
   matchConditions:
   - name: could-pass-a-pin
     expression: "(request.dryRun && object.?status.?message.orValue('') == 'steppin: is the gate there?' || (oldObject.metadata.?annotations[?'steppin.dev/suspend'].orValue('') != 'true' && (oldObject.metadata.?annotations[?'steppin.dev/pauseAtStep'].orValue('end').trim().lowerAscii() != 'end' || !(oldObject.metadata.?annotations[?'steppin.dev/pauseAt'].orValue('end').trim().lowerAscii() in ['end', 'scaledown']) || oldObject.?spec.?strategy.?blueGreen.hasValue() && oldObject.metadata.?annotations[?'steppin.dev/pauseAtStep'].hasValue() || !oldObject.?spec.?strategy.?blueGreen.hasValue() && oldObject.metadata.?annotations[?'steppin.dev/pauseAt'].hasValue() || oldObject.metadata.?annotations[?'steppin.dev/forImages'].hasValue() || oldObject.metadata.?annotations[?'steppin.dev/marker'].hasValue() || oldObject.metadata.?annotations[?'steppin.dev/approved'].hasValue() || (object.?status.?currentPodHash.orValue('') != '' && oldObject.metadata.?annotations[?'steppin.dev/clearance'].orValue('').contains(object.?status.?currentPodHash.orValue('') + '@') && !oldObject.metadata.?annotations[?'steppin.dev/clearance'].orValue('').contains(object.?status.?currentPodHash.orValue('') + '@' + oldObject.metadata.?annotations[?'rollout.argoproj.io/revision'].orValue('') + ',')) || oldObject.?status.?pauseConditions.orValue([]).exists(p, p.reason == 'StepPinned') || (oldObject.?status.?abort.orValue(false) && oldObject.?status.?abortedAt.orValue('') == '2999-01-01T00:00:00Z')) && ((oldObject.?status.?stableRS.orValue('') != '' && (!oldObject.?status.?promoteFull.orValue(false) && ((object.?status.?currentStepIndex.orValue(0) > oldObject.?status.?currentStepIndex.orValue(0) && object.?status.?currentPodHash.orValue('') != object.?status.?stableRS.orValue('') && !(oldObject.?spec.?rollbackWindow.hasValue() && object.?status.?currentStepIndex.orValue(0) >= size(oldObject.?spec.?strategy.?canary.?steps.orValue([])) && (object.?status.?currentPodHash.orValue('') != oldObject.?status.?currentPodHash.orValue('') || object.?status.?currentStepIndex.orValue(0) > oldObject.?status.?currentStepIndex.orValue(0) + 1 && !oldObject.?status.?pauseConditions.orValue([]).exists(p, p.reason == 'StepPinned')))) || (object.?status.?stableRS.orValue('') != oldObject.?status.?stableRS.orValue('') && (oldObject.?spec.?strategy.?blueGreen.hasValue() ? (oldObject.?status.?blueGreen.?activeSelector.orValue('') == '' || object.?status.?blueGreen.?activeSelector.orValue('') == '' || oldObject.?status.?pauseConditions.orValue([]).exists(p, p.reason == 'BlueGreenPause')) : object.?status.?currentStepIndex.orValue(0) < size(oldObject.?spec.?strategy.?canary.?steps.orValue([])))) || ((object.?status.?currentPodHash.orValue('') != '' && oldObject.metadata.?annotations[?'steppin.dev/clearance'].orValue('').contains(object.?status.?currentPodHash.orValue('') + '@') && !oldObject.metadata.?annotations[?'steppin.dev/clearance'].orValue('').contains(object.?status.?currentPodHash.orValue('') + '@' + oldObject.metadata.?annotations[?'rollout.argoproj.io/revision'].orValue('') + ',')) && object.?status.?currentPodHash.orValue('') != oldObject.?status.?stableRS.orValue('') && (object.?status.?currentStepIndex.orValue(0) > oldObject.?status.?currentStepIndex.orValue(0) || object.?status.?stableRS.orValue('') != oldObject.?status.?stableRS.orValue('')))) || (object.?status.?currentPodHash.orValue('') != oldObject.?status.?currentPodHash.orValue('') && object.?status.?currentPodHash.orValue('') != object.?status.?stableRS.orValue('') && object.?status.?blueGreen.?scaleUpPreviewCheckPoint.orValue(false)))) || (((oldObject.?status.?pauseConditions.orValue([]).exists(p, p.reason == 'StepPinned') && ((oldObject.?status.?pauseConditions.orValue([]).exists(p, p.startTime == '2999-01-01T00:00:00Z') && (!object.?status.?pauseConditions.orValue([]).exists(p, p.startTime == '2999-01-01T00:00:00Z') || object.?status.?currentStepIndex.orValue(0) < oldObject.?status.?currentStepIndex.orValue(0) || object.?status.?phase.orValue('') == 'Progressing' && oldObject.?status.?phase.orValue('') != 'Progressing')) || oldObject.?status.?canary.?currentExperiment.orValue('') != '' && object.?status.?canary.?currentExperiment.orValue('') == '' && object.?status.?currentStepIndex.orValue(0) == oldObject.?status.?currentStepIndex.orValue(0)) && object.?status.?currentPodHash.orValue('') == oldObject.?status.?currentPodHash.orValue('') && object.?status.?stableRS.orValue('') == oldObject.?status.?stableRS.orValue('') && object.?status.?currentPodHash.orValue('') != object.?status.?stableRS.orValue('') && object.?status.?currentStepHash.orValue('') == oldObject.?status.?currentStepHash.orValue('') && !object.?status.?abort.orValue(false) && !object.?status.?promoteFull.orValue(false)) || ((oldObject.?status.?abort.orValue(false) && oldObject.?status.?abortedAt.orValue('') == '2999-01-01T00:00:00Z') && object.?status.?currentPodHash.orValue('') == oldObject.?status.?currentPodHash.orValue('') && object.?status.?currentPodHash.orValue('') != oldObject.?status.?stableRS.orValue('') && !(object.?status.?abort.orValue(false) && object.?status.?abortedAt.orValue('') == '2999-01-01T00:00:00Z') && !oldObject.?status.?promoteFull.orValue(false))) && request.userInfo.username != 'system:serviceaccount:steppin:steppin'))))"
+- name: start.steppin.dev
+  admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: steppin
+      namespace: steppin
+      port: 443
+      path: /start
+  rules:
+  - apiGroups:
+    - argoproj.io
+    apiVersions:
+    - v1alpha1
+    scope: Namespaced
+    resources:
+    - rollouts/status
+    operations:
+    - UPDATE
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 5
+  matchConditions:
+  - name: may-be-kept-down
+    expression: "(request.userInfo.username in ['system:serviceaccount:argo-rollouts:argo-rollouts'] && oldObject.metadata.?annotations[?'steppin.dev/suspend'].orValue('') != 'true' && ((oldObject.?status.?stableRS.orValue('') != '' && oldObject.?status.?stableRS.orValue('') != object.?status.?currentPodHash.orValue('') && (object.?status.?currentPodHash.orValue('') != oldObject.?status.?currentPodHash.orValue('') ? ((object.?status.?currentPodHash.orValue('') != '' && oldObject.metadata.?annotations[?'steppin.dev/clearance'].orValue('').contains(object.?status.?currentPodHash.orValue('') + '@') && !oldObject.metadata.?annotations[?'steppin.dev/clearance'].orValue('').contains(object.?status.?currentPodHash.orValue('') + '@' + oldObject.metadata.?annotations[?'rollout.argoproj.io/revision'].orValue('') + ',')) || (oldObject.metadata.?annotations[?'steppin.dev/forImages'].hasValue() || oldObject.metadata.?annotations[?'steppin.dev/marker'].orValue('').contains('onlyImages'))) : oldObject.?status.?abort.orValue(false) && !object.?status.?abort.orValue(false)) && ((oldObject.metadata.?annotations[?'steppin.dev/pauseAtStep'].orValue('end').trim().lowerAscii() != 'end' || !(oldObject.metadata.?annotations[?'steppin.dev/pauseAt'].orValue('end').trim().lowerAscii() in ['end', 'scaledown']) || oldObject.?spec.?strategy.?blueGreen.hasValue() && oldObject.metadata.?annotations[?'steppin.dev/pauseAtStep'].hasValue() || !oldObject.?spec.?strategy.?blueGreen.hasValue() && oldObject.metadata.?annotations[?'steppin.dev/pauseAt'].hasValue() || oldObject.metadata.?annotations[?'steppin.dev/forImages'].hasValue() || oldObject.metadata.?annotations[?'steppin.dev/marker'].hasValue() || oldObject.metadata.?annotations[?'steppin.dev/approved'].hasValue() || (object.?status.?currentPodHash.orValue('') != '' && oldObject.metadata.?annotations[?'steppin.dev/clearance'].orValue('').contains(object.?status.?currentPodHash.orValue('') + '@') && !oldObject.metadata.?annotations[?'steppin.dev/clearance'].orValue('').contains(object.?status.?currentPodHash.orValue('') + '@' + oldObject.metadata.?annotations[?'rollout.argoproj.io/revision'].orValue('') + ',')) || oldObject.?status.?pauseConditions.orValue([]).exists(p, p.reason == 'StepPinned') || (oldObject.?status.?abort.orValue(false) && oldObject.?status.?abortedAt.orValue('') == '2999-01-01T00:00:00Z')) || oldObject.metadata.?annotations[?'steppin.dev/clearance'].orValue('').contains(object.?status.?currentPodHash.orValue('') + '@'))) || (oldObject.?status.?abort.orValue(false) && oldObject.?status.?abortedAt.orValue('') == '2999-01-01T00:00:00Z') && object.?status.?currentPodHash.orValue('') == oldObject.?status.?currentPodHash.orValue('') && object.?status.?currentPodHash.orValue('') != oldObject.?status.?stableRS.orValue('') || object.?status.?message.orValue('') == 'RolloutAborted: steppin gives this version no traffic; `steppin status` says why'))"
 - name: admit.steppin.dev
   admissionReviewVersions:
   - v1

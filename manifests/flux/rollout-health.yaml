@@ -143,7 +143,7 @@
             (images + (marker.contains('"forImages":["')
               ? marker.split('"forImages":["')[1].split('"]')[0].split('","') : [])
             ).all(image, has(spec.workloadRef)
-              ? marker.contains('"' + image + '"')
+              ? marker.split('"onlyImages"')[0].contains('"' + image + '"')
               : (spec.template.spec.containers + spec.template.spec.?initContainers.orValue([]))
                   .exists(container, container.image == image))) &&
 

@@ -45,11 +45,11 @@ async def test_the_three_points(deployed):
     )
 
 
-async def test_removing_the_pin_at_preview_finishes_without_cutting_argos_delay(deployed):
+async def test_finishing_from_preview_does_not_cut_argos_delay(deployed):
     app = await deployed(blue_green(scaleDownDelaySeconds=600))
     await app.commit("green", "preview")
     await app.holds()
-    await app.commit("green")
+    await app.commit("green", "end")
     await app.reaches(reason="ScalingDown", active="green", pods=BOTH_UP)
 
     await app.commit("red", "promote")

@@ -78,20 +78,6 @@ async def test_it_rests_on_a_pause_where_there_is_one_and_goes_through_the_other
     await app.serves_only("green", reason="Finished")
 
 
-async def test_removing_the_pin_finishes_that_release_and_leaves_the_next_to_argo(deployed):
-    app = await deployed(canary(20, PAUSE, 60, PAUSE))
-    await app.commit("green", "0")
-    await app.holds()
-    await app.commit("green")
-    await app.serves_only("green")
-
-    await app.commit("red", limit=1)
-    await app.reaches(reason="Unpinned", index=1, pauses=["CanaryPauseStep"])
-    app.commits[-1].limit = 3
-    await app.set_status(pauseConditions=None)
-    await app.reaches(reason="Unpinned", index=3, pauses=["CanaryPauseStep"])
-
-
 async def test_a_hold_makes_no_writes_and_outlasts_the_progress_deadline(deployed):
     impatient = {"progressDeadlineSeconds": 5, "progressDeadlineAbort": True}
     held, clock = await together(*(deployed(FOUR_WEIGHTS, **impatient) for _ in range(2)))

@@ -16,16 +16,16 @@ from tests.support.manifests import (
     blue_green,
     canary,
 )
-from tests.support.pace import killed, together
+from tests.support.pace import killed, times, together
 
 QUICK = {"abortScaleDownDelaySeconds": 1, "scaleDownDelaySeconds": 1}
 BASIC = canary(40, PAUSE, 80, PAUSE), "40%"
 ROUTED = canary(40, PAUSE, 80, PAUSE, trafficRouting=NGINX, **QUICK), "40%"
 PREVIEWED = blue_green(**QUICK), "preview"
-CASES = [
-    *((via, *each) for via in (ANNOTATION, COMPANION) for each in (BASIC, ROUTED, PREVIEWED)),
-    (WORKLOAD, *ROUTED),
+EVERY_CASE = [
+    (via, *each) for via in (ANNOTATION, COMPANION, WORKLOAD) for each in (BASIC, ROUTED, PREVIEWED)
 ]
+CASES = times([(ANNOTATION, *ROUTED), (COMPANION, *PREVIEWED), (WORKLOAD, *BASIC)], EVERY_CASE)
 WINDOW = {"rollbackWindow": {"revisions": 3}}
 
 

@@ -82,15 +82,6 @@ async def test_a_pruned_companion_keeps_its_history_and_does_not_finish_a_revert
     assert (await app.rollout_pin())["metadata"]["ownerReferences"][0]["kind"] == "Rollout"
 
 
-async def test_removing_a_companion_finishes_the_release_and_then_the_marker_goes(deployed):
-    app = await deployed(STEPS, "20%", via=COMPANION)
-    await app.commit("green", "20%")
-    await app.holds(marked=True)
-    await app.commit("green")
-    await app.serves_only("green", reason="Finished", marked=False)
-    assert await app.history() == [("blue", "Completed"), ("green", "Completed")]
-
-
 async def test_the_previous_version_outlives_a_companion_pruned_while_steppin_is_down(
     deployed, steppin
 ):

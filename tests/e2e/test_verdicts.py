@@ -150,4 +150,4 @@ async def test_a_hotfix_skips_every_step_and_the_next_image_does_not(deployed):
     for colour in ("v1", "v2", "v3", "v4"):
         await app.commit(f"fix-{colour}", "now", forImages=[f"web:fix-{colour}"], limit=UNLIMITED)
         await app.commit(colour, "now", forImages=[f"web:fix-{colour}"], limit=1)
-        await app.reaches(reason="ImagesNotApproved", current=colour, index=1)
+        await app.reaches(reason="ImagesNotApproved", current=colour, aborted=True)

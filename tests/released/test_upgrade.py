@@ -8,15 +8,19 @@ from contextlib import AsyncExitStack
 import pytest
 
 from steppin.sandbox.cluster import Sandbox
+from steppin.sandbox.waiting import eventually
 from tests.released.snapshot import FOLDER
 from tests.support.app import App
 from tests.support.files import ROOT, documents
 from tests.support.manifests import (
+    ANNOTATION,
+    CLEARANCE,
     COMPANION,
     MARKER,
     NGINX,
     PAUSE,
     WORKLOAD,
+    approval,
     blue_green,
     canary,
     timed_pause,
@@ -25,6 +29,8 @@ from tests.support.pace import killed, together
 
 CRD = "crds/rolloutpins.yaml"
 FLAGS = ("--settle-seconds", "2")
+RELEASES = sorted(path.stem for path in FOLDER.glob("*.json"))
+WITH_APPROVALS = [each for each in RELEASES if each != "40d3468"]
 # The strategy, the pin that holds, the next pin, and where the pin is kept.
 HOLDS = {
     "by the gate": (canary(20, 40, 60), "20%", "60%", {}),
@@ -36,7 +42,7 @@ HOLDS = {
 }
 
 
-@pytest.fixture(params=sorted(path.stem for path in FOLDER.glob("*.json")))
+@pytest.fixture(params=RELEASES)
 def released(request, tmp_path):
     """The files of that commit. A shallow clone does not have them, and fails here."""
     archive = tmp_path / "release.tar"
@@ -53,6 +59,11 @@ async def stored(app):
     return {
         "status": await app.pin_status(),
         "marker": rollout["metadata"]["annotations"].get(MARKER),
+        **{
+            key: text
+            for key, text in rollout["metadata"]["annotations"].items()
+            if key == CLEARANCE
+        },
         "hold": [status.get(each) for each in ("currentStepIndex", "pauseConditions", "abort")],
         "pods": {
             colour: [each["spec"]["replicas"], each["metadata"]["annotations"]]
@@ -70,16 +81,31 @@ def only_fields_of(old, new):
     return new
 
 
+async def start_released(sandbox, released):
+    source = released / "controller"
+    program = (
+        f"import sys; sys.path.insert(0, {str(source)!r}); import steppin.cli.main as cli; "
+        f"assert cli.__file__.startswith({str(source)!r}); cli.main()"
+    )
+    await sandbox.apply(*documents(released / CRD))
+    return await sandbox.start_steppin(*FLAGS, command=[sys.executable, "-c", program])
+
+
+async def upgrade(sandbox, apps):
+    """A change to a CRD ends its watches, so nothing is recorded while nothing may happen."""
+    async with killed(sandbox.argo):
+        for app in apps:
+            await app.recording.catch_up()
+            await app.recording.stop()
+        await sandbox.apply(*documents(ROOT / CRD))
+        await sandbox.start_steppin(*FLAGS)
+        await together(*(app.recording.start() for app in apps))
+
+
 async def test_holds_markers_and_history_stay_whole_and_move_on(released):
     # A sandbox of its own, because the CRD and the webhooks belong to one version at a time.
     async with Sandbox.start() as sandbox, AsyncExitStack() as stack:
-        source = released / "controller"
-        program = (
-            f"import sys; sys.path.insert(0, {str(source)!r}); import steppin.cli.main as cli; "
-            f"assert cli.__file__.startswith({str(source)!r}); cli.main()"
-        )
-        await sandbox.apply(*documents(released / CRD))
-        old = await sandbox.start_steppin(*FLAGS, command=[sys.executable, "-c", program])
+        old = await start_released(sandbox, released)
 
         async def release(strategy, standing, pin, settings, **wanted):
             app = await stack.enter_async_context(App.judged(sandbox, strategy, **settings))
@@ -95,21 +121,14 @@ async def test_holds_markers_and_history_stay_whole_and_move_on(released):
             release(canary(20, 60), "20%", "20%", {}),
         )
         gated = await release(canary(20, timed_pause(1), 60), "20%", "20%", {})
-        (hold,) = (await gated.rollout())["status"]["pauseConditions"]
+        hold, *_ = (await gated.rollout())["status"]["pauseConditions"]
         await aborted.set_status(abort=True)
         await aborted.reaches(reason="Aborted", pods={"blue": 5})
         await old.stop()
         before = await together(*map(stored, apps))
         assert sum(each["marker"] is not None for each in before) == 3
 
-        # A change to a CRD ends its watches, so nothing is recorded while nothing may happen.
-        async with killed(sandbox.argo):
-            for app in (*apps, gated):
-                await app.recording.catch_up()
-                await app.recording.stop()
-            await sandbox.apply(*documents(ROOT / CRD))
-            await sandbox.start_steppin(*FLAGS)
-            await together(*(app.recording.start() for app in (*apps, gated)))
+        await upgrade(sandbox, (*apps, gated))
         # By the time that a new release holds, every older one has been judged as well.
         await release(canary(20, 60), "20%", "20%", {"via": COMPANION})
         after = await together(*map(stored, apps))
@@ -144,3 +163,50 @@ async def test_holds_markers_and_history_stay_whole_and_move_on(released):
             ("green", "Reverted"),
             ("blue", "Completed"),
         ]
+
+
+@pytest.mark.parametrize("released", WITH_APPROVALS, indirect=True)
+async def test_approvals_and_aborts_in_flight_keep_their_meaning(released):
+    async with Sandbox.start() as sandbox, AsyncExitStack() as stack:
+        old, approved = await start_released(sandbox, released), approval("60%", "green")
+
+        async def release(via, *, abort=False, returns=False):
+            # The judges hold a recording to today's promises, which that release did not make.
+            app = await App.recorded(sandbox, canary(20, 40, 60, 80), via=via)
+            stack.push_async_callback(app.recording.stop)
+            await app.deploy("20%")
+            await app.commit("green", "20%", approved=approved)
+            await app.holds(index=2)
+            if abort:
+                await app.set_status(abort=True)
+                await app.reaches(reason="Aborted", stays_down="green")
+            if returns:
+                await app.revert("blue", "20%", approved=approved)
+                await app.serves_only("blue", ready="True")
+                await app.commit("green", "20%", approved=approved)
+                await app.reaches(reason="AbortedBefore" if abort else "Held", index=0)
+            return app
+
+        kinds = ({}, {"returns": True}, {"abort": True}, {"abort": True, "returns": True})
+        apps = await together(
+            *(release(via, **k) for k in kinds for via in (ANNOTATION, COMPANION))
+        )
+        in_force, used, aborted, barred = (apps[at : at + 2] for at in range(0, len(apps), 2))
+        await old.stop()
+        before = await together(*map(stored, (*in_force, *used)))
+        await upgrade(sandbox, apps)
+
+        for app in barred:
+            await app.reaches(reason="AbortedBefore", pods={"blue": 5})
+        for app in aborted:
+            await eventually(app.pin_status, lambda status: status["approval"] == "Used")
+            await app.set_status(abort=None)
+            await app.holds(index=0)
+        assert only_fields_of(before, await together(*map(stored, (*in_force, *used)))) == before
+        assert [each["status"]["approval"] for each in before] == ["InForce"] * 2 + ["Used"] * 2
+
+        async def renew(app):
+            await app.commit("green", "20%", approved=approved, retry="1")
+            await app.holds(index=2, pods={"green": 3, "blue": 2})
+
+        await together(*map(renew, apps))

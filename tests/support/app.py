@@ -68,14 +68,20 @@ class App:
         self.colour = self.pin = self.approved = None
 
     @classmethod
-    @asynccontextmanager
-    async def judged(cls, sandbox, strategy, **settings):
-        """In a namespace of its own. The recording is judged if the block ends well."""
+    async def recorded(cls, sandbox, strategy, **settings):
+        """In a namespace of its own."""
         created = await sandbox.client.create(
             NAMESPACES, None, {"metadata": {"generateName": "app-"}}
         )
         app = cls(sandbox, created["metadata"]["name"], strategy, **settings)
         await app.recording.start()
+        return app
+
+    @classmethod
+    @asynccontextmanager
+    async def judged(cls, sandbox, strategy, **settings):
+        """The recording is judged if the block ends well."""
+        app = await cls.recorded(sandbox, strategy, **settings)
         try:
             yield app
             moments = await app.recording.moments()

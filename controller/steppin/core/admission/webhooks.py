@@ -227,9 +227,9 @@ def webhook_configurations(
     down = _any(_MAY_START_UNALLOWED, _STILL_DOWN, f"{_MESSAGE} == '{AS_ARGO_TELLS_IT}'")
     start = {"may-be-kept-down": _all(by_argo, _NOT_SUSPENDED, down)}
     mutating = [
+        webhook("gate", _ON_STATUS, "Fail", gate),
         # Never "Fail": until Argo has stored the new hash, a scaling sizes that version for 100%.
         webhook("start", _ON_STATUS, "Ignore", start),
-        webhook("gate", _ON_STATUS, "Fail", gate),
         webhook("admit", _ON_ROLLOUT, "Ignore", admit),
         webhook("switch", _ON_SERVICE, "Ignore", switch),
     ]
