@@ -57,7 +57,7 @@ def _opted_in():
 @pytest.fixture
 async def start_argocd(sandbox, steppin):
     async with AsyncExitStack() as stack:
-        yield lambda *flags: stack.enter_async_context(argocd.running(sandbox, *flags))
+        yield lambda **options: stack.enter_async_context(argocd.running(sandbox, **options))
 
 
 async def run_plugin(*arguments):
@@ -178,9 +178,20 @@ async def test_commits_pass_a_hold_and_what_follows_waits_for_the_end(sandbox, s
                 assert await followers(app) == dict.fromkeys(("wave", "hook"), f"{colour} {pin}")
             assert (await app.events()).count(("Normal", "SyncTerminated")) == len(pins) + 1
 
-    await start_argocd()
+    async def kept_down():
+        async with SyncedApp.watched(sandbox, canary(20, 60)) as app:
+            await commit_with_followers(app, "blue", "20%")
+            await app.shows(sync="Synced", health="Healthy", operation="Succeeded")
+            await app.commit("green", "20%", forImages="web:red", limit=0)
+            await app.reaches(reason="ImagesNotApproved", pods={"blue": 5})
+            await app.shows(operation="Running", syncing=app.revision, health="Suspended")
+            await app.revert("blue", "20%")
+            await app.shows(sync="Synced", health="Healthy", operation="Succeeded")
+
+    await start_argocd(stock_health=True)
     services = [service("active"), service("preview")]
     await together(
+        kept_down(),
         story(ANNOTATION, stock_retries),
         story(ANNOTATION, two_sources),
         story(ANNOTATION, only_out_of_sync),
@@ -274,7 +285,7 @@ async def test_self_heal_brings_no_undone_version_back_past_the_start(sandbox, s
         undone = version_of(await app.rollout())
         for each in earlier:
             each.until = min(each.until, undone)
-        await app.reaches(current="green", revision="4", index=1, pods={"blue": 4, "green": 1})
+        await app.reaches(current="green", revision="4")
 
     async def aborted(sync):
         async with SyncedApp.watched(sandbox, LADDER, via=via, **sync) as app:
@@ -284,7 +295,7 @@ async def test_self_heal_brings_no_undone_version_back_past_the_start(sandbox, s
             await run_plugin("abort", "web", *app.flags)
             await app.reaches(reason="Aborted", pods={"blue": 5})
             await undo(app)
-            await app.reaches(reason="AbortedBefore", index=1)
+            await app.reaches(reason="AbortedBefore", pods={"blue": 5})
             await app.shows(sync="Synced", health="Degraded")
             await app.commit("green", "80%", retry="1")
             await app.shows(sync="Synced", health="Suspended")
@@ -298,7 +309,7 @@ async def test_self_heal_brings_no_undone_version_back_past_the_start(sandbox, s
             await app.commit("green", "20%", approved=approval("80%", "green"), limit=3)
             await arrives(app, "Suspended", index=3)
             await undo(app)
-            await app.holds(index=1)
+            await app.holds(index=1, pods={"blue": 4, "green": 1})
             await app.shows(sync="Synced", health="Suspended")
 
     await start_argocd()

@@ -19,18 +19,18 @@ _HEALTHY = "return {status = 'Healthy'}"
 _PART_OF = {"app.kubernetes.io/part-of": "argocd"}
 
 
-def config_map():
-    """Argo CD's default settings, with the shipped health checks."""
+def config_map(stock_health=False):
+    """Argo CD's default settings, with the shipped health checks or without."""
     (stock,) = documents(outside("ARGOCD_SOURCE") / "manifests/base/config/argocd-cm.yaml")
     (ours,) = documents(MANIFESTS / "argocd" / "argocd-cm.yaml")
-    return stock | {"data": stock["data"] | ours["data"]}
+    return stock if stock_health else stock | {"data": stock["data"] | ours["data"]}
 
 
 @asynccontextmanager
-async def running(sandbox, *controller_flags, application_sets=False):
+async def running(sandbox, *, application_sets=False, stock_health=False):
     binary, redis_server = outside("ARGOCD_BINARY"), outside("REDIS_BINARY")
     require_loopback_only()  # The controller's metrics listen on every interface.
-    await _install(sandbox)
+    await _install(sandbox, stock_health)
     folder = sandbox.folder / "argocd"
     (folder / "bin").mkdir(parents=True, exist_ok=True)
     # The repo server runs this for each commit. Argo CD's image has it on the PATH.
@@ -67,7 +67,6 @@ async def running(sandbox, *controller_flags, application_sets=False):
             f"--commit-server={LOOPBACK}:{stack.enter_context(reserved_port())}",
             # Polling finds each commit: no test asks for a refresh or a sync.
             *("--app-resync=3", "--app-resync-jitter=0", "--persist-resource-health"),
-            *controller_flags,
         ]
         for process in (
             Process([redis_server, *redis_flags], folder / "redis.log", is_ready=_accepts(redis)),
@@ -96,7 +95,7 @@ _FOLDER_VARIABLES = (
 )
 
 
-async def _install(sandbox):
+async def _install(sandbox, stock_health):
     crds = outside("ARGOCD_SOURCE") / "manifests" / "crds"
     await sandbox.create_namespace(NAMESPACE)
     kinds = ("application", "applicationset", "appproject")
@@ -109,7 +108,7 @@ async def _install(sandbox):
     }
     anywhere = {"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]}
     project = manifest("argoproj.io/v1alpha1", "AppProject", "default", anywhere)
-    settings = config_map()
+    settings = config_map(stock_health)
     # The sandbox has nothing that gives a Deployment its status.
     settings["data"]["resource.customizations.health.apps_Deployment"] = _HEALTHY
     await sandbox.apply(settings, secret, project, namespace=NAMESPACE)
