@@ -52,7 +52,7 @@ def facts(days_left=200, ready=2, gate=None, arguments=(), **changes):
     hooks = webhooks_of(configurations)
     for hook in hooks:
         hook["clientConfig"]["caBundle"] = base64.b64encode(pair.certificate_pem)
-    hooks[0] |= gate or {}
+    next(hook for hook in hooks if hook["name"] == "gate.steppin.dev").update(gate or {})
     deployment = only(manifests, "Deployment") | {"status": {"readyReplicas": ready}}
     deployment["spec"]["template"]["spec"]["containers"][0]["args"] += arguments
     sound = {
