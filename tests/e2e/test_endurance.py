@@ -1,7 +1,6 @@
 """Many releases, and a seeded walk through everything that can happen to one."""
 
 import random
-from contextlib import AsyncExitStack
 from functools import partial
 
 import pytest
@@ -10,6 +9,7 @@ from steppin.kube.errors import ApiError
 from steppin.sandbox.pods import STARTUP_SECONDS
 from steppin.sandbox.waiting import eventually
 from tests.support import mishaps
+from tests.support.app import outage
 from tests.support.judge import limit_of
 from tests.support.manifests import NGINX, PAUSE, analysis, approval, canary, timed_pause
 from tests.support.pace import FIRST_SEED, killed, times, together
@@ -169,9 +169,6 @@ async def test_a_random_walk_never_passes_a_pin_and_ends_where_git_says(
         victim = {2: steppin, 4: sandbox.argo}.get(turn % 6)
         await together(*map(stroll, walkers))
         if victim:
-            async with AsyncExitStack() as outage:
-                for app in apps if victim is steppin else ():
-                    await outage.enter_async_context(app.unguarded())
-                await outage.enter_async_context(killed(victim))
+            async with outage(steppin, apps) if victim is steppin else killed(victim):
                 await together(*map(stroll, walkers))
         await together(*(walker.arrive() for walker in walkers))

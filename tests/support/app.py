@@ -1,7 +1,7 @@
 """One Rollout called `web`, driven commit by commit, recorded and judged."""
 
 import time
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 
 from steppin.cluster.resources import ROLLOUT_PINS
 from steppin.kube.errors import NotFound
@@ -31,6 +31,7 @@ from tests.support.manifests import (
     template,
     virtual_service,
 )
+from tests.support.pace import killed
 from tests.support.recording import Recording, version_of
 
 # The key in `App.state` of the colour that each Service selects.
@@ -377,6 +378,16 @@ class App:
         nginx = routing.get("nginx")
         router = ingress(nginx["stableIngress"], "stable") if nginx else virtual_service()
         return [service("stable"), service("canary"), router]
+
+
+@asynccontextmanager
+async def outage(steppin, apps):
+    """Kills steppin, and tells the judge of each app."""
+    async with AsyncExitStack() as stack:
+        for app in apps:
+            await stack.enter_async_context(app.unguarded())
+        await stack.enter_async_context(killed(steppin))
+        yield
 
 
 def _pods(replica_sets):

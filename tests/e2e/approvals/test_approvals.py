@@ -6,6 +6,7 @@ import pytest
 
 from steppin.core.argo.template_id import template_id
 from steppin.kube.errors import ApiError
+from tests.support.app import outage
 from tests.support.judge import UNLIMITED
 from tests.support.manifests import (
     ANNOTATION,
@@ -18,7 +19,7 @@ from tests.support.manifests import (
     canary,
     template,
 )
-from tests.support.pace import killed, together
+from tests.support.pace import together
 
 LADDER = canary(20, PAUSE, 80, PAUSE, trafficRouting=NGINX)
 VIAS = ANNOTATION, COMPANION, WORKLOAD
@@ -111,7 +112,7 @@ async def test_nothing_rides_an_old_approval_or_abort_while_steppin_is_down(depl
         *(held(via, "20%", False, approved=for_green("80%")) for via in VIAS),
         *(held(via, "80%", True) for via in VIAS),
     )
-    async with killed(steppin):
+    async with outage(steppin, [app for app, _, _ in cases]):
         await together(*(leaves_and_returns(*each) for each in cases))
     for app, _, fields in cases:
         if fields:

@@ -158,7 +158,10 @@ class Team:
             _assert_is_down(world)
         elif world.colour("stableRS") != self.colour:
             pause = "BlueGreenPause" if "blueGreen" in self.strategy else "CanaryPauseStep"
-            assert [each["reason"] for each in world.status["pauseConditions"]] == [pause]
+            pauses = [each["reason"] for each in world.status.get("pauseConditions", ())]
+            # Inside its window, Argo leaves blue/green at the preview with no pause.
+            stuck = "blueGreen" in self.strategy and "rollbackWindow" in world.spec and not pauses
+            assert pauses == [pause] or stuck
             assert world.reason == "Unpinned"
         self.commit()
         world.come_to_rest()
