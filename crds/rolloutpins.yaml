@@ -29,7 +29,7 @@ spec:
       jsonPath: .status.currentStep
     - name: Traffic
       type: string
-      jsonPath: .status.traffic
+      jsonPath: .status.share
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -195,7 +195,10 @@ spec:
                 description: The last canary step that has started.
               traffic:
                 type: string
-                description: The new version's share of the traffic.
+                description: The new version's share of the traffic. With no router, its weight.
+              share:
+                type: string
+                description: What it really gets. With no router, that follows the available pods.
               images:
                 description: The images that this status is about.
                 items:
@@ -230,7 +233,14 @@ spec:
               newPodsUnavailableSince:
                 format: date-time
                 type: string
-                description: Since when the release has been at its pin without its own pods.
+                description: No longer written. waitingSince has taken its place.
+              waitingSince:
+                format: date-time
+                type: string
+                description: Since when the release has stood still.
+              waitingFor:
+                type: string
+                description: A digest of the state that it stands in.
               history:
                 description: The latest releases, oldest first.
                 items:

@@ -265,7 +265,7 @@ async def test_an_optional_kind_may_come_and_go(client, namespace):
             await client.delete(CRDS, None, crd["metadata"]["name"])
             await eventually(lambda: client.find(CRDS, None, crd["metadata"]["name"]), _is_none)
             await eventually(lambda: not informer.items)
-    assert not informer.denied
+    assert informer.available
 
 
 def _is_none(found):
@@ -281,11 +281,11 @@ async def test_an_optional_kind_is_empty_while_it_is_denied(script, scripted_cli
     ]
 
     def note(_, old, new):
-        changes.append((old, new, informer.denied))
+        changes.append((old, new, informer.available))
 
     informer = Informer(scripted_client, CONFIG_MAPS, number_in, note, optional=True)
     async with running(informer.run()):
-        await eventually(lambda: len(changes) == 3 and not informer.denied)
+        await eventually(lambda: len(changes) == 3 and informer.available)
     assert [change[:2] for change in changes] == [(None, 1), (1, None), (None, 2)]
-    assert changes[1][2]
+    assert not changes[1][2]
     assert caplog.text.count("May not watch") == 1

@@ -7,7 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from steppin.cluster.installation import LEASE_NAME, SECRET_NAME
-from steppin.cluster.resources import ANALYSIS_RUNS, APPLICATIONS, ROLLOUT_PINS, ROLLOUTS
+from steppin.cluster.resources import (
+    ANALYSIS_RUNS,
+    APPLICATIONS,
+    ROLLOUT_PINS,
+    ROLLOUTS,
+    ROUTER_RESOURCES,
+)
 from steppin.core.admission.webhooks import CONFIGURATION_NAME
 from steppin.kube.resources import (
     DEPLOYMENTS,
@@ -54,7 +60,13 @@ OWNER_PERMISSIONS = (Permission(ROLLOUT_PINS, ("delete",)),)
 
 Other clusters do not, so a role from before this right does not keep steppin from starting.
 """
-WATCHED_NAMESPACE_GRANTS = (*WATCHED_NAMESPACE_PERMISSIONS, *OWNER_PERMISSIONS)
+ROUTER_PERMISSIONS = tuple(
+    Permission(resource, ("list", "watch"))
+    for versions in ROUTER_RESOURCES.values()
+    for resource in {each.group: each for each in versions}.values()
+)
+"""Without one, steppin goes by Argo's account of that router, and its status says so."""
+WATCHED_NAMESPACE_GRANTS = (*WATCHED_NAMESPACE_PERMISSIONS, *OWNER_PERMISSIONS, *ROUTER_PERMISSIONS)
 APPLICATION_PERMISSIONS = (Permission(APPLICATIONS, ("list", "watch", "patch")),)
 """To end a sync, in every namespace: Argo CD's is not known, and may not exist yet.
 

@@ -39,7 +39,7 @@ class Informer(Generic[T]):
     raises, so does `run`. A silent connection is noticed within 1.25 times `watch_seconds`.
 
     An `optional` kind may be installed later, be removed, or be closed to this client. Meanwhile
-    the cache is synced and empty, and `denied` tells the last case from the others.
+    the cache is synced and empty, but not `available`. `on_availability` hears when that changes.
     """
 
     def __init__(
@@ -55,10 +55,12 @@ class Informer(Generic[T]):
         on_error: Callable[[KubeError], None] | None = None,
         watch_seconds: int = 40,
         optional: bool = False,
+        on_availability: Callable[[], None] = lambda: None,
     ) -> None:
         self.synced = asyncio.Event()
-        self.denied = False
+        self.available = False
         self._optional = optional
+        self._on_availability = on_availability
         self._client = client
         self._resource = resource
         self._parse = parse
@@ -100,6 +102,7 @@ class Informer(Generic[T]):
                 if must_list:
                     await (self._list_once_possible() if self._optional else self._list())
                     must_list = False
+                    self._set_available(True)
                 watching_since = time.monotonic()
                 await self._watch()
             except KubeError as error:
@@ -115,23 +118,28 @@ class Informer(Generic[T]):
                 await asyncio.sleep(_BACKOFF.delay(failures, failure))
 
     async def _list_once_possible(self) -> None:
+        wait = _ABSENT_SECONDS
         while True:
             try:
                 # Discovery first: without the right, a list is denied even for an absent kind.
                 if await self._client.serves(self._resource):
-                    await self._list()
-                    self.denied = False
-                    return
-                self.denied = False
+                    return await self._list()
+                wait = _ABSENT_SECONDS
             except Denied as error:
-                if not self.denied:
+                if wait != _DENIED_SECONDS:
                     fields = {"kind": self._resource.kind, "error": str(error)}
                     log.warning("May not watch a kind, so working without it", extra=fields)
-                self.denied = True
+                wait = _DENIED_SECONDS
+            self._set_available(False)
             self._own_writes.clear()
             self._swap({}, self._position)
             self.synced.set()
-            await asyncio.sleep(_DENIED_SECONDS if self.denied else _ABSENT_SECONDS)
+            await asyncio.sleep(wait)
+
+    def _set_available(self, available: bool) -> None:
+        if self.available != available:
+            self.available = available
+            self._on_availability()
 
     async def _list(self) -> None:
         listed: dict[Key, T] = {}

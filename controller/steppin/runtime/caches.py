@@ -37,6 +37,7 @@ class Cache(Generic[T]):
         label_selector: str | None = None,
         *,
         optional: bool = False,
+        on_availability: Callable[[], None] = lambda: None,
     ) -> None:
         scopes: Sequence[str | None] = namespaces or [None]
         self._informers = {
@@ -48,6 +49,7 @@ class Cache(Generic[T]):
                 namespace=scope,
                 label_selector=label_selector,
                 optional=optional,
+                on_availability=on_availability,
             )
             for scope in scopes
         }
@@ -55,6 +57,10 @@ class Cache(Generic[T]):
     @property
     def synced(self) -> bool:
         return all(informer.synced.is_set() for informer in self._informers.values())
+
+    def is_available(self, namespace: str) -> bool:
+        informer = self._informer((namespace, ""))
+        return informer is not None and informer.available
 
     async def wait_until_synced(self) -> None:
         for informer in self._informers.values():
@@ -148,11 +154,11 @@ class Caches:
         return tuple(each for each in found if each and each.rollout_uid == rollout.metadata.uid)
 
     def user_of(self, service: Key) -> Key | None:
-        """The Rollout whose active or stable Service this is. Services are seldom made."""
+        """The Rollout whose traffic goes through this Service. Services are seldom made."""
         namespace, name = service
         rollouts = ((key, each) for key, each in self.rollouts.items() if key[0] == namespace)
         return next(
-            (k for k, r in rollouts if isinstance(r, Rollout) and r.stable_service == name), None
+            (k for k, r in rollouts if isinstance(r, Rollout) and r.routes_through(name)), None
         )
 
     def knows_workload_of(self, rollout: Rollout) -> bool:

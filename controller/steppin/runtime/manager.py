@@ -50,6 +50,7 @@ from steppin.runtime.gate_check import GateCheck
 from steppin.runtime.metrics import Metrics, PinCollector
 from steppin.runtime.pacing import Gathering
 from steppin.runtime.reconciler import Reconciler
+from steppin.runtime.router_caches import RouterCaches
 from steppin.runtime.server import ReplicaState, listening, probe_app
 from steppin.runtime.settings import Settings
 from steppin.runtime.syncs import Syncs
@@ -169,9 +170,11 @@ class _Controller:
     async def _lead(self) -> None:
         writer = Writer(self._client, self._caches, self._events, self._metrics)
         waker = Waker(self._caches, writer, self._gate_check)
+        routers = RouterCaches(self._client, self._settings.namespaces, self._changed)
         reconciler = Reconciler(
             self._client,
             self._caches,
+            routers,
             writer,
             waker,
             self._gate_check,
@@ -183,6 +186,7 @@ class _Controller:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._gate_check.run())
                 tasks.create_task(waker.run())
+                tasks.create_task(routers.run())
                 tasks.create_task(Syncs(self._client, self._caches, writer).run())
                 await self._queue.run(self._metrics.measuring(reconciler.reconcile), _WORKERS)
         finally:

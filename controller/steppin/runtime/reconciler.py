@@ -11,6 +11,7 @@ from steppin.cluster.objects import Unreadable, companion_spec
 from steppin.core import keys
 from steppin.core.argo.rollout import Metadata, Rollout
 from steppin.core.decide.actions import PatchStatus, SetMarker
+from steppin.core.decide.misrouting import follows_routers
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.phases import Decision, decide
 from steppin.core.decide.status import (
@@ -22,12 +23,14 @@ from steppin.core.decide.status import (
 )
 from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import RolloutPin, RolloutPinStatus
+from steppin.core.routers.table import parts_of
 from steppin.kube.client import Client
 from steppin.kube.errors import Conflict, KubeError
 from steppin.kube.resources import Key
 from steppin.runtime.caches import Caches
 from steppin.runtime.gate_check import GateCheck
 from steppin.runtime.pacing import ReportTurns
+from steppin.runtime.router_caches import RouterCaches
 from steppin.runtime.waker import Waker
 from steppin.runtime.writer import Writer
 
@@ -52,6 +55,7 @@ class Reconciler:
         self,
         client: Client,
         caches: Caches,
+        routers: RouterCaches,
         writer: Writer,
         waker: Waker,
         gate_check: GateCheck,
@@ -59,6 +63,7 @@ class Reconciler:
     ) -> None:
         self._client = client
         self._caches = caches
+        self._routers = routers
         self._writer = writer
         self._waker = waker
         self._gate_check = gate_check
@@ -87,6 +92,8 @@ class Reconciler:
             return _CATCH_UP_SECONDS
 
         observed = self._observe(key, rollout, pin)
+        routing = self._routers.look(key, parts_of(rollout) if follows_routers(observed) else ())
+        observed = replace(observed, routing=routing) if routing and routing.parts else observed
         stored = self._stored_record(key, pin)
         decision = decide(observed, stored, datetime.now(UTC))
         if decision.needs_record:
@@ -96,6 +103,8 @@ class Reconciler:
             delay = await self._act(observed, pin, decision)
             self._timers[key].argos_turn_until = time.monotonic() + _ARGOS_TURN_SECONDS
             return delay
+        if routing is None:  # Only a report waits for the routers, and never a move.
+            return _CATCH_UP_SECONDS
         if decision.verdict.reason is not Reason.WAITING_FOR_ARGO:
             self._dealt_with(observed)
         report_in = self._report_delay(key, observed, pin, decision)
@@ -107,6 +116,7 @@ class Reconciler:
         self._timers.pop(key, None)
         self._turns.leave(key)
         self._waker.forget(key)
+        self._routers.look(key, ())
 
     def _observe(self, key: Key, rollout: Rollout, pin: RolloutPin | None) -> Observed:
         observed = self._caches.observe(rollout, pin)

@@ -85,7 +85,9 @@ class View:
 
     @property
     def traffic(self) -> str:
-        return spell_percent(current_share(self.observed.rollout) or NO_TRAFFIC)
+        """Only the controller reads the routers, so its word counts while it is current."""
+        said = self.record.traffic if self.readiness.reason != STALE else None
+        return said or spell_percent(current_share(self.observed.rollout) or NO_TRAFFIC)
 
 
 def in_detail(view: View, width: int | None = None, now: datetime | None = None) -> list[str]:

@@ -155,6 +155,12 @@ def _check_rbac(facts: Facts) -> Diagnosis:
             "end an Argo CD sync that waits for a held Rollout, and keeps a revert out.",
             REINSTALL,
         )
+    if facts.missing_router_rights:
+        return warn(
+            f"{identity} may not {some_of(facts.missing_router_rights)}. It needs that to see "
+            "where the traffic really goes, and to notice a sync that overwrites a router.",
+            REINSTALL,
+        )
     if facts.missing_owner_rights:
         return warn(
             f"{identity} may not {'; '.join(facts.missing_owner_rights)}. On OpenShift it needs "

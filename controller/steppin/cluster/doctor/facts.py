@@ -11,6 +11,7 @@ from steppin.cluster.installation import LEASE_NAME, WRONG_ARGO_IDENTITY
 from steppin.cluster.permissions import (
     APPLICATION_PERMISSIONS,
     OWNER_PERMISSIONS,
+    ROUTER_PERMISSIONS,
     ScopedPermission,
     required_permissions,
 )
@@ -86,6 +87,7 @@ class Facts:
     """Every ConfigMap argocd-cm."""
     has_applications: bool = False
     missing_application_rights: Sequence[str] = ()
+    missing_router_rights: Sequence[str] = ()
 
 
 async def gather(client: Client) -> Facts:
@@ -134,6 +136,10 @@ async def gather(client: Client) -> Facts:
             await read("missing_rights", _lacking(client, setup, each), [])
             for each in (needed, owning, ending)
         ]
+        routing = [(permission, scope) for scope in scopes for permission in ROUTER_PERMISSIONS]
+        facts.missing_router_rights = await read(
+            "missing_rights", _lacking(client, setup, routing), []
+        )
     if not facts.missing_crds:
         rollouts, facts.pinned = await read("pinned", _rollouts(client), ([], []))
         chosen = setup.namespaces if setup else ()

@@ -8,6 +8,7 @@ from steppin.core.argo.traffic import percent
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.phases import decide
 from steppin.core.decide.rollback import displaced_stable, fast_rollback_to
+from steppin.core.decide.share import behind_the_canary
 from steppin.core.decide.shortage import weight_due_on_takeover
 from steppin.core.pin.limit import PREVIEW
 from steppin.core.pin.rolloutpin import RolloutPinStatus
@@ -34,8 +35,9 @@ def judge_switch(
         # A selector is applied whole, so a sync drops Argo's label, and a new Service has none.
         status = observed.rollout.status
         active = status.blue_green.active_selector if observed.rollout.blue_green else ""
-        version = before or active or status.stable_rs
-        guarded = guards_service(observed, service) or _guards_stable_service(observed, service)
+        weighed = status.router_weight and observed.rollout.is_canary_service(service)
+        version = before or active or (behind_the_canary(observed) if weighed else status.stable_rs)
+        guarded = guards_service(observed, service) or _guards_a_side(observed, service)
         return Switch("restored", instead=version) if guarded and version else Switch()
     if _is_detour_of_an_abort(observed, service):
         stable = observed.rollout.status.stable_rs
@@ -61,12 +63,12 @@ def _is_pinned(observed: Observed) -> bool:
     return observed.pinned and not observed.rollout.suspended
 
 
-def _guards_stable_service(observed: Observed, service: str) -> bool:
+def _guards_a_side(observed: Observed, service: str) -> bool:
     """Also between releases: old pods linger, and Argo selects no version that is short of one."""
     rollout, stable = observed.rollout, observed.stable
     # Until a first deploy has pods, those of a Deployment that it replaces may be serving.
     deployed = rollout.status.in_flight or observed.leftovers or (stable and stable.available)
-    return rollout.stable_service == service and bool(deployed) and _is_pinned(observed)
+    return rollout.routes_through(service) and bool(deployed) and _is_pinned(observed)
 
 
 def _is_detour_of_an_abort(observed: Observed, service: str) -> bool:
@@ -82,7 +84,8 @@ def _is_detour_of_an_abort(observed: Observed, service: str) -> bool:
     inherited = (
         weights.canary.weight > 0 and weights.canary.pod_template_hash != status.current_pod_hash
     )
-    return inherited and canary.canary_service == service and not canary.dynamic_stable_scale
+    is_canary = observed.rollout.is_canary_service(service)
+    return inherited and is_canary and not canary.dynamic_stable_scale
 
 
 def refuse_takeover(observed: Observed, service: str, pod_hash: str) -> str | None:
@@ -93,12 +96,12 @@ def refuse_takeover(observed: Observed, service: str, pod_hash: str) -> str | No
     """
     rollout, stable = observed.rollout, observed.stable
     canary, replicas = rollout.canary, rollout.spec.replicas
-    if not (canary and stable and canary.canary_service == service and _is_pinned(observed)):
+    if not (canary and stable and rollout.is_canary_service(service) and _is_pinned(observed)):
         return None
     due = weight_due_on_takeover(observed)
     if due is None or pod_hash == stable.pod_hash or stable_carries(canary, replicas, stable, due):
         return None
-    if stable.wanted < stable_pods_needed(canary, replicas, due):
+    if stable.wanted < stable_pods_needed(canary, replicas, stable, due):
         return None  # A refusal ends Argo's pass, so it would never ask for those pods.
     return (
         f"{rollout.title}: steppin refuses to switch Service {service} to {pod_hash}, which would "

@@ -64,11 +64,14 @@ class Workload:
 
     generation: int
     template: Template
+    replicas: int = 0
+    """Its own pods, beside the Rollout's."""
 
     @classmethod
     def of(cls, obj: Json) -> "Workload":
         template = obj["template"] if "template" in obj else obj["spec"]["template"]
-        return cls(obj["metadata"].get("generation", 0), Template.of(template))
+        replicas = obj["spec"].get("replicas", 1) if "spec" in obj else 0
+        return cls(obj["metadata"].get("generation", 0), Template.of(template), replicas)
 
 
 def _without_ephemeral(template: Json, injected: str | None) -> Json:

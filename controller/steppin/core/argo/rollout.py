@@ -1,7 +1,8 @@
 """The fields of an Argo Rollout that steppin reads."""
 
+import json
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, PlainValidator, field_validator, model_validator
 
@@ -55,17 +56,35 @@ class Metadata(Model):
 
 class TrafficRouting(Model):
     max_traffic_weight: int = Field(100, gt=0)
-    has_router: bool = True
-    """False for `trafficRouting: {}`, which scales pods as for a router and sets no weight."""
+    routers: str = "{}"
+    """The settings of each router and plugin, as JSON, so that a Canary stays hashable."""
 
     @model_validator(mode="before")
     @classmethod
-    def _look_for_a_router(cls, data: Any) -> Any:
-        if not isinstance(data, dict) or "has_router" in data:
+    def _gather_the_routers(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or "routers" in data:
             return data
-        given = {key for key, value in data.items() if value is not None}
-        settings = {"maxTrafficWeight", "max_traffic_weight", "managedRoutes"}
-        return {"hasRouter": bool(given - settings)} | data
+        plugins = data["plugins"] if isinstance(data.get("plugins"), dict) else {}
+        others = {"maxTrafficWeight", "max_traffic_weight", "managedRoutes", "plugins"}
+        given = {k: v for k, v in (data | plugins).items() if v is not None and k not in others}
+        return data | {"routers": json.dumps(given, default=str, skipkeys=True)}
+
+    @property
+    def has_router(self) -> bool:
+        """False for `trafficRouting: {}`, which scales pods as for a router and sets no weight."""
+        return self.routers != "{}"
+
+
+class PingPong(Model):
+    ping_service: str = ""
+    pong_service: str = ""
+
+
+class Services(NamedTuple):
+    """For blue/green, the active Service is the stable one."""
+
+    stable: str
+    canary: str = ""
 
 
 class Threshold(Model):
@@ -93,6 +112,7 @@ class Canary(Model):
     replica_progress_threshold: Threshold | None = None
     canary_service: str = ""
     stable_service: str = ""
+    ping_pong: PingPong | None = None
     canary_metadata: RoleKeys = frozenset()
     stable_metadata: RoleKeys = frozenset()
     analysis: BackgroundAnalysis | None = None
@@ -100,6 +120,12 @@ class Canary(Model):
     @property
     def has_router(self) -> bool:
         return self.traffic_routing is not None and self.traffic_routing.has_router
+
+    @property
+    def lacks_its_router(self) -> bool:
+        """It has two Services to split between, and nothing to split with."""
+        sides = self.ping_pong or (self.stable_service and self.canary_service)
+        return self.traffic_routing is not None and bool(sides) and not self.has_router
 
     @property
     def max_weight(self) -> int:
@@ -182,6 +208,7 @@ class CanaryStatus(Model):
     weights: Weights | None = None
     current_step_analysis_run_status: RunStatus | None = None
     current_experiment: str = ""
+    stable_ping_pong: str = ""
 
 
 class BlueGreenStatus(Model):
@@ -293,11 +320,24 @@ class Rollout(Model):
         return self.status.current_step_index - self.parked
 
     @property
-    def stable_service(self) -> str | None:
-        """The Service that has the stable version's traffic: for blue/green, the active one."""
-        if self.blue_green:
-            return self.blue_green.active_service or None
-        return (self.canary and self.canary.stable_service) or None
+    def services(self) -> tuple[Services, ...]:
+        """Ping and pong change sides at each release. A canary that has both pairs ends on them."""
+        canary = self.canary
+        if canary is None:
+            return (Services(self.blue_green.active_service if self.blue_green else ""),)
+        fixed = Services(canary.stable_service, canary.canary_service)
+        if canary.ping_pong is None:
+            return (fixed,)
+        ping, pong = canary.ping_pong.ping_service, canary.ping_pong.pong_service
+        on_ping = self.status.canary.stable_ping_pong == "ping"
+        swapping = Services(ping, pong) if on_ping else Services(pong, ping)
+        return (fixed, swapping) if any(fixed) else (swapping,)
+
+    def routes_through(self, service: str) -> bool:
+        return any(service in pair for pair in self.services)
+
+    def is_canary_service(self, service: str) -> bool:
+        return any(service == pair.canary for pair in self.services)
 
     @property
     def role_keys(self) -> frozenset[MetadataKey]:

@@ -26,6 +26,8 @@ class Step:
     scale: CanaryScale | None = None
     subject: str = ""
     """The analysis templates, route or plugin that the step names."""
+    matches: bool = False
+    """It sets a route. With no `match`, the same kind of step removes one."""
     mixed: bool = False
     """It has several keys. Argo sets its weight, scale or route even while paused."""
 
@@ -56,6 +58,7 @@ class Step:
             seconds=_seconds(body.get("duration")),
             scale=_scale(given.get("setCanaryScale")),
             subject=_subject(body),
+            matches=bool(body.get("match")),
             mixed=len(given) > 1,
         )
 

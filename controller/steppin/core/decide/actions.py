@@ -53,6 +53,13 @@ Action = PatchStatus | SetMarker | SetClearance | SetDeadline
 
 
 @dataclass(frozen=True)
+class Waiting:
+    state: str
+    """A digest of what has not changed."""
+    since: datetime
+
+
+@dataclass(frozen=True)
 class Verdict:
     reason: Reason
     message: str
@@ -63,8 +70,12 @@ class Verdict:
     at_pin: bool = False
     """The release is in place, though the old version may lack pods."""
     old_pods_unavailable_since: datetime | None = None
-    new_pods_unavailable_since: datetime | None = None
+    waiting: Waiting | None = None
     """The waits that are running. The status keeps them for the next decision."""
+    overwritten: bool = False
+    """A router does not have what Argo gave it. Argo mends that in its next pass."""
+    unverified: bool = False
+    """A router cannot be read, so it may be overwritten at any time."""
 
 
 @dataclass(frozen=True)

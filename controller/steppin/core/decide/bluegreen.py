@@ -15,7 +15,6 @@ from steppin.core.decide.actions import (
     lift_pauses,
     promote_fully,
 )
-from steppin.core.decide.shortage import short_of_new_pods
 from steppin.core.model import timestamp
 from steppin.core.pin.limit import PREVIEW, PROMOTE
 from steppin.core.pin.reasons import Reason
@@ -87,8 +86,8 @@ def _hold_at_preview(at: Situation, strategy: BlueGreen) -> Verdict:
     new = at.observed.new
     if new is not None and new.runs(at.observed.rollout.spec.replicas if count is None else count):
         return Verdict(Reason.HELD, "Held at preview. Traffic is on the old version.", at_pin=True)
-    return short_of_new_pods(
-        at,
+    return Verdict(
+        Reason.WAITING_FOR_PODS,
         "At preview, waiting for its pods.",
         awaits_argo=at.observed.new_pods_steady,
     )
@@ -135,7 +134,7 @@ def hold_at_promote(at: Situation, old: ReplicaSet) -> Verdict:
     if pods_up and old.deadline == HELD_DEADLINE and at.status.switched:
         message = "Held at promote. Traffic has switched; the old pods stay up."
         return held(at, message, old_pods_up=old.steady)
-    return short_of_new_pods(at, "At promote, waiting for its pods.")
+    return Verdict(Reason.WAITING_FOR_PODS, "At promote, waiting for its pods.")
 
 
 def keep_old_pods(at: Situation) -> SetDeadline | None:

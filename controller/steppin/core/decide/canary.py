@@ -26,7 +26,6 @@ from steppin.core.decide.actions import (
     unpark,
 )
 from steppin.core.decide.shortage import (
-    short_of_new_pods,
     short_of_stable_pods,
     weight_due_on_takeover,
 )
@@ -130,7 +129,11 @@ def _restore_routes(at: Situation, canary: Canary, rest: int) -> Verdict | None:
     route = next((each for each in route_steps(canary) if waits and waits[0] < each < index), None)
     if route is None or route > rest:
         return None
-    back = max(each for each in waits if each < route)
+    return redo_route(at, canary, route, max(each for each in waits if each < route))
+
+
+def redo_route(at: Situation, canary: Canary, route: int, back: int) -> Verdict:
+    index = at.status.current_step_index
     message = f"Leaving step {index} for step {back}, to set the route of step {route} again"
     action = PatchStatus(_rewind(at, back, []), "RestoringRoutes", message, loosens=False)
     return Verdict(Reason.TRAVELLING, f"Going to {_goal(at, canary)}.", action)
@@ -176,7 +179,7 @@ def _hold(at: Situation, canary: Canary) -> Verdict:
         if shortage := short_of_stable_pods(at, canary, weight):
             return shortage
     message = f"At {goal}, waiting for its pods and traffic."
-    return short_of_new_pods(at, message, awaits_argo=_argo_can_act(at, canary))
+    return Verdict(Reason.WAITING_FOR_PODS, message, awaits_argo=_argo_can_act(at, canary))
 
 
 def _has_its_pods(at: Situation, canary: Canary, pods: Pods, stable: ReplicaSet) -> bool:

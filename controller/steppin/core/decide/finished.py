@@ -3,6 +3,7 @@
 from steppin.core.decide.actions import PatchStatus, Situation, Verdict, expedite, lift_our_hold
 from steppin.core.decide.bluegreen import hold_at_promote, kept_version
 from steppin.core.decide.overrides import story_of
+from steppin.core.decide.shortage import traffic_left_behind
 from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import ReleaseKind
 
@@ -46,7 +47,7 @@ def judge_finished(at: Situation) -> Verdict:
     if old := kept_version(at):
         return hold_at_promote(at, old)
     if not _serves_alone(at):
-        return Verdict(
+        return traffic_left_behind(at) or Verdict(
             Reason.WAITING_FOR_PODS,
             "Waiting for the stable version's pods and traffic.",
             awaits_argo=observed.new_pods_steady,

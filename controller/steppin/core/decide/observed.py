@@ -13,6 +13,7 @@ from steppin.core.pin.intent import Intent, intent_of
 from steppin.core.pin.limit import Limit
 from steppin.core.pin.marker import Marker
 from steppin.core.pin.rolloutpin import PinSpec, RolloutPinStatus
+from steppin.core.routers.reading import Routing
 
 DEFAULT_SETTLE_SECONDS = 10.0
 # Far longer than the part of one of Argo's passes in which its status contradicts itself.
@@ -32,6 +33,8 @@ class Observed:
     emptied: str | None = None
     """The version that has lost its last available pod since the last decision, if only briefly."""
     companion_metadata: Metadata | None = None
+    routing: Routing = Routing()  # noqa: RUF009 (it is frozen)
+    """Empty unless the routers were looked at, which only the controller does."""
 
     @property
     def companion_generation(self) -> int:

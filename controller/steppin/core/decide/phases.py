@@ -15,12 +15,14 @@ from steppin.core.decide.actions import (
 )
 from steppin.core.decide.approvals import due_clearance, end_approval_at_abort
 from steppin.core.decide.bluegreen import give_deadline_back, keep_old_pods, withdraw_promotion
+from steppin.core.decide.misrouting import judge_routing
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.precedence import as_reported, leave_to_argo
 from steppin.core.decide.progress import judge_progress, wait_for_argo
 from steppin.core.decide.rollback import is_returning
 from steppin.core.decide.settling import MarkerPlan, plan_marker
 from steppin.core.decide.status import describe
+from steppin.core.decide.waiting import within_deadline
 from steppin.core.pin.limit import END
 from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import RolloutPinStatus
@@ -52,7 +54,10 @@ def decide(observed: Observed, stored: RolloutPinStatus, now: datetime) -> Decis
 
     progress = judge_progress(at, stored) if on_template else wait_for_argo(observed)
     pinned = _is_ours(at)
-    verdict = as_reported(progress, at, marker_plan) if pinned else leave_to_argo(progress, at)
+    if pinned:
+        verdict = within_deadline(at, judge_routing(at, as_reported(progress, at, marker_plan)))
+    else:
+        verdict = leave_to_argo(progress, at)
 
     action = _choose_write(at, marker_plan, verdict, on_template)
     clears = observed.clearance != written and not _cannot_wait(action, progress)
@@ -65,7 +70,7 @@ def decide(observed: Observed, stored: RolloutPinStatus, now: datetime) -> Decis
         action = SetClearance(observed.clearance.text if observed.clearance else None)
     return Decision(
         replace(verdict, action=action),
-        describe(at, on_template, progress),
+        describe(at, on_template, replace(progress, waiting=verdict.waiting)),
         needs_record=pinned or _had_a_pin(record) or bool(observed.intent.pin.retry),
         record_first=record_first,
     )

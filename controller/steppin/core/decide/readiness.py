@@ -56,8 +56,9 @@ def confirmed(observed: Observed, pin: RolloutPin | None, now: datetime) -> Read
     seen = Readiness(verdict.reason.state, verdict.reason, verdict.message)
     if pin is None and said.reason == Reason.UNPINNED:
         return seen
-    # Only the controller knows about its own webhooks.
-    if said.state in (seen.state, State.RECONCILING) or said.reason == Reason.GATE_UNAVAILABLE:
+    # Only the controller knows about its own webhooks, and reads the routers.
+    unseen = said.reason in (Reason.GATE_UNAVAILABLE, Reason.MISROUTED)
+    if said.state in (seen.state, State.RECONCILING) or unseen:
         return said
     return Readiness(State.RECONCILING, STALE, _NO_ANSWER)
 

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from steppin.core.decide.actions import TAKE_DOWN, PatchStatus, Situation, Verdict
+from steppin.core.decide.shortage import traffic_left_behind
 from steppin.core.pin.limit import DOWN
 from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import RolloutPinStatus
@@ -14,6 +15,8 @@ def judge_aborted(at: Situation, stored: RolloutPinStatus) -> Verdict:
         fault = status.fault("RolloutAborted")
         cause = fault.message.rstrip(".") if fault and fault.message else "The release was aborted"
         message = f"{cause}. Revert it, commit a fix, or change the retry token."
+        if left := traffic_left_behind(at):
+            message += f" {left.message}"
         # Argo itself drops an abort that is left on the stable version.
         unanswered = not (status.aborted_at and status.in_flight)
         return Verdict(Reason.ABORTED, message, awaits_argo=unanswered)

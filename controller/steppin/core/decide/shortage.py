@@ -1,28 +1,15 @@
 """Judges a release whose traffic cannot follow its pin, because a version is short of pods."""
 
+from dataclasses import replace
+
 from steppin.core.argo.rollout import Canary
 from steppin.core.argo.routing import stable_carries, stable_pods_needed, weight_asked
 from steppin.core.argo.traffic import percent, weight_at
 from steppin.core.decide.actions import OLD_PODS_SECONDS, Situation, Verdict, countdown
 from steppin.core.decide.observed import Observed
+from steppin.core.decide.share import behind_the_canary
 from steppin.core.pin.limit import FROZEN
 from steppin.core.pin.reasons import Reason
-
-
-def short_of_new_pods(at: Situation, message: str, *, awaits_argo: bool = False) -> Verdict:
-    """For a release at its pin. Argo keeps no progress deadline there, so this does."""
-    new = at.observed.new
-    if new is None or new.available >= new.wanted:
-        return Verdict(Reason.WAITING_FOR_PODS, message, awaits_argo=awaits_argo)
-    deadline = at.observed.rollout.spec.progress_deadline_seconds
-    since, left = countdown(at.record.new_pods_unavailable_since, deadline, at.now)
-    if left is None:
-        message = (
-            f"It is at its pin, but {new.name} has lacked pods for over {deadline}s. "
-            "Look at its pods, or revert."
-        )
-    reason = Reason.WAITING_FOR_PODS if left else Reason.DEADLINE_EXCEEDED
-    return Verdict(reason, message, None, left, awaits_argo, new_pods_unavailable_since=since)
 
 
 def short_of_stable_pods(at: Situation, canary: Canary, weight: int) -> Verdict | None:
@@ -37,13 +24,26 @@ def short_of_stable_pods(at: Situation, canary: Canary, weight: int) -> Verdict 
     # Too much traffic cannot wait, unless Argo is already bringing a shrunken stable side back.
     if present > weight and not canary.dynamic_stable_scale:
         left = None
+    needed = stable_pods_needed(canary, replicas, stable, weight)
     message = (
         f"The router stays at {percent(canary, present)}: for {percent(canary, weight)} the stable "
-        f"version needs {stable_pods_needed(canary, replicas, weight)} available pods, and "
+        f"version needs {needed} available pods, and "
         f"{stable.name} has fewer. It goes on when they are back."
     )
     reason = Reason.WAITING_FOR_PODS if left else Reason.STABLE_PODS_UNAVAILABLE
     return Verdict(reason, message, recheck_in=left, old_pods_unavailable_since=since)
+
+
+def traffic_left_behind(at: Situation) -> Verdict | None:
+    """After a revert or an abort: if the bad version keeps traffic for want of stable pods."""
+    observed = at.observed
+    canary, bad = observed.rollout.canary, observed.replica_set(behind_the_canary(observed))
+    if canary is None or bad is None or bad is observed.stable:
+        return None
+    shortage = short_of_stable_pods(at, canary, 0)
+    if shortage is None:
+        return None
+    return replace(shortage, message=f"{bad.name} still has traffic. {shortage.message}")
 
 
 def weight_due_on_takeover(observed: Observed) -> int | None:

@@ -7,6 +7,7 @@ from steppin.core.argo.traffic import spell_percent
 from steppin.core.decide.actions import Situation, Verdict
 from steppin.core.decide.history import MAX_IMAGES
 from steppin.core.decide.observed import Observed
+from steppin.core.decide.share import real_share
 from steppin.core.model import timestamp
 from steppin.core.pin.positions import current_share, pinned_index
 from steppin.core.pin.reasons import READY_STATUS, Reason, State, state_of
@@ -14,10 +15,11 @@ from steppin.core.pin.resolve import resolve
 from steppin.core.pin.rolloutpin import KIND, PinCondition, RolloutPin, RolloutPinStatus
 
 MAX_MESSAGE = 1000
-_WAITS = ("old_pods_unavailable_since", "new_pods_unavailable_since")
+_WAITS = ("old_pods_unavailable_since", "waiting_since", "waiting_for")
 _RELEASES = ("rollout_uid", "template_digest", "stable", "previous_stable", "retry", "history")
 _LEAVES_ITS_PLACE = (Reason.ABORTED, Reason.SUSPENDED, Reason.UNPINNED, Reason.FULL_PROMOTION)
 _ON_THE_WAY = (Reason.TRAVELLING, Reason.WAITING_FOR_ARGO, Reason.WAITING_FOR_PODS)
+_ONE_LONG_MOVE = ({Reason.ROLLING_BACK}, {Reason.FULL_PROMOTION})
 
 
 def describe(at: Situation, on_template: bool, progress: Verdict | None = None) -> RolloutPinStatus:
@@ -27,7 +29,9 @@ def describe(at: Situation, on_template: bool, progress: Verdict | None = None) 
     step = None
     if rollout.canary and pin.is_set and not observed.intent.error:
         step = pinned_index(rollout, resolve(rollout, pin))
-    share = current_share(rollout)
+    share = real_share(observed)
+    traffic = share if rollout.canary and rollout.canary.has_router else current_share(rollout)
+    short, waiting = progress and progress.old_pods_unavailable_since, progress and progress.waiting
     seen = {
         "pin": written.label if pin.is_set else None,
         "for_images": written.for_images,
@@ -38,14 +42,16 @@ def describe(at: Situation, on_template: bool, progress: Verdict | None = None) 
         "source": (KIND if pin.companion else "Annotation") if pin.is_set else None,
         "step": step,
         "current_step": rollout.reached_index if rollout.steps else None,
-        "traffic": None if share is None else spell_percent(share),
+        "traffic": None if traffic is None else spell_percent(traffic),
+        "share": None if share is None else spell_percent(share),
         "images": observed.template.images[:MAX_IMAGES],
         "rollout_generation": rollout.metadata.generation,
         "template_digest": observed.template.digest,
+        "old_pods_unavailable_since": short and timestamp(short),
+        "new_pods_unavailable_since": None,
+        "waiting_since": waiting and timestamp(waiting.since),
+        "waiting_for": waiting and waiting.state,
     }
-    for wait in _WAITS:
-        since = getattr(progress, wait, None)
-        seen[wait] = since and timestamp(since)
     if on_template:
         seen["pod_template_hash"] = rollout.status.current_pod_hash
     elif at.record.template_digest != observed.template.digest:
@@ -141,9 +147,10 @@ def with_conditions(
 
 def is_only_progress(before: RolloutPinStatus, after: RolloutPinStatus) -> bool:
     """Whether the two differ only in how far a release has got, which nobody acts on."""
-    if not all(each.ready and each.ready.reason in _ON_THE_WAY for each in (before, after)):
+    reasons = {each.ready and each.ready.reason for each in (before, after)}
+    if not (reasons <= set(_ON_THE_WAY) or reasons in _ONE_LONG_MOVE):
         return False
-    fields = ("conditions", "current_step", "traffic", *_WAITS)
+    fields = ("conditions", "current_step", "traffic", "share", *_WAITS)
     progress = {name: getattr(after, name) for name in fields}
     return before.model_copy(update=progress) == after
 

@@ -84,7 +84,7 @@ def _columns() -> list[Json]:
     return [
         {"name": "Pin", "type": "string", "jsonPath": ".status.pinInForce"},
         {"name": "Step", "type": "integer", "jsonPath": ".status.currentStep"},
-        {"name": "Traffic", "type": "string", "jsonPath": ".status.traffic"},
+        {"name": "Traffic", "type": "string", "jsonPath": ".status.share"},
         {"name": "Ready", "type": "string", "jsonPath": f"{ready}.status"},
         {"name": "Reason", "type": "string", "jsonPath": f"{ready}.reason"},
         {"name": "Image", "type": "string", "jsonPath": ".status.images[0]"},

@@ -58,5 +58,6 @@ class Reason(StrEnum):
     DEADLINE_EXCEEDED = "ProgressDeadlineExceeded", State.STALLED
     CANNOT_STEP_BACK = "CannotStepBack", State.STALLED
     STABLE_PODS_UNAVAILABLE = "StablePodsUnavailable", State.STALLED
+    MISROUTED = "Misrouted", State.STALLED
     SUSPENDED = "Suspended", State.STALLED
     GATE_UNAVAILABLE = "GateUnavailable", State.STALLED

@@ -190,7 +190,12 @@ class RolloutPinStatus(Model):
     source: str | None = Field(None, description="Where the pin is: Annotation or RolloutPin.")
     step: int | None = Field(None, description="The canary step that the pin in force resolves to.")
     current_step: int | None = Field(None, description="The last canary step that has started.")
-    traffic: str | None = Field(None, description="The new version's share of the traffic.")
+    traffic: str | None = Field(
+        None, description="The new version's share of the traffic. With no router, its weight."
+    )
+    share: str | None = Field(
+        None, description="What it really gets. With no router, that follows the available pods."
+    )
     images: tuple[str, ...] = Field((), description="The images that this status is about.")
     pod_template_hash: str | None = Field(
         None, description="Argo's hash of the template. Absent until Argo has taken it up."
@@ -208,8 +213,10 @@ class RolloutPinStatus(Model):
         None, description="Since when the release has been waiting for pods of the old version."
     )
     new_pods_unavailable_since: Time | None = Field(
-        None, description="Since when the release has been at its pin without its own pods."
+        None, description="No longer written. waitingSince has taken its place."
     )
+    waiting_since: Time | None = Field(None, description="Since when the release has stood still.")
+    waiting_for: str | None = Field(None, description="A digest of the state that it stands in.")
     history: tuple[Release, ...] = Field((), description="The latest releases, oldest first.")
     arrived_at: Time | None = Field(
         None, description="When it was first Ready where it is. Scaling and lost pods leave this."
