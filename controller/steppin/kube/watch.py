@@ -118,23 +118,23 @@ class Informer(Generic[T]):
                 await asyncio.sleep(_BACKOFF.delay(failures, failure))
 
     async def _list_once_possible(self) -> None:
-        wait = _ABSENT_SECONDS
+        denied = False
         while True:
             try:
                 # Discovery first: without the right, a list is denied even for an absent kind.
                 if await self._client.serves(self._resource):
                     return await self._list()
-                wait = _ABSENT_SECONDS
+                denied = False
             except Denied as error:
-                if wait != _DENIED_SECONDS:
+                if not denied:
                     fields = {"kind": self._resource.kind, "error": str(error)}
                     log.warning("May not watch a kind, so working without it", extra=fields)
-                wait = _DENIED_SECONDS
+                denied = True
             self._set_available(False)
             self._own_writes.clear()
             self._swap({}, self._position)
             self.synced.set()
-            await asyncio.sleep(wait)
+            await asyncio.sleep(_DENIED_SECONDS if denied else _ABSENT_SECONDS)
 
     def _set_available(self, available: bool) -> None:
         if self.available != available:

@@ -85,7 +85,10 @@ def _hold_at_preview(at: Situation, strategy: BlueGreen) -> Verdict:
     count = strategy.preview_replica_count
     new = at.observed.new
     if new is not None and new.runs(at.observed.rollout.spec.replicas if count is None else count):
-        return Verdict(Reason.HELD, "Held at preview. Traffic is on the old version.", at_pin=True)
+        active = at.observed.replica_set(at.status.blue_green.active_selector)
+        unfinished = active and active is not at.observed.stable and active.name
+        serving = f"{unfinished}, which never finished" if unfinished else "the old version"
+        return Verdict(Reason.HELD, f"Held at preview. Traffic is on {serving}.", at_pin=True)
     return Verdict(
         Reason.WAITING_FOR_PODS,
         "At preview, waiting for its pods.",

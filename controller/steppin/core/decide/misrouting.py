@@ -46,7 +46,8 @@ def judge_routing(at: Situation, verdict: Verdict) -> Verdict:
     observed = at.observed
     if verdict.action or not follows_routers(observed):
         return verdict
-    resting = verdict.reason in _RESTING or verdict.reason.state is State.READY
+    in_place = verdict.at_pin and verdict.reason is Reason.WAITING_FOR_PODS
+    resting = in_place or verdict.reason in _RESTING or verdict.reason.state is State.READY
     if resting and (message := next(_beyond_argo(observed), None)):
         return Verdict(Reason.MISROUTED, message)
     if not resting:
