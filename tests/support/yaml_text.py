@@ -55,10 +55,9 @@ def companion(spec="pauseAtStep: 20%", name="web", metadata=""):
     )
 
 
-def deployment(image="web:1"):
-    return (
-        f"apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: pods\nspec:\n{template(image)}"
-    )
+def deployment(image="web:1", replicas=0):
+    head = "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: pods\nspec:\n"
+    return head + template(image) + f"  replicas: {replicas}\n" * (replicas is not None)
 
 
 WORKLOAD_REF = "workloadRef: {apiVersion: apps/v1, kind: Deployment, name: pods}\n"

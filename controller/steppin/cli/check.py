@@ -17,6 +17,7 @@ from steppin.cli.report.output import Failure, count, show, show_json
 if TYPE_CHECKING:
     from steppin.repo.git.repository import Repository
     from steppin.repo.git.tree import Tree
+    from steppin.repo.sources.desired import DesiredRollout
     from steppin.repo.sources.discovery import Finder
 
 
@@ -42,9 +43,9 @@ def command(
     """
     options.import_quickly("steppin.repo.check.rollout_rules", "steppin.repo.check.survey")
     from steppin.cli.report import findings as finding_report
-    from steppin.repo.check.findings import has_errors
+    from steppin.repo.check.findings import for_a_way_out, has_errors
     from steppin.repo.check.policy_rules import check_policy
-    from steppin.repo.check.rollout_rules import check_all, check_strays
+    from steppin.repo.check.rollout_rules import check_all, check_rollout, check_strays
     from steppin.repo.check.survey import survey
     from steppin.repo.sources.desired import assemble
     from steppin.repo.sources.waves import Waves
@@ -62,7 +63,11 @@ def command(
             raise click.UsageError("Give a PATH, or list targets in steppin.yaml.")
         found = survey(finder, paths, selector, files)
         rollouts = found.rollouts
-        wrong = [*check_all(rollouts, found.alone, strictness.require_pin)]
+        wrong = [*check_all((), found.alone, strictness.require_pin)]
+        for desired in rollouts:
+            own = tuple(check_rollout(desired, strictness.require_pin))
+            spared = for_a_way_out(own)
+            wrong += spared if spared != own and _is_way_out(finder, repository, desired) else own
         wrong += check_policy(Waves(finder), found.targets) if finder.tree.git else ()
         every = assemble(found.manifests)[0]
         findings = strictness.apply(
@@ -82,6 +87,15 @@ def command(
             )
         show([f"Checked {count(len(rollouts), 'Rollout')}: {finding_report.tally(findings)}."])
     sys.exit(1 if has_errors(findings) else 0)
+
+
+def _is_way_out(
+    finder: "Finder", repository: "Repository | None", desired: "DesiredRollout"
+) -> bool:
+    from steppin.cli.options.editing import with_history
+    from steppin.repo.plan.direction import came_by_a_way_out
+
+    return came_by_a_way_out(desired, with_history(finder, repository, [desired])[desired])
 
 
 @contextmanager

@@ -44,6 +44,7 @@ def command(
     from steppin.cli.report import findings as finding_report
     from steppin.repo.check.findings import has_errors
     from steppin.repo.check.rollout_rules import pin_error
+    from steppin.repo.check.routing_rules import check_routing
     from steppin.repo.check.survey import survey
     from steppin.repo.edit.adopt import adopt
     from steppin.repo.edit.commit_message import in_environment, spell_names
@@ -92,5 +93,9 @@ def command(
             show([] if live or not result.edits else [_BLIND])
         elif not result.left:
             show(["Every Rollout has a pin already. Nothing was changed."])
+        said = {finding.message for each in result.edits for finding in each.findings}
+        faults = (fault for e in chosen if not pin_error(e) for fault in check_routing(e))
+        for finding in finder.config.strictness.apply(e for e in faults if e.message not in said):
+            show(finding_report.as_text(finding))
         show(map(plain, result.left))
     sys.exit(1 if result.left or has_errors(unread) else 0)

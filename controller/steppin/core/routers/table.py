@@ -10,7 +10,7 @@ from steppin.core.model import Json
 from steppin.core.routers import kinds
 from steppin.core.routers.kinds import CANARY, REST, Kind, Labels
 
-_GATEWAY_PLUGIN = "argoproj-labs/gatewayAPI"
+GATEWAY_PLUGIN = "argoproj-labs/gatewayAPI"
 _MAX_NAME = 253
 
 
@@ -159,7 +159,7 @@ def _gateway_api(rollout: Rollout, settings: Json) -> Iterator[Part]:
             if route.get("useHeaderRoutes") and word in ("httpRoute", "grpcRoute"):
                 yield StepRoutes(address)
         if (selector := settings.get(f"{word}Selector", {})).get("matchExpressions"):
-            yield Plugin(_GATEWAY_PLUGIN)
+            yield Plugin(GATEWAY_PLUGIN)
         elif labels := tuple(selector.get("matchLabels", {}).items()):
             yield Split(_at(rollout, kind, "", namespace), *rollout.services[0], labels=labels)
 
@@ -173,7 +173,7 @@ ROUTERS: dict[str, Callable[[Rollout, Json], Iterator[Part]]] = {
     "ambassador": _ambassador,
     "apisix": _apisix,
     "appMesh": _app_mesh,
-    _GATEWAY_PLUGIN: _gateway_api,
+    GATEWAY_PLUGIN: _gateway_api,
 }
 """By key in `trafficRouting`, or in its `plugins`."""
 

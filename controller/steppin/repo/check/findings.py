@@ -165,6 +165,22 @@ class Code(StrEnum):
         "Put the Rollout and its RolloutPin together in the last sync wave, and move what must "
         "follow them to another Application.",
     )
+    VERSION_IN_SELECTOR = (
+        "version-in-selector",
+        _WARNING,
+        "Take the label out of the selector. In Kustomize, use `labels` with `includeTemplates`"
+        " instead of `commonLabels`. In Helm, select by the chart's `selectorLabels`.",
+    )
+    WORKLOAD_REPLICAS = (
+        "workload-replicas",
+        _WARNING,
+        "Once the Rollout's own pods are up, give the workload `replicas: 0`.",
+    )
+    UNKNOWN_ROUTER = (
+        "unknown-router",
+        _WARNING,
+        "Name the router by one of Argo's keys, or a plugin under `plugins`.",
+    )
     UNBOUND_END = (
         "unbound-end",
         _WARNING,
@@ -299,6 +315,22 @@ class Strictness:
             replace(each, escalated=each.escalated or self.strict or each.code in self.fail_on)
             for each in sorted(kept, key=lambda each: each.place)
         )
+
+
+_SPARE_A_WAY_OUT = (
+    Code.BLOCKS_SYNC,
+    Code.VERSION_IN_SELECTOR,
+    Code.WORKLOAD_REPLICAS,
+    Code.UNKNOWN_ROUTER,
+)
+
+
+def for_a_way_out(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """A rollback is better merged than refused, even with a fault in the manifests around it."""
+    return tuple(
+        replace(each, escalated=False) if each.code in _SPARE_A_WAY_OUT else each
+        for each in findings
+    )
 
 
 def has_errors(findings: Iterable[Finding]) -> bool:

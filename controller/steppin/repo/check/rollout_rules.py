@@ -15,6 +15,7 @@ from steppin.core.pin.resolve import resolve, validate
 from steppin.core.pin.syntax import problem_for_any_rollout
 from steppin.repo.check.companion_rules import check_companion
 from steppin.repo.check.findings import Code, Finding
+from steppin.repo.check.routing_rules import check_routing
 from steppin.repo.check.sync_rules import check_sync
 from steppin.repo.errors import Place, RepoError
 from steppin.repo.sources.desired import ANNOTATIONS, DesiredRollout, spec_of
@@ -53,6 +54,7 @@ def check_rollout(desired: DesiredRollout, require_pin: bool = False) -> Iterato
     elif desired.pin.is_set:
         yield from _risks(desired)
         yield from check_sync(desired)
+        yield from check_routing(desired)
     elif require_pin:
         message = f"Rollout {desired.title} has no pin, so its next release runs unheld."
         yield Finding(Code.MISSING_PIN, desired.manifest.place("metadata"), message)

@@ -5,19 +5,18 @@ While a sync waits, Argo CD applies no later commit: not the next pin, and not a
 The controller ends such a sync where it can, so only the other cases are reported.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from steppin.core.argo.application import ONLY_OUT_OF_SYNC, is_automated, is_in_cluster
 from steppin.repo.check.findings import Code, Finding
 from steppin.repo.sources.desired import ANNOTATIONS, DesiredRollout
-from steppin.repo.sources.manifests import SYNC_WAVE, Manifest
+from steppin.repo.sources.manifests import SYNC_OPTIONS, SYNC_WAVE, Manifest
 from steppin.repo.sources.source import Deployer
 from steppin.repo.yaml.documents import mapping, sequence
 
 _HOOK = "argocd.argoproj.io/hook"
 _HELM_HOOK = "helm.sh/hook"
-_OPTIONS = "argocd.argoproj.io/sync-options"
 # With the health check in manifests/argocd, a sync does not wait for such a Rollout's hold.
 _HELD_HEALTH = "argocd.steppin.dev/held"
 _HELM_PHASES = {"post-install": "PostSync", "post-upgrade": "PostSync"}
@@ -31,20 +30,12 @@ def check_sync(desired: DesiredRollout) -> Iterator[Finding]:
         elsewhere = deployer is not None and _deploys_elsewhere(deployer)
         yield from (replace(each, escalated=elsewhere) for each in _blockers(desired))
 
-    if desired.pin.companion and "Replace=true" in _listed(rollout, _OPTIONS):
+    if desired.pin.companion and "Replace=true" in rollout.sync_options:
         message = (
             f"{title} syncs with Replace=true, which erases the controller's copy of its "
             "RolloutPin. A sync while steppin is down would ship the release unpinned."
         )
-        yield Finding(Code.COMPANION_REPLACE, rollout.place(*ANNOTATIONS, _OPTIONS), message)
-
-
-def for_a_way_out(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """A rollback that may have to wait for a sync is still better merged than refused."""
-    return tuple(
-        replace(each, escalated=False) if each.code is Code.BLOCKS_SYNC else each
-        for each in findings
-    )
+        yield Finding(Code.COMPANION_REPLACE, rollout.place(*ANNOTATIONS, SYNC_OPTIONS), message)
 
 
 def _blockers(desired: DesiredRollout) -> Iterator[Finding]:
@@ -105,18 +96,13 @@ def _deploys_elsewhere(application: Deployer) -> bool:
 def _waits_for(rollout: Manifest, other: Manifest) -> tuple[str, str] | None:
     """The annotation that makes the sync wait for the Rollout, and how."""
     hook = _HOOK if _HOOK in other.annotations else _HELM_HOOK
-    phases = {_HELM_PHASES.get(each, each) for each in _listed(other, hook)}
+    phases = {_HELM_PHASES.get(each, each) for each in other.listed(hook)}
     if "PostSync" in phases:
         return hook, "is a PostSync hook"
     if "Sync" in phases and other.wave >= rollout.wave:
         return hook, "is a Sync hook in its wave or a later one"
     if not phases and other.wave > rollout.wave:
         return SYNC_WAVE, f"is in the later sync wave {other.wave}"
-    if "PruneLast=true" in _listed(other, _OPTIONS):
-        return _OPTIONS, "has PruneLast=true and is pruned after it"
+    if "PruneLast=true" in other.sync_options:
+        return SYNC_OPTIONS, "has PruneLast=true and is pruned after it"
     return None
-
-
-def _listed(manifest: Manifest, key: str) -> list[str]:
-    items = str(manifest.annotations.get(key) or "").split(",")
-    return [item.strip() for item in items if item.strip()]

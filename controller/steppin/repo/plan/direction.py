@@ -1,5 +1,6 @@
 """Whether a change lets a version go further, takes it back, or mends a stall. Pure."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,8 +9,9 @@ from steppin.core.pin.limit import Limit
 from steppin.core.pin.positions import held_index, position_at
 from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.resolve import resolve
+from steppin.repo.plan.approvals import judged
 from steppin.repo.plan.assumed import AssumedState
-from steppin.repo.plan.change import Change, ChangeKind
+from steppin.repo.plan.change import Change, ChangeKind, differs, work_out
 from steppin.repo.plan.live import LiveState
 from steppin.repo.sources.desired import DesiredRollout
 
@@ -33,6 +35,18 @@ def is_way_out(change: Change, assumed: AssumedState, live: LiveState | None) ->
     # Shared lines, or a later fix to a setting, can keep a rollback from being exact.
     stable = [each.images for each in assumed.stable[-2:]] + ([live.stable_images] if live else [])
     return after.images != before.images and after.images in stable and not is_raise(change)
+
+
+def came_by_a_way_out(desired: DesiredRollout, history: Sequence[DesiredRollout]) -> bool:
+    """For `check`, which has no base: whether the last change, committed or not, was one."""
+    earlier = list(history)
+    while earlier and not differs(earlier[-1], desired):
+        earlier.pop()
+    if not earlier:
+        return False
+    *states, after = judged([*earlier, desired])
+    assumed = AssumedState.of(states)
+    return is_way_out(work_out(states[-1], after, assumed), assumed, None)
 
 
 def is_raise(change: Change) -> bool:

@@ -4,11 +4,10 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from steppin.repo.check.findings import Code, Finding, Strictness
+from steppin.repo.check.findings import Code, Finding, Strictness, for_a_way_out
 from steppin.repo.check.policy_rules import check_edited_policy, check_policy
 from steppin.repo.check.rollout_rules import check_all, check_rollout, pin_error
 from steppin.repo.check.sight import empty_targets
-from steppin.repo.check.sync_rules import for_a_way_out
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.tree import Edited, Tree

@@ -10,6 +10,7 @@ from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.positions import NOT_STARTED, Position, end_index, pod_share, unpinned_index
 from steppin.repo.check.findings import Code, Finding
 from steppin.repo.check.rollout_rules import STEPS
+from steppin.repo.check.routing_rules import check_relabelling
 from steppin.repo.errors import Place
 from steppin.repo.plan.assumed import AssumedState
 from steppin.repo.plan.change import Change, ChangeKind
@@ -27,6 +28,7 @@ def check_change(change: Change, assumed: AssumedState) -> Iterator[Finding]:
     )
     for code, place, problem in (*problems, *_idle_approval(before, after, assumed)):
         yield Finding(code, place, f"Rollout {after.title}: {problem}")
+    yield from check_relabelling(before, after)
     if change.kind is ChangeKind.ROLL_BACK and not change.skips_steps:
         yield _slow_rollback(change, after, assumed)
     if change.kept_down:

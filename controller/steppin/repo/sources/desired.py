@@ -15,6 +15,7 @@ from steppin.core.pin.annotations import Pin
 from steppin.core.pin.ceiling import chosen_pin
 from steppin.core.pin.intent import Intent, intent_of
 from steppin.core.pin.rolloutpin import PinSpec
+from steppin.core.routers.table import Selector, parts_of
 from steppin.repo.errors import Place, RepoError
 from steppin.repo.git.tree import Tree
 from steppin.repo.sources.manifests import WORKLOAD_KINDS, Manifest
@@ -149,6 +150,14 @@ class DesiredRollout:
         """None where Git leaves the count to an autoscaler, and no cluster was asked."""
         given = dig(self.manifest.data, "spec", "replicas") is not None
         return self.rollout.spec.replicas if given else self.live_replicas
+
+    @property
+    def selectors(self) -> list[Selector]:
+        """The Services and subsets that it routes through. None, if it cannot be read."""
+        try:
+            return [each for each in parts_of(self.rollout) if isinstance(each, Selector)]
+        except RepoError:
+            return []
 
     def where(self, tree: Tree) -> str:
         path = self.manifest.path

@@ -34,9 +34,11 @@ from steppin.repo.yaml.documents import (
 
 ROLLOUT = "Rollout"
 SYNC_WAVE = "argocd.argoproj.io/sync-wave"
+SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 WORKLOAD_KINDS = ("Deployment", "ReplicaSet", "PodTemplate")
 
 _RELEVANT = re.compile(r"Rollout|steppin|argocd\.argoproj\.io/|helm\.sh/hook")
+_SELECTS_PODS = re.compile(r"\bkind\W+(Service|DestinationRule|VirtualNode)\b")
 _ASKS_CLUSTER = re.compile(r"\.Capabilities\b(?![^}]*argoproj)|\blookup\b")
 ANYTHING = re.compile("")
 
@@ -88,6 +90,14 @@ class Manifest:
     def wave(self) -> int:
         text = str(self.annotations.get(SYNC_WAVE, self.annotations.get("helm.sh/hook-weight")))
         return int(text) if re.fullmatch(r"[-+]?[0-9]{1,9}", text) else 0
+
+    @property
+    def sync_options(self) -> list[str]:
+        return self.listed(SYNC_OPTIONS)
+
+    def listed(self, annotation: str) -> list[str]:
+        items = str(self.annotations.get(annotation) or "").split(",")
+        return [item.strip() for item in items if item.strip()]
 
     def place(self, *path: str | int) -> Place:
         if self.trace:
@@ -196,6 +206,10 @@ def _load(tree: Tree, source: Source, wanted: re.Pattern[str]) -> Loaded:
     found = _parse_all(tree, source, pieces, wanted)
     if any(each.is_rollout and _needs_neighbours(each) for each in found.manifests):
         found = _parse_all(tree, source, pieces, ANYTHING)
+    elif any(each.is_rollout for each in found.manifests):
+        read = {id(span) for path, span in pieces if source.named and path is not None}
+        rest = [e for e in pieces if id(e[1]) not in read and not wanted.search(e[1].content)]
+        found.add(_parse_all(tree, source, rest, _SELECTS_PODS))
     loaded.add(found)
     if not loaded.errors and not loaded.failures:
         loaded.notes += _doubts(tree, source, loaded.manifests)

@@ -78,6 +78,7 @@ def _destination(manifest: Manifest) -> tuple[str, str]:
 def _missing(manifests: list[Manifest]) -> Iterator[tuple[str, str, str, bool]]:
     """A word and a name to search for, the folder to start in, and whether to go beyond it."""
     rollouts, _ = assemble(manifests)
+    present = {(each.kind, each.name, _folder(each)) for each in manifests}
     wanted = []
     for each in rollouts:
         reference, manifest = dig(each.manifest.data, "spec", "workloadRef"), each.manifest
@@ -90,6 +91,10 @@ def _missing(manifests: list[Manifest]) -> Iterator[tuple[str, str, str, bool]]:
             wanted.append(("RolloutPin", each.name, manifest))
         if each.workload is None and dig(reference, "kind") in WORKLOAD_KINDS and manifest.path:
             wanted.append((reference["kind"], str(reference.get("name")), manifest))
+        if is_loose and manifest.path:
+            named = {(part.address.kind.name, part.address.name) for part in each.selectors}
+            beside = {(*kind_and_name, _folder(manifest)) for kind_and_name in named}
+            yield from ((*absent, False) for absent in beside - present)
     at_home = {(_folder(each.manifest), each.name) for each in rollouts}
     at_home |= {
         (_folder(e.companion), e.name)
