@@ -28,9 +28,9 @@ _API = {
     "Workload": "core.argo.replicaset",
     "decide": "core.decide.phases",
     # The words in the output of `check` and `plan`.
-    "ChangeKind": "repo.plan.change",
-    "Code": "repo.check.findings",
-    "Severity": "repo.check.findings",
+    "ChangeKind": "repo.release.change",
+    "Code": "repo.findings",
+    "Severity": "repo.findings",
 }
 
 if TYPE_CHECKING:
@@ -51,9 +51,9 @@ if TYPE_CHECKING:
     from steppin.core.pin.rolloutpin import PinSpec as PinSpec
     from steppin.core.pin.rolloutpin import RolloutPin as RolloutPin
     from steppin.core.pin.rolloutpin import RolloutPinStatus as RolloutPinStatus
-    from steppin.repo.check.findings import Code as Code
-    from steppin.repo.check.findings import Severity as Severity
-    from steppin.repo.plan.change import ChangeKind as ChangeKind
+    from steppin.repo.findings import Code as Code
+    from steppin.repo.findings import Severity as Severity
+    from steppin.repo.release.change import ChangeKind as ChangeKind
 else:
     __all__ = list(_API)
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 import click
 import pytest
 
-from steppin.cli.report.handover import after_suspension, spell_age
+from steppin.cli.output.handover import after_suspension, spell_age
 from steppin.cluster.resources import ROLLOUTS
 from steppin.sandbox.waiting import eventually
 from tests.support.app import App

@@ -8,8 +8,8 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from steppin.cli.report.output import markdown
-from steppin.cli.report.plan import COMMENT_MARK, NOTHING
+from steppin.cli.output.plan import COMMENT_MARK, NOTHING
+from steppin.cli.output.text import markdown
 from steppin.repo.plan.planner import Planner
 from tests.support.commands import steppin
 from tests.support.state_file import item, state

@@ -6,7 +6,7 @@ import os
 import pytest
 from click.testing import CliRunner
 
-from steppin.cli import run as run_command
+from steppin.cli.commands import run as run_command
 from steppin.cli.main import main
 from steppin.install.files import GENERATED_FOLDERS, generated_files
 from tests.support.commands import printed

@@ -87,7 +87,7 @@ def image():
 def test_it_has_a_user_that_can_write_nothing_and_all_the_bytecode_that_a_start_needs(image):
     probe = """
 import json, os, sys
-import steppin.cli.run, steppin.runtime.manager
+import steppin.cli.commands.run, steppin.runtime.manager
 cached = (getattr(each, "__cached__", None) for each in list(sys.modules.values()))
 print(json.dumps({
     "user": os.getuid(),

@@ -4,11 +4,11 @@ import asyncio
 
 from steppin.cluster.resources import APPLICATIONS, ROLLOUTS
 from steppin.core.argo.template import identity
-from steppin.repo.check.survey import survey
+from steppin.repo.config.settings import find_config
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Checkout
-from steppin.repo.sources.config import find_config
-from steppin.repo.sources.discovery import Finder
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.survey import survey
 from steppin.sandbox.waiting import eventually
 from tests.integrations.support import argocd
 from tests.support.deployers import DEPLOYED, commit_shapes

@@ -1,4 +1,4 @@
-"""What `steppin status -A -o json` writes. tests/cli/live/test_clusters.py reads a real one."""
+"""What `steppin status -A -o json` writes. tests/cluster/targets reads a real one."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import click
 
-# Each is a module of this package that defines `command`.
+# Each is a module of `commands` that defines `command`.
 COMMANDS = (
     "init",
     "list",
@@ -36,7 +36,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"steppin.cli.{cmd_name}").command
+        command: click.Command = import_module(f"steppin.cli.commands.{cmd_name}").command
         return command
 
 

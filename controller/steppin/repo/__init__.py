@@ -1,6 +1,8 @@
 """Manifests in files and Git. Reaches no cluster.
 
-A pull request passes the rooms in this order: `git` gives its files, `yaml` parses them, `sources`
-renders them into Rollouts, `check` judges one version, and `plan` compares two. `edit` uses them
-all to write the next one, and `propose` takes that to a `forge`.
+Each room uses only those before it. `yaml` parses, `git` gives the files, and `forge` has the pull
+requests. `render` runs Helm and Kustomize, `config` reads steppin.yaml, `sources` turns a folder
+into objects, `deployers` reads Argo CD's and Flux's, and `targets` finds each Rollout. `release`
+says what a change does to one, `history` which versions it has had, and `policy` whether it may go
+on. `check`, `plan`, `edit` and `propose` are the commands' workflows.
 """

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from steppin.repo.check.findings import Code
+from steppin.repo.findings import Code
 from tests.support.commands import findings, steppin
 from tests.support.files import ROOT
 from tests.support.yaml_text import BLUE_GREEN, WORKLOAD_REF, canary, companion, deployment, rollout

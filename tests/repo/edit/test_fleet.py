@@ -2,8 +2,8 @@
 
 import pytest
 
+from steppin.repo.config.selectors import Selector
 from steppin.repo.errors import ArgumentError
-from steppin.repo.sources.labels import Selector
 from tests.support.commands import changes, findings, images, listed, moves, pins, steppin
 from tests.support.deployers import URL, application, application_set, chart, text
 from tests.support.yaml_text import BLUE_GREEN, base, canary, companion, overlay, patch, rollout

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from steppin.cli.report.handover import next_command
+from steppin.cluster.status import next_command
 from steppin.core.argo.rollout import Rollout
 from steppin.core.argo.template_id import template_id
 from steppin.core.pin.rolloutpin import PinSpec

@@ -2,12 +2,12 @@
 
 import pytest
 
+from steppin.repo.config.settings import Config
 from steppin.repo.git.tree import Disk
-from steppin.repo.plan.live import LiveState, Reading
 from steppin.repo.propose.verdicts import by_the_cluster
-from steppin.repo.sources.config import Config
-from steppin.repo.sources.discovery import Finder
-from steppin.repo.sources.selection import rollouts_in
+from steppin.repo.release.live import LiveState, Reading
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.selection import rollouts_in
 from tests.support.state_file import item
 from tests.support.yaml_text import V2, V3
 

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from steppin.cli.options.repo import all_of
-from steppin.cli.report.output import Failure
+from steppin.cli.output.text import Failure
+from steppin.core.duration import EXAMPLES, parse_duration
 
 if TYPE_CHECKING:
     from steppin.core.decide.observed import Observed
     from steppin.core.pin.rolloutpin import RolloutPinStatus
     from steppin.kube.client import Client
-    from steppin.repo.plan.live import Reader
-    from steppin.repo.sources.config import Config
-    from steppin.repo.sources.desired import DesiredRollout
+    from steppin.repo.config.settings import Config
+    from steppin.repo.release.live import Reader
+    from steppin.repo.targets.desired import DesiredRollout
 
 T = TypeVar("T")
 _KINDS = ("ro", "rollout", "rollouts", "pin", "pins", "rolloutpin", "rolloutpins")
@@ -47,6 +48,7 @@ def in_cluster(
     import asyncio
 
     from steppin.cluster.installation import NOT_INSTALLED
+    from steppin.cluster.views import UnreadableRollout
     from steppin.kube.client import connect
     from steppin.kube.errors import KubeError, NotFound
 
@@ -58,7 +60,7 @@ def in_cluster(
         return asyncio.run(run())
     except NotFound as error:
         raise Failure(f"{error}. {NOT_INSTALLED}") from None
-    except KubeError as error:
+    except (KubeError, UnreadableRollout) as error:
         raise Failure(error) from None
 
 
@@ -101,7 +103,7 @@ class ClusterFlags:
         return cls(namespace, context, kubeconfig) if live else None
 
     def reader(self) -> "Reader":
-        from steppin.cli.live.clusters import Clusters
+        from steppin.cluster.targets.contexts import Clusters
 
         return Clusters(self.namespace, self.context, self.kubeconfig)
 
@@ -113,3 +115,11 @@ class ClusterFlags:
             if each.problem and (all_needed or not each.is_absent):
                 raise Failure(each.problem)
         return {desired: each.objects for desired, each in readings.items() if each.objects}
+
+
+def duration(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if (seconds := parse_duration(text)) is None:
+        raise click.BadParameter(f"{text!r} is not {EXAMPLES}")
+    return seconds

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import click
 
 from steppin.cli.options.forge import ForgeFlags
-from steppin.cli.report.comment.verdict import ERROR
-from steppin.cli.report.output import fenced, plain, shortened
-from steppin.cli.report.plan import COMMENT_MARK, as_markdown
+from steppin.cli.output.comment.verdict import ERROR
+from steppin.cli.output.plan import COMMENT_MARK, as_markdown
+from steppin.cli.output.text import fenced, plain, shortened
 from steppin.repo.errors import ArgumentError, RepoError
 from steppin.repo.forge.connect import connect
 from steppin.repo.forge.location import pull_request_number, token_for

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from steppin.cli.options import repo as options
-from steppin.cli.report.output import plain, show
+from steppin.cli.output.text import plain, show
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from steppin.repo.edit.promote import Subject
     from steppin.repo.git.repository import Repository
     from steppin.repo.git.tree import Files
-    from steppin.repo.sources.desired import DesiredRollout
-    from steppin.repo.sources.discovery import Finder
-    from steppin.repo.sources.selection import Choice
+    from steppin.repo.targets.desired import DesiredRollout
+    from steppin.repo.targets.discovery import Finder
+    from steppin.repo.targets.selection import Choice
 
 PIN_WORDS = ("next", "end", "now", "preview", "promote", "scaleDown")
 
@@ -67,7 +67,7 @@ pin_options = options.all_of(
 def chosen_by(
     finder: "Finder", paths: Sequence[str], selector: str | None, names: Sequence[str]
 ) -> list["Choice"]:
-    from steppin.repo.sources.selection import Choice, choices, selected
+    from steppin.repo.targets.selection import Choice, choices, selected
 
     if bool(paths) == (selector is not None):
         raise click.UsageError("Give either a PATH or a target, or -l SELECTOR.")
@@ -152,8 +152,8 @@ def with_history(
     finder: "Finder", repository: "Repository | None", chosen: Sequence["DesiredRollout"]
 ) -> dict["DesiredRollout", list["DesiredRollout"]]:
     """Each at its recent commits, oldest first."""
-    from steppin.repo.plan.timeline import recent_states
-    from steppin.repo.work import side_by_side
+    from steppin.repo.history.timeline import recent_states
+    from steppin.repo.parallel import side_by_side
 
     head = repository and repository.find("HEAD")
 
@@ -176,7 +176,7 @@ def finish(
     files: "Files | None" = None,
 ) -> None:
     """Saves the edits, and says what they were."""
-    from steppin.cli.report import findings as finding_report
+    from steppin.cli.output import findings as finding_report
     from steppin.repo.edit.editor import files_of
     from steppin.repo.git.saving import save, save_and_commit
 

@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from steppin.cli.report.output import Failure
+from steppin.cli.output.text import Failure
 from steppin.repo.errors import ArgumentError, RepoError
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-    from steppin.repo.check.findings import Strictness
+    from steppin.repo.findings import Strictness
     from steppin.repo.git.repository import Repository
     from steppin.repo.git.tree import Tree
-    from steppin.repo.sources.discovery import Finder
+    from steppin.repo.targets.discovery import Finder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,7 +38,7 @@ def all_of(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 def _warning_codes(_: click.Context, __: click.Parameter, given: Sequence[str]) -> frozenset[str]:
     if not given:
         return frozenset()
-    from steppin.repo.check.findings import unknown_warning
+    from steppin.repo.findings import unknown_warning
 
     codes = [code.strip() for each in given for code in each.split(",")]
     if problem := unknown_warning(codes):
@@ -87,7 +87,7 @@ strictness_options = all_of(
 
 
 def strictness_of(finder: "Finder", flags: dict[str, Any]) -> "Strictness":
-    from steppin.repo.check.findings import Strictness
+    from steppin.repo.findings import Strictness
 
     return finder.config.strictness.overridden_by(Strictness(**flags))
 
@@ -150,8 +150,8 @@ def checkout(
 
 
 def finder_in(tree: "Tree", arguments: Sequence[str], values: Sequence[str] = ()) -> "Finder":
-    from steppin.repo.sources.config import Config, find_config
-    from steppin.repo.sources.discovery import Finder
+    from steppin.repo.config.settings import Config, find_config
+    from steppin.repo.targets.discovery import Finder
 
     starts = (
         each for each in (Path.cwd(), starting_point(arguments)) if each.is_relative_to(tree.root)

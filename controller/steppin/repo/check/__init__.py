@@ -1,5 +1,5 @@
 """What is wrong, or risky, in one version of the manifests.
 
-A new finding gets its code and remedy in `findings`, and its rule in one of the `*_rules` modules.
+A new finding gets its code and remedy in `repo.findings`, and its rule in a `*_rules` module.
 One that needs two versions to show is a rule in `repo.plan.risks`.
 """

@@ -9,7 +9,7 @@ from typing import Any
 from steppin.core import keys
 from steppin.core.model import Json, quoted
 from steppin.core.pin.rolloutpin import API_VERSION
-from steppin.repo.check.findings import Code, Finding
+from steppin.repo.findings import Code, Finding
 from steppin.repo.sources.manifests import Manifest
 from steppin.repo.yaml.documents import KeyPath, dig
 

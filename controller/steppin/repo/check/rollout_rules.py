@@ -8,22 +8,20 @@ from steppin.core.argo.steps import is_duration
 from steppin.core.argo.traffic import fall_back, percent, weight_at
 from steppin.core.model import quoted
 from steppin.core.pin.annotations import misspelt_keys
-from steppin.core.pin.errors import PinError
 from steppin.core.pin.limit import END
 from steppin.core.pin.parking import delays_analysis, is_gated
-from steppin.core.pin.resolve import resolve, validate
+from steppin.core.pin.resolve import resolve
 from steppin.core.pin.syntax import problem_for_any_rollout
 from steppin.repo.check.companion_rules import check_companion
-from steppin.repo.check.findings import Code, Finding
 from steppin.repo.check.routing_rules import check_routing
 from steppin.repo.check.sync_rules import check_sync
-from steppin.repo.errors import Place, RepoError
-from steppin.repo.sources.desired import ANNOTATIONS, DesiredRollout, spec_of
+from steppin.repo.errors import Place
+from steppin.repo.findings import Code, Finding
 from steppin.repo.sources.manifests import Manifest
+from steppin.repo.targets.desired import ANNOTATIONS, STEPS, DesiredRollout, pin_error, spec_of
 from steppin.repo.yaml.documents import KeyPath, dig, mapping, sequence
 
 _STRATEGY = ("spec", "strategy")
-STEPS = (*_STRATEGY, "canary", "steps")
 _NOT_IN_ARGO = ("pauseAtStep", "pauseAt", "step", "stepNames", "forImages")
 _NOTIFICATIONS = "notifications.argoproj.io/subscribe.on-rollout-step-completed"
 
@@ -75,25 +73,6 @@ def check_strays(
 
 def _nearly_a_rollout(manifest: Manifest) -> bool:
     return not manifest.is_rollout and manifest.kind.strip().lower() in ("rollout", "rollouts")
-
-
-def pin_error(desired: DesiredRollout) -> Finding | None:
-    """What the controller would refuse."""
-    try:
-        pin = desired.chosen_pin()
-    except RepoError as error:
-        return Finding(Code.INVALID_ROLLOUT, error.place or desired.place_of(), error.message)
-    except PinError as error:
-        code = Code.INVALID_PIN if error.setting else Code.PIN_IN_BOTH_PLACES
-        return Finding(code, desired.place_of(*filter(None, [error.setting])), str(error))
-    try:
-        validate(desired.rollout, pin, desired.pod_template)
-    except PinError as error:
-        place = desired.place_of(*filter(None, [error.setting]))
-        return Finding(Code.INVALID_PIN, place, str(error))
-    if problem := desired.intent.error:  # The approval is taken to be for this template.
-        return Finding(Code.INVALID_PIN, desired.place_of(keys.APPROVED), problem)
-    return None
 
 
 def _check_alone(companion: Manifest) -> Iterator[Finding]:

@@ -9,9 +9,9 @@ from difflib import get_close_matches
 from steppin.core.model import quoted
 from steppin.core.routers import kinds
 from steppin.core.routers.table import GATEWAY_PLUGIN, ROUTERS, Selector
-from steppin.repo.check.findings import Code, Finding
-from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.findings import Code, Finding
 from steppin.repo.sources.manifests import Manifest
+from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.yaml.documents import KeyPath, dig, mapping, sequence
 
 _ROUTING = ("spec", "strategy", "canary", "trafficRouting")

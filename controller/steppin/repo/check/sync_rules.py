@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from steppin.core.argo.application import ONLY_OUT_OF_SYNC, is_automated, is_in_cluster
-from steppin.repo.check.findings import Code, Finding
-from steppin.repo.sources.desired import ANNOTATIONS, DesiredRollout
+from steppin.repo.findings import Code, Finding
 from steppin.repo.sources.manifests import SYNC_OPTIONS, SYNC_WAVE, Manifest
 from steppin.repo.sources.source import Deployer
+from steppin.repo.targets.desired import ANNOTATIONS, DesiredRollout
 from steppin.repo.yaml.documents import mapping, sequence
 
 _HOOK = "argocd.argoproj.io/hook"

@@ -1,8 +1,8 @@
 """Works out the edits of the commands that change files, and proves each by rendering.
 
 `set_pin`, `promote` and `adopt` each make goals. The `editor` tries the `places` where a
-`pin_field` may be, until one passes the `proof`. A new line is put where it leaves the image
-`revertible`. A `rollback` takes its version from `last_stable`, and its lines from `restore`.
+`pin_field` may be, until one passes the `proof`. A
+`rollback` takes its version from `last_stable`, and its lines from `restore`.
 
 It returns the new files and writes nothing: that is `repo.git.saving`.
 """

@@ -12,17 +12,15 @@ from steppin.core.pin.errors import PinError
 from steppin.core.pin.limit import Limit
 from steppin.core.pin.positions import current_index, end_index, held_index, position_at
 from steppin.core.pin.resolve import resolve, spell
-from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit, files_of, try_all
 from steppin.repo.edit.pauses import Pauses, add_pauses
-from steppin.repo.edit.pin_field import PinField, pin_key
+from steppin.repo.edit.pin_field import PinField, away_from_images, pin_key
 from steppin.repo.edit.promote import live_version
-from steppin.repo.edit.revertible import away_from_images
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Edited, Files
-from steppin.repo.plan.timeline import find_again, source_of
-from steppin.repo.sources.desired import DesiredRollout
-from steppin.repo.sources.discovery import Finder
+from steppin.repo.targets.desired import DesiredRollout, pin_error
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.tracking import find_again, source_of
 from steppin.repo.yaml.documents import Document, dig
 
 

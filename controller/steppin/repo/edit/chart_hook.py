@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from steppin.core import keys
 from steppin.repo.edit.pin_field import pin_key
 from steppin.repo.git.tree import Tree, join
-from steppin.repo.sources.desired import DesiredRollout
-from steppin.repo.sources.helm import Helm
+from steppin.repo.render.helm import Helm
+from steppin.repo.render.mounts import is_mounted
 from steppin.repo.sources.manifests import Manifest
-from steppin.repo.sources.mounts import is_mounted
+from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.yaml.documents import KeyPath
 from steppin.repo.yaml.text import encode_like, newline_of
 

@@ -11,11 +11,11 @@ from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Edited
 from steppin.repo.plan.planner import Planner
-from steppin.repo.plan.timeline import find_again, source_of
-from steppin.repo.plan.wording import commit_subject
-from steppin.repo.sources.desired import DesiredRollout
-from steppin.repo.sources.discovery import Finder
-from steppin.repo.sources.selection import ENVIRONMENT_LABELS, environment_of, labels_of
+from steppin.repo.release.wording import commit_subject
+from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.selection import ENVIRONMENT_LABELS, environment_of, labels_of
+from steppin.repo.targets.tracking import find_again, source_of
 
 
 def subject_for(repository: Repository, finder: Finder, edit: PinEdit) -> str:

@@ -7,20 +7,20 @@ from itertools import chain
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import AutoPromotionEnabled, PinError
 from steppin.core.pin.resolve import validate
-from steppin.repo.check.findings import Code, Finding
 from steppin.repo.check.rollout_rules import check_rollout
 from steppin.repo.edit.pin_field import Annotations, PinField, find_pin_field, object_field, pin_key
 from steppin.repo.edit.places import Spot, spots
 from steppin.repo.edit.proof import AUTO_PROMOTION, Wishes, harm_to_others, shortfall
 from steppin.repo.errors import ArgumentError, MissingObject, RepoError
+from steppin.repo.findings import Code, Finding
 from steppin.repo.git.tree import Edited, Files, Tree
-from steppin.repo.plan.timeline import find_again, source_of
-from steppin.repo.sources.desired import DesiredRollout
-from steppin.repo.sources.discovery import Finder
-from steppin.repo.sources.kustomize import KUSTOMIZATIONS
-from steppin.repo.sources.mounts import is_mounted, spelt
-from steppin.repo.sources.renderers import Renderer
-from steppin.repo.work import side_by_side
+from steppin.repo.parallel import side_by_side
+from steppin.repo.render.kustomize import KUSTOMIZATIONS
+from steppin.repo.render.mounts import is_mounted, spelt
+from steppin.repo.render.renderers import Renderer
+from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.tracking import find_again, source_of
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import Document, dig
 from steppin.repo.yaml.text import encode_like

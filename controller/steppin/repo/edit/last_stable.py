@@ -12,10 +12,10 @@ from steppin.core.pin.resolve import resolve
 from steppin.core.pin.rolloutpin import ReleaseKind, RolloutPinStatus
 from steppin.repo.errors import RepoError
 from steppin.repo.git.repository import Commit
-from steppin.repo.plan.approvals import judged
-from steppin.repo.plan.assumed import AssumedState, says_enough
-from steppin.repo.plan.timeline import CommittedRollout
-from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.history.timeline import CommittedRollout
+from steppin.repo.release.approvals import judged
+from steppin.repo.release.assumed import AssumedState, says_enough
+from steppin.repo.targets.desired import DesiredRollout
 
 # A return to an older one passes for a release. Each commit that is read may take a render.
 _VERSIONS_READ = 6

@@ -7,13 +7,12 @@ from typing import Any
 
 from steppin.core.pin.limit import Limit
 from steppin.core.pin.parking import is_gated
-from steppin.repo.check.rollout_rules import STEPS
 from steppin.repo.edit.proof import changed_rollouts
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Edited, Files, Tree, is_manifest
-from steppin.repo.plan.timeline import find_again, source_of
-from steppin.repo.sources.desired import DesiredRollout
-from steppin.repo.sources.discovery import Finder
+from steppin.repo.targets.desired import STEPS, DesiredRollout
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.tracking import find_again, source_of
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import Document, KeyPath, dig, mapping, parse, sequence, spans
 from steppin.repo.yaml.text import encode_like

@@ -1,18 +1,20 @@
 """Where a Rollout's pin is written, or should be, in each kind of file."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 from steppin.core import keys
 from steppin.core.pin.approval import Approval
+from steppin.repo.config.schema import PinLocation
 from steppin.repo.errors import ArgumentError, RepoError
 from steppin.repo.git.tree import Tree
-from steppin.repo.sources.config_file import PinLocation
-from steppin.repo.sources.desired import ANNOTATIONS, DesiredRollout
-from steppin.repo.sources.helm import key_path, values_files
+from steppin.repo.render.helm import key_path, values_files
+from steppin.repo.render.tool import Patch
 from steppin.repo.sources.manifests import Manifest, objects_in
-from steppin.repo.sources.tool import Patch
+from steppin.repo.targets.desired import ANNOTATIONS, DesiredRollout
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import Document, KeyPath, dig, parse_first, sequence
 
@@ -249,3 +251,37 @@ def _name_in(pin_field: PinField) -> str | None:
         return None
     prefix = pin_field.at[: -1 if isinstance(pin_field, CompanionSpec) else -2]
     return str(dig(pin_field.document.data, *prefix, "metadata", "name"))
+
+
+def away_from_images(
+    write: Callable[..., Document],
+    document: Document,
+    key: str,
+    images: Sequence[str],
+    notes: list[str],
+) -> Document:
+    """`write` puts a new key last in its map, or `first`. If neither will do, a note says so."""
+    placed = [write(first=first) for first in (False, True)]
+    apart = (each for each in placed if not _touches_an_image(document, each, images))
+    if (chosen := next(apart, None)) is None:
+        notes.append(
+            f"{keys.name_of(key)} is on the line next to the image, so `git revert` of the release "
+            "will conflict. Put a line between them."
+        )
+    return chosen or placed[0]
+
+
+def _touches_an_image(before: Document, after: Document, images: Sequence[str]) -> bool:
+    if not images or before.span.text == after.span.text:
+        return False
+    old, new = (each.span.text.splitlines() for each in (before, after))
+    above, below = _same_lines(old, new), _same_lines(old[::-1], new[::-1])
+    versions = "|".join(re.escape(image.rpartition(":")[2]) for image in images)
+    # A whole reference, or a chart's or an overlay's key for its last part.
+    pattern = rf"""(?i)(\w:|(tag|version)\w*["']?: +["']?)({versions})(?![\w.-])"""
+    return any(re.search(pattern, line) for line in (*above[-1:], *below[-1:]))
+
+
+def _same_lines(old: list[str], new: list[str]) -> list[str]:
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))
+    return [line for line, _ in pairs]

@@ -21,15 +21,15 @@ from steppin.repo.edit.pin_field import (
 )
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Files, Tree, is_manifest, join
-from steppin.repo.sources.argocd import overrides_file
-from steppin.repo.sources.desired import DesiredRollout
-from steppin.repo.sources.discovery import Finder
-from steppin.repo.sources.helm import key_path, values_files
-from steppin.repo.sources.kustomize import Kustomize, inline_patches
+from steppin.repo.render.helm import key_path, values_files
+from steppin.repo.render.kustomize import Kustomize, inline_patches
+from steppin.repo.render.mounts import is_mounted
+from steppin.repo.render.renderers import Renderer
+from steppin.repo.render.tool import Patch
 from steppin.repo.sources.manifests import Manifest
-from steppin.repo.sources.mounts import is_mounted
-from steppin.repo.sources.renderers import Renderer
-from steppin.repo.sources.tool import Patch
+from steppin.repo.sources.overrides import overrides_file
+from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.targets.discovery import Finder
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import (
     Document,

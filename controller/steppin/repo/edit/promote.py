@@ -13,16 +13,14 @@ from steppin.core.pin.approval import Approval, ApprovalState
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.limit import PROMOTE
 from steppin.core.pin.positions import next_pin
-from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit
-from steppin.repo.edit.pin_field import PinField
-from steppin.repo.edit.revertible import away_from_images
+from steppin.repo.edit.pin_field import PinField, away_from_images
 from steppin.repo.edit.set_pin import goal_of
 from steppin.repo.errors import RepoError
-from steppin.repo.plan.approvals import judged
-from steppin.repo.plan.assumed import AssumedState
-from steppin.repo.sources.desired import DesiredRollout
-from steppin.repo.sources.selection import Choice
+from steppin.repo.release.approvals import judged
+from steppin.repo.release.assumed import AssumedState
+from steppin.repo.targets.desired import DesiredRollout, pin_error
+from steppin.repo.targets.selection import Choice
 from steppin.repo.yaml.documents import Document
 
 IN_FORCE = "pin in force"

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator, Mapping
 from steppin.core import keys
 from steppin.core.model import quoted
 from steppin.core.pin.annotations import Pin
-from steppin.repo.check.findings import Code
-from steppin.repo.check.rollout_rules import check_rollout, pin_error
+from steppin.repo.check.rollout_rules import check_rollout
+from steppin.repo.findings import Code
 from steppin.repo.git.tree import Tree
-from steppin.repo.plan.timeline import find_again, source_of
-from steppin.repo.sources.desired import DesiredRollout, counterpart
-from steppin.repo.sources.discovery import Finder, again, overlap
-from steppin.repo.sources.selection import rollouts_in, rollouts_of
 from steppin.repo.sources.source import Source
+from steppin.repo.targets.desired import DesiredRollout, counterpart, pin_error
+from steppin.repo.targets.discovery import Finder, overlap
+from steppin.repo.targets.selection import rollouts_in
+from steppin.repo.targets.tracking import again, find_again, rollouts_of, source_of
 from steppin.repo.yaml.documents import differing, mapping, spell_differences
 
 AUTO_PROMOTION = ("spec", "strategy", "blueGreen", "autoPromotionEnabled")

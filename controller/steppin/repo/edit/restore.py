@@ -9,19 +9,18 @@ from steppin.core import keys
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.resolve import resolve
-from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.edit.editor import EditRequest, Goal, edit_all, files_of
 from steppin.repo.edit.line_diff import Differences, Piece, fewest
 from steppin.repo.edit.pin_field import PinField, pin_key
 from steppin.repo.edit.proof import changed_rollouts, spell_pin
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Edited, Files, Tree
-from steppin.repo.plan.timeline import CommittedRollout, find_again, source_of
-from steppin.repo.sources.desired import DesiredRollout, counterpart
-from steppin.repo.sources.discovery import Finder
-from steppin.repo.sources.mounts import is_mounted
-from steppin.repo.sources.selection import rollouts_of
+from steppin.repo.history.timeline import CommittedRollout
+from steppin.repo.render.mounts import is_mounted
 from steppin.repo.sources.source import Source
+from steppin.repo.targets.desired import DesiredRollout, counterpart, pin_error
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.tracking import find_again, rollouts_of, source_of
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import Document, differing, mapping, spell_differences
 from steppin.repo.yaml.text import encode_like

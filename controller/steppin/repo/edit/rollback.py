@@ -15,12 +15,13 @@ from steppin.repo.errors import ArgumentError, MissingObject, RepoError
 from steppin.repo.git.repository import UNSHALLOW, Commit, Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Edited, Files, Tree
-from steppin.repo.plan.approvals import judged
-from steppin.repo.plan.assumed import AssumedState, takes_over
-from steppin.repo.plan.timeline import CommittedRollout, Timeline, find_again, source_of
-from steppin.repo.sources.desired import DesiredRollout
-from steppin.repo.sources.discovery import Finder
-from steppin.repo.work import side_by_side
+from steppin.repo.history.timeline import CommittedRollout, Timeline
+from steppin.repo.parallel import side_by_side
+from steppin.repo.release.approvals import judged
+from steppin.repo.release.assumed import AssumedState, takes_over
+from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.tracking import find_again, source_of
 
 
 @dataclass

@@ -12,17 +12,21 @@ from steppin.core.pin.limit import POINTS
 from steppin.core.pin.positions import next_pin
 from steppin.core.pin.resolve import resolve
 from steppin.core.pin.syntax import problem_for_any_rollout
-from steppin.repo.check.rollout_rules import pin_error
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit, edit_all
-from steppin.repo.edit.pin_field import PinField, object_field, pin_key, values_field
-from steppin.repo.edit.revertible import away_from_images
+from steppin.repo.edit.pin_field import (
+    PinField,
+    away_from_images,
+    object_field,
+    pin_key,
+    values_field,
+)
 from steppin.repo.errors import ArgumentError, RepoError
 from steppin.repo.git.tree import Tree
-from steppin.repo.sources.desired import DesiredRollout
-from steppin.repo.sources.discovery import Finder
-from steppin.repo.sources.kustomize import documents_in
+from steppin.repo.render.kustomize import documents_in
 from steppin.repo.sources.manifests import objects_in
-from steppin.repo.sources.selection import Choice, file_named, rollouts_in
+from steppin.repo.targets.desired import DesiredRollout, pin_error
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.selection import Choice, file_named, rollouts_in
 from steppin.repo.yaml.documents import Document, dig, mapping
 
 _UNPINNED = "A release in flight runs on to Argo's next pause, and finishes only if there is none."

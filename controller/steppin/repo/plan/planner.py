@@ -1,42 +1,47 @@
 """What merging one version of a repository into another does to each Rollout."""
 
+import posixpath
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from steppin.repo.check.findings import Code, Finding, Strictness, for_a_way_out
-from steppin.repo.check.policy_rules import check_edited_policy, check_policy
-from steppin.repo.check.rollout_rules import check_all, check_rollout, pin_error
-from steppin.repo.check.sight import empty_targets
+from steppin.repo.check.rollout_rules import check_all, check_rollout
+from steppin.repo.config.selectors import Selector
+from steppin.repo.config.settings import FILE_NAME, Config, find_config
 from steppin.repo.errors import MissingObject, RepoError
+from steppin.repo.findings import Code, Finding, Strictness, for_a_way_out
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.tree import Edited, Tree
-from steppin.repo.plan.approvals import judged
-from steppin.repo.plan.assumed import AssumedState
-from steppin.repo.plan.change import Change, ChangeKind, differs, work_out
-from steppin.repo.plan.configs import configs_for
-from steppin.repo.plan.direction import is_raise, is_way_out
-from steppin.repo.plan.live import Reader, Reading, as_the_cluster_judges, other_pin, other_version
-from steppin.repo.plan.pairing import Pair, pairs, touched
-from steppin.repo.plan.review import Review, review
-from steppin.repo.plan.risks import check_change
-from steppin.repo.plan.rulebook import Rulebook
-from steppin.repo.plan.stale import check_stale
-from steppin.repo.plan.tags import never_committed
-from steppin.repo.plan.timeline import Timeline, recent_states
+from steppin.repo.history.tags import never_committed
+from steppin.repo.history.timeline import Timeline, recent_states
+from steppin.repo.parallel import side_by_side
+from steppin.repo.plan.risks import check_change, check_stale
 from steppin.repo.plan.unrendered import check_unrendered
-from steppin.repo.plan.wording import unknowns
-from steppin.repo.sources.config import Config
-from steppin.repo.sources.desired import DesiredRollout, assemble
-from steppin.repo.sources.discovery import Finder
-from steppin.repo.sources.labels import Selector
+from steppin.repo.policy.review import Review, review
+from steppin.repo.policy.rulebook import Rulebook
+from steppin.repo.policy.validation import check_edited_policy, check_policy
+from steppin.repo.policy.waves import Waves
+from steppin.repo.release.approvals import judged
+from steppin.repo.release.assumed import AssumedState
+from steppin.repo.release.change import Change, ChangeKind, differs, work_out
+from steppin.repo.release.direction import is_raise, is_way_out
+from steppin.repo.release.live import (
+    Reader,
+    Reading,
+    as_the_cluster_judges,
+    other_pin,
+    other_version,
+)
+from steppin.repo.release.wording import unknowns
+from steppin.repo.render.mounts import is_mounted
 from steppin.repo.sources.manifests import Loaded
-from steppin.repo.sources.mounts import is_mounted
-from steppin.repo.sources.relatives import load_with_relatives
-from steppin.repo.sources.selection import each_once, environment_of, labels_of, may_match
 from steppin.repo.sources.source import Source
-from steppin.repo.sources.waves import Waves
-from steppin.repo.work import side_by_side
+from steppin.repo.targets.desired import DesiredRollout, assemble, pin_error
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.loading import load_whole
+from steppin.repo.targets.pairing import Pair, pairs, touched
+from steppin.repo.targets.selection import each_once, environment_of, labels_of, may_match
+from steppin.repo.targets.survey import empty_targets
 
 _BLIND = (
     Code.NOT_READ,
@@ -100,12 +105,12 @@ class Planner:
             [s for s in side if may_match(new, s, selector)] for side in sides
         )
 
-        earlier = load_with_relatives(old, old_sources)
+        earlier = load_whole(old, old_sources)
         before = each_once(assemble(earlier.manifests)[0])
         # What had a Rollout is rendered, even if it no longer shows a sign of one.
         had = {each.source.key for each in before if not each.source.is_plain}
         new_sources = [replace(s, named=True) if s.key in had else s for s in new_sources]
-        loaded = _strictly(head, load_with_relatives(new, new_sources))
+        loaded = _strictly(head, load_whole(new, new_sources))
         rollouts, alone = assemble(loaded.manifests)
         findings = [*loaded.findings(), *new.problems(changed)]
         findings += check_all(
@@ -275,3 +280,26 @@ def _is_remote(tree: Tree, source: Source) -> bool:
 
 def _is_touched(path: str | None, changed: Collection[str]) -> bool:
     return path is None or path in changed
+
+
+def configs_for(head: Edited, present: Config) -> tuple[Config, Config]:
+    """For the head and for the base."""
+    gone = (
+        p for p, new in head.edits.items() if new is None and posixpath.basename(p) == FILE_NAME
+    )
+    path = present.path or next(gone, None)
+    if not (present.committed and path):
+        return present, present
+    try:
+        then = find_config(head.below, path)
+    except RepoError as error:
+        then = Config(policy=error)
+    # A pull request cannot hide its own changes, nor choose the cluster that vouches for them.
+    exclude = tuple(each for each in present.exclude if each in then.exclude)
+    # What Git cannot know was as true of the base, or first saying it would pass for a deploy.
+    addresses = (*then.repositories, *present.repositories)
+    then = replace(
+        then, exclude=exclude, clusters=then.clusters or present.clusters, repositories=addresses
+    )
+    stricter = replace(present, exclude=exclude, binds_id=present.binds_id or then.binds_id)
+    return present if stricter == present else stricter, then

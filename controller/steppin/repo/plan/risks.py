@@ -8,13 +8,16 @@ from steppin.core.argo.steps import parks_after
 from steppin.core.argo.traffic import spell_percent
 from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.positions import NOT_STARTED, Position, end_index, pod_share, unpinned_index
-from steppin.repo.check.findings import Code, Finding
-from steppin.repo.check.rollout_rules import STEPS
 from steppin.repo.check.routing_rules import check_relabelling
-from steppin.repo.errors import Place
-from steppin.repo.plan.assumed import AssumedState
-from steppin.repo.plan.change import Change, ChangeKind
-from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.errors import MissingObject, Place, RepoError
+from steppin.repo.findings import Code, Finding
+from steppin.repo.git.repository import Repository
+from steppin.repo.git.snapshot import Snapshot
+from steppin.repo.git.tree import Tree
+from steppin.repo.release.assumed import AssumedState
+from steppin.repo.release.change import Change, ChangeKind
+from steppin.repo.targets.desired import STEPS, DesiredRollout
+from steppin.repo.targets.tracking import find_again, source_of
 
 
 def check_change(change: Change, assumed: AssumedState) -> Iterator[Finding]:
@@ -177,3 +180,37 @@ def _pin_risks(
         and not parks_after(rollout.steps, stop.index)
     ):
         yield Code.EXPERIMENT_RERUNS, place, f"the experiment at step {stop.index} runs again."
+
+
+def check_stale(
+    repository: Repository, base: str, tip: str, head: Tree, change: Change
+) -> Iterator[Finding]:
+    """Whoever wrote the promotion was looking at the images that its branch had then."""
+    after = change.after
+    if after is None or tip == base or not _may_be_for_other_images(change):
+        return
+    source = source_of(after)
+    sha = repository.last_own_commit(base, tip, source.inputs(head))
+    try:
+        seen = find_again(Snapshot.of(repository, sha or tip), source, after)
+    except MissingObject:
+        raise
+    except RepoError:
+        return
+    if seen and seen.images != after.images:
+        message = (
+            f"Rollout {after.title}: this promotion was written for {', '.join(seen.images)}, "
+            f"and the base has since moved to {', '.join(after.images)}."
+        )
+        yield Finding(Code.STALE_PROMOTION, after.place_of(), message)
+
+
+def _may_be_for_other_images(change: Change) -> bool:
+    """A new approval that names the present images was written for them."""
+    before, after = change.before, change.after
+    if not (before and after) or change.new_template or change.stop is None:
+        return False
+    approval = after.standing_pin.approved
+    if approval is not None and approval != before.standing_pin.approved:
+        return not approval.names(after.images)
+    return change.kind in (ChangeKind.PROMOTION, ChangeKind.FINISH) and before.pin != after.pin

@@ -4,12 +4,12 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
-from steppin.repo.check.findings import Code, Finding
-from steppin.repo.check.sight import unrendered_pin
+from steppin.repo.findings import Code, Finding
 from steppin.repo.git.tree import Edited, is_manifest, is_under, with_ancestors
-from steppin.repo.sources.discovery import Finder
-from steppin.repo.sources.mounts import revision_and_path
+from steppin.repo.render.mounts import revision_and_path
 from steppin.repo.sources.source import Source
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.survey import unrendered_pin
 
 _LANGUAGES = (".jsonnet", ".libsonnet", ".cue", ".pkl", ".gotmpl", ".j2", ".jinja", ".tmpl", ".tpl")
 _RELEASE_KEY = re.compile(r"""(?im)(^|[{,]) *(- )?["']?\w*(image|tag|digest)s?["']? *:""")

@@ -2,5 +2,5 @@
 
 `run` makes one pass. `judging` gives each target one of the `verdicts`, those that are due become
 `proposals`, and `actions` compares these with the pull requests, each of which lists its `items`.
-`ways_back` finds the edit for a rollback.
+`rollbacks` finds the edit for a rollback.
 """

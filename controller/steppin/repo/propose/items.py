@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from steppin.core.model import digest
 from steppin.repo.forge.interface import PullRequest
-from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.targets.desired import DesiredRollout
 
 BRANCH_PREFIX = "steppin/"
 # Stored on the forge: a change to the mark or a digest forgets what people have turned down.

@@ -3,17 +3,17 @@
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
 
-from steppin.repo.check.survey import survey
 from steppin.repo.forge.interface import Forge, PullRequest
-from steppin.repo.plan.live import LiveState, Reader, Reading, Readings
-from steppin.repo.plan.rulebook import Rulebook
-from steppin.repo.plan.timeline import recent_states
+from steppin.repo.history.timeline import recent_states
+from steppin.repo.policy.rulebook import Rulebook
+from steppin.repo.policy.waves import Waves
 from steppin.repo.propose import verdicts
 from steppin.repo.propose.items import Item, is_proposal, items_in
 from steppin.repo.propose.verdicts import Due, TargetVerdict, Verdicts
-from steppin.repo.sources.desired import DesiredRollout
-from steppin.repo.sources.selection import ENVIRONMENT_LABELS, labels_of
-from steppin.repo.sources.waves import Waves
+from steppin.repo.release.live import LiveState, Reader, Reading, Readings
+from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.targets.selection import ENVIRONMENT_LABELS, labels_of
+from steppin.repo.targets.survey import survey
 
 # A forge's clock need not be the cluster's.
 _SKEW = timedelta(days=1)
@@ -35,7 +35,7 @@ def judge(book: Rulebook, targets: Sequence[DesiredRollout]) -> tuple[Verdicts, 
         )
 
     def ruled(desired: DesiredRollout, verdict: TargetVerdict) -> TargetVerdict:
-        if error := config.rules.error:
+        if error := waves.rules.error:
             return verdicts.failed(f"the policy cannot be read: {error}")
         verdict = verdicts.by_the_rules(verdict, book.before_a_raise(desired, readings[desired]))
         if verdict.due is not Due.PROMOTION:

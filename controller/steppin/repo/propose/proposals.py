@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from steppin.core.model import digest
-from steppin.repo.check.findings import Severity
 from steppin.repo.edit.commit_message import (
     in_environment,
     rollback_subject,
@@ -16,20 +15,22 @@ from steppin.repo.edit.commit_message import (
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit, SharedPin, files_of, try_all
 from steppin.repo.edit.promote import Subject, promote
 from steppin.repo.errors import RepoError
+from steppin.repo.findings import Severity
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Edited, Files
-from steppin.repo.plan.live import Reader, Readings
+from steppin.repo.history.timeline import recent_states
+from steppin.repo.parallel import side_by_side
 from steppin.repo.plan.planner import Plan, Planner
-from steppin.repo.plan.timeline import recent_states, source_of
-from steppin.repo.plan.wording import commit_subject
+from steppin.repo.policy.waves import Waves
 from steppin.repo.propose.items import BRANCH_PREFIX, Item
+from steppin.repo.propose.rollbacks import RollbackFinder
 from steppin.repo.propose.verdicts import Due, TargetVerdict, Verdicts, failed
-from steppin.repo.propose.ways_back import WaysBack
-from steppin.repo.sources.desired import DesiredRollout
-from steppin.repo.sources.discovery import overlap
-from steppin.repo.sources.waves import Waves
-from steppin.repo.work import side_by_side
+from steppin.repo.release.live import Reader, Readings
+from steppin.repo.release.wording import commit_subject
+from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.targets.discovery import overlap
+from steppin.repo.targets.tracking import source_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +138,7 @@ class _Proposer:
         return Proposal(Due.PROMOTION, self._items(group), tuple(group), title, files, plan)
 
     def _rollbacks(self) -> list[Proposal]:
-        ways = WaysBack(self.repository, self.sha, self.waves.finder, self.reader)
+        ways = RollbackFinder(self.repository, self.sha, self.waves.finder, self.reader)
         for each in self._due(Due.ROLLBACK):
             try:
                 ways.of(each)
@@ -156,7 +157,7 @@ class _Proposer:
                 self.verdicts |= dict.fromkeys(left, failed(f"it was aborted, but {error}"))
         return made
 
-    def _rollback(self, ways: WaysBack, aborted: Sequence[DesiredRollout]) -> Proposal:
+    def _rollback(self, ways: RollbackFinder, aborted: Sequence[DesiredRollout]) -> Proposal:
         found = ways.together(aborted)
         moved, rollbacks = tuple(found), [*found.values()]
         title, files = rollback_subject(moved, rollbacks) + self._where(moved), rollbacks[0].files

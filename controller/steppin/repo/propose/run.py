@@ -3,25 +3,25 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from steppin.repo.check.findings import Finding, has_errors
-from steppin.repo.check.policy_rules import check_policy
-from steppin.repo.check.survey import survey
 from steppin.repo.errors import RepoError
+from steppin.repo.findings import Finding, has_errors
 from steppin.repo.forge.interface import AlreadyOpen, Forge, PullRequest
 from steppin.repo.git.remote import Branch, Remote
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Edited, Tree
-from steppin.repo.plan.live import Reader
-from steppin.repo.plan.rulebook import Rulebook
+from steppin.repo.policy.rulebook import Rulebook
+from steppin.repo.policy.validation import check_policy
+from steppin.repo.policy.waves import Waves
 from steppin.repo.propose import verdicts
 from steppin.repo.propose.actions import ForgeAction, TargetNow, Verb, actions_for
 from steppin.repo.propose.items import Item, is_proposal, items_in, target_key
 from steppin.repo.propose.judging import judge, proposed_elsewhere, turned_down
 from steppin.repo.propose.proposals import proposals_for
 from steppin.repo.propose.verdicts import Due, TargetVerdict, Verdicts
-from steppin.repo.sources.discovery import Finder
-from steppin.repo.sources.waves import Waves
+from steppin.repo.release.live import Reader
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.survey import survey
 
 _RACED = "another run or a person changed it meanwhile. The next run looks again."
 

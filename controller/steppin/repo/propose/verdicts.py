@@ -10,8 +10,8 @@ from steppin.core.pin.errors import PinError
 from steppin.core.pin.positions import next_pin
 from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import Outcome
-from steppin.repo.check.rollout_rules import pin_error
-from steppin.repo.plan.live import (
+from steppin.repo.policy.rulings import Ruling
+from steppin.repo.release.live import (
     NO_ANALYSES,
     LiveState,
     Reading,
@@ -19,8 +19,7 @@ from steppin.repo.plan.live import (
     drift_of,
     other_version,
 )
-from steppin.repo.plan.policy import Ruling
-from steppin.repo.sources.desired import DesiredRollout
+from steppin.repo.targets.desired import DesiredRollout, pin_error
 
 
 class Due(StrEnum):

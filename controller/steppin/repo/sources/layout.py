@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from steppin.core.model import quoted
+from steppin.repo.config.settings import Config
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import (
     STANDARD_INPUT,
@@ -18,14 +19,14 @@ from steppin.repo.git.tree import (
     moved,
     with_ancestors,
 )
-from steppin.repo.sources import argocd, renderers
-from steppin.repo.sources.config import Config
-from steppin.repo.sources.helm import is_chart
-from steppin.repo.sources.renderers import BUILD_FILES, Renderer, build_file_in, tool_in
+from steppin.repo.render import renderers
+from steppin.repo.render.helm import is_chart
+from steppin.repo.render.renderers import BUILD_FILES, Renderer, build_file_in, tool_in
+from steppin.repo.sources import overrides
 from steppin.repo.sources.source import Source
 
 if TYPE_CHECKING:
-    from steppin.repo.sources.config_file import Target
+    from steppin.repo.config.schema import Target
 
 _PATH_LIKE = r"""[^\s"',=\[\]{}:]*\.\.[^\s"',\[\]{}]*"""
 
@@ -166,7 +167,7 @@ class Layout:
             return [source for target in targets for source in self.of_target(target)]
         source = self._rendered(folder)
         source = replace(source, values=tuple(dict.fromkeys((*source.values, *values))))
-        applications = argocd.applications_in(self.tree, folder)
+        applications = overrides.applications_in(self.tree, folder)
         return [replace(source, application=each) for each in applications] or [source]
 
     def _rendered(self, folder: str) -> Source:
@@ -174,7 +175,7 @@ class Layout:
         return Source(renderer, folder, values=self.values if renderer.tool.TAKES_VALUES else ())
 
     def _application_of(self, target: "Target") -> str:
-        written = argocd.applications_in(self.tree, target.path)
+        written = overrides.applications_in(self.tree, target.path)
         siblings = [each for each in self.config.targets if each.path == target.path]
         unclaimed = set(written) - {each.application or each.name for each in siblings}
         if target.application or target.name in written or not unclaimed:
@@ -182,7 +183,7 @@ class Layout:
         if len(siblings) == len(written) == 1:
             return written[0]
         raise RepoError(
-            f"cannot tell whether {argocd.overrides_file(min(unclaimed))} is for the target "
+            f"cannot tell whether {overrides.overrides_file(min(unclaimed))} is for the target "
             f"{quoted(target.name)}. Give the target an `application`.",
             self.tree.place(self.config.path or target.path),
         )
@@ -246,7 +247,7 @@ class Layout:
 
 
 def _configures_tool(path: str) -> bool:
-    return posixpath.basename(path) in BUILD_FILES or argocd.is_overrides_file(path)
+    return posixpath.basename(path) in BUILD_FILES or overrides.is_overrides_file(path)
 
 
 def _by_folder(files: Iterable[str]) -> list[Source]:

@@ -9,15 +9,21 @@ from typing import Any
 from steppin.core import keys
 from steppin.core.model import Json
 from steppin.core.pin.rolloutpin import KIND as ROLLOUT_PIN
-from steppin.repo.check.findings import Code, Finding
 from steppin.repo.errors import MissingObject, Place, RepoError
+from steppin.repo.findings import Code, Finding
 from steppin.repo.git.tree import Tree
-from steppin.repo.sources.rendering import render, renders
-from steppin.repo.sources.signs import CRD, OURS, may_have_rollouts, shows_a_rollout
+from steppin.repo.parallel import side_by_side
+from steppin.repo.render.tool import RenderOptions, Tool
+from steppin.repo.sources.rendering import (
+    CRD,
+    OURS,
+    may_have_rollouts,
+    render,
+    renders,
+    shows_a_rollout,
+)
 from steppin.repo.sources.source import Source
-from steppin.repo.sources.tool import RenderOptions, Tool
 from steppin.repo.sources.variables import substitute, with_defaults
-from steppin.repo.work import side_by_side
 from steppin.repo.yaml.documents import (
     Document,
     KeyPath,
@@ -346,3 +352,10 @@ def _parse_all(
             if re.search(OURS, content) or (by_name and not _is_bystander(span)):
                 loaded.errors.append(error)
     return loaded
+
+
+def location(manifest: Manifest) -> str:
+    """A path with the words that say which environment it is in."""
+    source = manifest.source
+    words = (*source.values, source.deployer.name if source.deployer else "", source.cluster)
+    return "/".join(filter(None, (manifest.path or source.path, *words)))

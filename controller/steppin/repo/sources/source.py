@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 from steppin.core.model import Json
 from steppin.repo.errors import Place
 from steppin.repo.git.tree import Edited, Tree, with_ancestors
-from steppin.repo.sources.kustomize import generated_kustomization
-from steppin.repo.sources.mounts import is_mounted, with_mounts
-from steppin.repo.sources.renderers import Renderer, closure, tool_in
-from steppin.repo.sources.tool import RenderOptions, Tool
+from steppin.repo.render.kustomize import generated_kustomization
+from steppin.repo.render.mounts import is_mounted, with_mounts
+from steppin.repo.render.renderers import Renderer, closure, tool_in
+from steppin.repo.render.tool import RenderOptions, Tool
 
 if TYPE_CHECKING:
-    from steppin.repo.check.findings import Finding
-    from steppin.repo.sources.config import Config
-    from steppin.repo.sources.config_file import Target
+    from steppin.repo.config.schema import Target
+    from steppin.repo.config.settings import Config
+    from steppin.repo.findings import Finding
 
 
 @dataclass(frozen=True, slots=True)

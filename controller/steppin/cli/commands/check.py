@@ -1,0 +1,133 @@
+"""`steppin check`: refuses a wrong pin before it merges."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from steppin.cli.options import repo as options
+from steppin.cli.output.text import Failure, count, show, show_json
+
+if TYPE_CHECKING:
+    from steppin.repo.git.repository import Repository
+    from steppin.repo.git.tree import Tree
+    from steppin.repo.targets.desired import DesiredRollout
+    from steppin.repo.targets.discovery import Finder
+
+
+@click.command("check")
+@click.argument("paths", nargs=-1, metavar="[PATH...]", shell_complete=options.complete_path)
+@options.selector_option
+@click.option("--changed", is_flag=True, help="Check whatever is made from these files.")
+@options.values_option
+@options.format_option("text", "json", "github")
+@options.strictness_options
+def command(
+    paths: tuple[str, ...],
+    selector: str | None,
+    changed: bool,
+    values: tuple[str, ...],
+    output: str,
+    **flags: Any,
+) -> None:
+    """Check the pins in manifests, overlays and charts.
+
+    PATH is a file, a folder, a target, or - for standard input. With none, every target is
+    checked. Exits 1 on an error, and 0 on warnings alone.
+    """
+    options.import_quickly("steppin.repo.check.rollout_rules", "steppin.repo.targets.survey")
+    from steppin.cli.output import findings as finding_report
+    from steppin.repo.check.rollout_rules import check_all, check_rollout, check_strays
+    from steppin.repo.findings import for_a_way_out, has_errors
+    from steppin.repo.policy.validation import check_policy
+    from steppin.repo.policy.waves import Waves
+    from steppin.repo.targets.desired import assemble
+    from steppin.repo.targets.survey import survey
+
+    with _opened(paths, values, changed) as (opened, repository):
+        finder = replace(opened, reads_all=True)
+        strictness, files = options.strictness_of(finder, flags), []
+        if changed and repository:
+            named = [each for each in paths if not Path(each).is_dir()]
+            files = [*map(finder.tree.path_of, named), *repository.staged_removals()]
+            paths = tuple(each for each in paths if each not in named)
+        elif not (paths or selector or finder.deployed()):
+            paths = tuple(each.name for each in finder.config.targets)
+        if not (paths or changed or selector or finder.deployed()):
+            raise click.UsageError("Give a PATH, or list targets in steppin.yaml.")
+        found = survey(finder, paths, selector, files)
+        rollouts = found.rollouts
+        wrong = [*check_all((), found.alone, strictness.require_pin)]
+        for desired in rollouts:
+            own = tuple(check_rollout(desired, strictness.require_pin))
+            spared = for_a_way_out(own)
+            wrong += spared if spared != own and _is_way_out(finder, repository, desired) else own
+        wrong += check_policy(Waves(finder), found.targets) if finder.tree.git else ()
+        every = assemble(found.manifests)[0]
+        findings = strictness.apply(
+            (*found.findings, *wrong, *check_strays(found.manifests, every))
+        )
+
+    if output == "json":
+        listed = [finding_report.as_json(each) for each in findings]
+        show_json({"rollouts": len(rollouts), "findings": listed})
+    else:
+        for finding in findings:
+            github = output == "github"
+            show(
+                [finding_report.as_annotation(finding)]
+                if github
+                else finding_report.as_text(finding)
+            )
+        show([f"Checked {count(len(rollouts), 'Rollout')}: {finding_report.tally(findings)}."])
+    sys.exit(1 if has_errors(findings) else 0)
+
+
+def _is_way_out(
+    finder: "Finder", repository: "Repository | None", desired: "DesiredRollout"
+) -> bool:
+    from steppin.cli.options.editing import with_history
+    from steppin.repo.release.direction import came_by_a_way_out
+
+    return came_by_a_way_out(desired, with_history(finder, repository, [desired])[desired])
+
+
+@contextmanager
+def _opened(
+    paths: tuple[str, ...], values: tuple[str, ...], changed: bool
+) -> Iterator[tuple["Finder", "Repository | None"]]:
+    """Git is started only if a deployer may have a say."""
+    from steppin.repo.git.tree import STANDARD_INPUT, Edited
+    from steppin.repo.yaml.text import MAX_FILE_BYTES
+
+    tree = options.whole_disk()
+    if "-" in paths:
+        piped = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+        if not piped.strip():
+            # In `helm template | steppin check -`, this is all that shows of a failed helm.
+            raise Failure("standard input is empty. Did the command before it fail?")
+        tree = Edited(tree, {STANDARD_INPUT: piped})
+    with options.reported():
+        if "-" in paths or (
+            paths and not changed and all(_stands_alone(tree, each) for each in paths)
+        ):
+            yield options.finder_in(tree, paths, values), None
+        else:
+            with options.checkout(paths, values, needs_git=changed) as opened:
+                yield opened
+
+
+def _stands_alone(tree: "Tree", argument: str) -> bool:
+    """Whether it is a file with a whole Rollout, and nothing in it to fill in."""
+    text = tree.skim(tree.path_of(argument)) if os.path.lexists(argument) else ""
+    return (
+        bool(re.search(r"\bkind\W+Rollout\b", text))
+        and "selector" in text
+        and not re.search(r"[${]\{", text)
+    )

@@ -1,0 +1,139 @@
+"""`steppin history`: who moved each pin, and what the cluster then did."""
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from steppin.cli.options import cluster as cluster_options
+from steppin.cli.options import repo as options
+from steppin.cli.output.fit import terminal_width
+from steppin.cli.output.history import Entry, as_text, move_entry
+from steppin.cli.output.text import Failure, show, show_json
+
+if TYPE_CHECKING:
+    from steppin.kube.client import Client
+    from steppin.repo.targets.desired import DesiredRollout
+    from steppin.repo.targets.discovery import Finder
+
+
+@click.command("history")
+@click.argument(
+    "subject", required=False, metavar="[PATH|NAME]", shell_complete=options.complete_path
+)
+@options.name_option
+@options.values_option
+@click.option("--only", type=click.Choice(["git", "cluster"]), help="Leave out the other half.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    default=20,
+    show_default=True,
+    help="Moves and releases to show.",
+)
+@options.format_option("text", "json")
+@cluster_options.kubectl_options
+def command(
+    subject: str | None,
+    name: str | None,
+    values: tuple[str, ...],
+    only: str | None,
+    limit: int,
+    output: str,
+    namespace: str | None,
+    context: str | None,
+    kubeconfig: Path | None,
+) -> None:
+    """Show who moved each pin and when, and the releases that the cluster recorded.
+
+    If only one of Git and the cluster can be read, it shows that one and says why.
+    """
+    commits: list[Entry] = []
+    releases: list[Entry] = []
+    failures: list[Failure] = []
+    if only != "cluster":
+        try:
+            commits = _from_git(subject, name, values, limit)
+        except Failure as failure:
+            failures.append(failure)
+    if only != "git":
+        keys = [(namespace or each["namespace"], each["name"]) for each in commits]
+        keys = keys or [(namespace, name or subject)]
+        try:
+            releases = cluster_options.in_cluster(
+                lambda client: _from_cluster(client, keys), kubeconfig, context
+            )
+        except Failure as failure:
+            failures.append(failure)
+    releases = [each | {"releases": each["releases"][:limit]} for each in releases]
+    if failures and not (commits or releases):
+        raise Failure("\n".join(each.message for each in failures))
+
+    if output == "json":
+        show_json({"git": commits, "cluster": releases})
+    else:
+        show(list(as_text(commits, releases, terminal_width()))[1:] or ["No pinned Rollouts."])
+    for each in failures:
+        click.echo(f"Left out: {each.message}", err=True)
+
+
+def _from_git(
+    subject: str | None, name: str | None, values: Sequence[str], limit: int
+) -> list[Entry]:
+    from steppin.repo.git.repository import UNSHALLOW
+    from steppin.repo.history.timeline import MAX_COMMITS, Timeline, moves
+
+    with options.checkout([subject or "."], values, needs_git=True) as (finder, repository):
+        assert repository is not None
+        entries = []
+        for desired in _rollouts(finder, subject, name):
+            timeline = Timeline(repository, finder.config, repository.resolve("HEAD"), desired)
+            found = [move_entry(each) for each in islice(moves(timeline), limit)]
+            gaps = [f"Passed over {each}" for each in timeline.unreadable]
+            gaps += [f"Only its last {MAX_COMMITS} commits were read."] * timeline.cut_short
+            gaps += [f"This is a shallow clone. {UNSHALLOW}"] * repository.shallow
+            entries.append(
+                {
+                    "name": desired.name,
+                    "namespace": desired.manifest.namespace or None,
+                    "source": desired.where(finder.tree),
+                    "moves": found,
+                    "gaps": gaps,
+                }
+            )
+        return entries
+
+
+def _rollouts(finder: "Finder", subject: str | None, name: str | None) -> list["DesiredRollout"]:
+    from steppin.repo.errors import ArgumentError
+    from steppin.repo.targets.selection import rollouts_in
+
+    try:
+        sources = finder.named(subject or str(finder.tree.root))
+    except ArgumentError:
+        sources, name = finder.named(str(finder.tree.root)), subject
+    if found := rollouts_in(finder, sources, name):
+        return found
+    raise ArgumentError(f"the repository has no Rollout for {name or subject or 'any target'}")
+
+
+async def _from_cluster(
+    client: "Client", keys: Sequence[tuple[str | None, str | None]]
+) -> list[Entry]:
+    from steppin.cluster.objects import read_pin
+    from steppin.cluster.resources import ROLLOUT_PINS
+
+    wanted = {(namespace or client.namespace, name) for namespace, name in keys}
+    entries = []
+    for namespace in sorted({namespace for namespace, _ in wanted}):
+        for pin in map(read_pin, await client.list(ROLLOUT_PINS, namespace)):
+            if {(namespace, pin.metadata.name), (namespace, None)} & wanted:
+                releases = [each.model_dump(mode="json") for each in reversed(pin.status.history)]
+                entries.append(
+                    {"name": pin.metadata.name, "namespace": namespace, "releases": releases}
+                )
+    if not entries:
+        raise Failure(f"the context {client.context} has no record of such a release")
+    return entries

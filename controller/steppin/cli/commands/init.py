@@ -1,0 +1,101 @@
+"""`steppin init`: adopts the Rollouts of a repository."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from steppin.cli.options import cluster as cluster_options
+from steppin.cli.options import editing
+from steppin.cli.options import repo as options
+from steppin.cli.output.text import Failure, plain, show
+
+_BLIND = (
+    "Git cannot tell whether a release is in flight, and one that is goes to the new pin. "
+    "With --live, it is approved where it stands."
+)
+
+
+@click.command("init")
+@editing.path_argument
+@options.selector_option
+@click.option("--pin", help="The standing pin. [default: the first weight, or preview]")
+@click.option("--add-pauses", is_flag=True, help="Put pause: {} between a routed canary's weights.")
+@click.option("--live", is_flag=True, help="Approve a release in flight where it stands.")
+@editing.commit_option
+@editing.message_option
+@cluster_options.kubectl_options
+def command(
+    path: tuple[str, ...],
+    selector: str | None,
+    pin: str | None,
+    add_pauses: bool,
+    live: bool,
+    commit: bool,
+    message: str | None,
+    namespace: str | None,
+    context: str | None,
+    kubeconfig: Path | None,
+) -> None:
+    """Give each Rollout that has no pin a standing one, and any patch that this needs.
+
+    With no PATH, it is for the whole repository. Exits 1 if a Rollout is left without a pin.
+    """
+    from steppin.cli.output import findings as finding_report
+    from steppin.repo.check.routing_rules import check_routing
+    from steppin.repo.edit.adopt import adopt
+    from steppin.repo.edit.commit_message import in_environment, spell_names
+    from steppin.repo.findings import has_errors
+    from steppin.repo.release.approvals import judged
+    from steppin.repo.release.assumed import AssumedState
+    from steppin.repo.targets.desired import pin_error
+    from steppin.repo.targets.survey import survey
+
+    cluster_flags = cluster_options.ClusterFlags.given(live, namespace, context, kubeconfig)
+    with options.checkout(path, (), needs_git=commit) as (finder, repository):
+        found = survey(finder, path, selector)
+        chosen, at_rest = found.targets, None
+        for finding in (unread := finder.config.strictness.apply(found.findings)):
+            show(finding_report.as_text(finding))
+        if not chosen:
+            raise Failure("no Rollout was found, so nothing was changed.")
+        records = (
+            cluster_flags.read(finder.config, chosen, all_needed=False) if cluster_flags else {}
+        )
+        show(
+            plain(f"The cluster has no {e.title}, so none of it is in flight.")
+            for e in chosen
+            if cluster_flags and e not in records
+        )
+        observed = {desired: record[0] for desired, record in records.items()}
+        if add_pauses and cluster_flags:
+            at_rest = [
+                e for e in chosen if not (e in observed and observed[e].rollout.status.in_flight)
+            ]
+        elif add_pauses:
+            subjects = editing.with_history(
+                finder, repository, [e for e in chosen if not pin_error(e)]
+            )
+            at_rest = [
+                e
+                for e, earlier in subjects.items()
+                if not AssumedState.of(judged([*earlier, e])).in_flight
+            ]
+        result = adopt(finder, chosen, pin, observed, at_rest)
+        edited = [each.result for each in result.edits if each.result] + result.paused
+        show(map(plain, result.notes))
+        if result.files:
+            subject = f"Adopt {spell_names(edited)}{in_environment(finder, edited)}"
+            subject += f", and add pauses to {spell_names(result.paused)}" * bool(result.paused)
+            editing.finish(
+                finder, repository, result.edits, commit, message or subject, result.files
+            )
+            show([] if live or not result.edits else [_BLIND])
+        elif not result.left:
+            show(["Every Rollout has a pin already. Nothing was changed."])
+        said = {finding.message for each in result.edits for finding in each.findings}
+        faults = (fault for e in chosen if not pin_error(e) for fault in check_routing(e))
+        for finding in finder.config.strictness.apply(e for e in faults if e.message not in said):
+            show(finding_report.as_text(finding))
+        show(map(plain, result.left))
+    sys.exit(1 if result.left or has_errors(unread) else 0)

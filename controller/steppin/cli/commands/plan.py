@@ -1,0 +1,135 @@
+"""`steppin plan`: what merging does to each release."""
+
+import sys
+from contextlib import nullcontext
+from dataclasses import astuple, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from steppin.cli.options import cluster as cluster_options
+from steppin.cli.options import repo as options
+from steppin.cli.options.forge import ForgeFlags, forge_options
+from steppin.cli.output.text import show, show_json
+
+if TYPE_CHECKING:
+    from steppin.repo.git.repository import Repository
+    from steppin.repo.release.live import Reader
+    from steppin.repo.targets.discovery import Finder
+
+
+@click.command("plan")
+@click.argument("paths", nargs=-1, metavar="[PATH...]", shell_complete=options.complete_path)
+@click.option(
+    "--base", metavar="REF", default="HEAD", show_default=True, help="What is merged into."
+)
+@click.option("--head", metavar="REF", help="What is merged. [default: the working tree]")
+@click.option("--live", is_flag=True, help="Hold the plan against each target's cluster.")
+@click.option(
+    "--state",
+    metavar="[CLUSTER=]FILE",
+    multiple=True,
+    help="As --live, from what `steppin status -A -o json` wrote. May be repeated.",
+)
+@click.option("--comment", is_flag=True, help="Keep the plan in one comment on the pull request.")
+@click.option(
+    "--pull-request", metavar="NUMBER", type=click.IntRange(1), help="[default: this CI job's]"
+)
+@options.selector_option
+@options.values_option
+@options.format_option("text", "json", "markdown")
+@options.strictness_options
+@cluster_options.kubectl_options
+@forge_options
+def command(
+    paths: tuple[str, ...],
+    base: str,
+    head: str | None,
+    selector: str | None,
+    values: tuple[str, ...],
+    output: str,
+    live: bool,
+    state: tuple[str, ...],
+    comment: bool,
+    pull_request: int | None,
+    namespace: str | None,
+    context: str | None,
+    kubeconfig: Path | None,
+    **flags: Any,
+) -> None:
+    """Say what merging does to each Rollout.
+
+    Reads Git, and with --live the clusters. Exits 1 if a changed Rollout has an error.
+    """
+    options.import_quickly("steppin.repo.plan.planner")
+    from steppin.cli.options.comment import PlanComment
+    from steppin.cli.output import plan as plan_report
+    from steppin.repo.config.selectors import Selector
+    from steppin.repo.findings import has_errors
+    from steppin.repo.git.repository import Repository
+    from steppin.repo.plan.planner import Planner
+
+    reader = _reader(live, state, namespace, context, kubeconfig)
+    forge = ForgeFlags.taken_from(flags)
+    if not comment and (pull_request or any(astuple(forge))):
+        raise click.UsageError(
+            "--pull-request, --forge, --api-url and --repository need --comment."
+        )
+    with options.reported(), Repository.around(options.starting_point(paths)) as repository:
+        post = PlanComment(repository, forge, pull_request) if comment else None
+        with post.on_failure() if post else nullcontext():
+            repository.base, base = base, repository.resolve(base)
+            tip = repository.resolve(head or "HEAD")
+            merged = repository.merged(base, head and tip)
+            finder = options.finder_in(merged, paths, values)
+            if head:
+                finder = _with_uncommitted_config(repository, finder, paths)
+            config, strictness = finder.config, options.strictness_of(finder, flags)
+            planner = Planner(
+                repository, base, merged, config, strictness, finder.values, tip, reader
+            )
+            plan = planner.plan(paths, None if selector is None else Selector.parse(selector))
+        if output == "json":
+            show_json(plan_report.as_json(plan))
+        else:
+            show(
+                plan_report.as_markdown(plan) if output == "markdown" else plan_report.as_text(plan)
+            )
+        if post:
+            post.keep(plan)
+    sys.exit(1 if has_errors(plan.all_findings) else 0)
+
+
+def _reader(
+    live: bool,
+    state: tuple[str, ...],
+    namespace: str | None,
+    context: str | None,
+    kubeconfig: Path | None,
+) -> "Reader | None":
+    if not state:
+        cluster_flags = cluster_options.ClusterFlags.given(live, namespace, context, kubeconfig)
+        return cluster_flags.reader() if cluster_flags else None
+    if live or context or kubeconfig:
+        raise click.UsageError("--state stands in for the clusters: give no --live or context.")
+    from steppin.cluster.targets.state_files import StateFiles
+
+    return StateFiles(state, namespace)
+
+
+def _with_uncommitted_config(
+    repository: "Repository", finder: "Finder", paths: tuple[str, ...]
+) -> "Finder":
+    """So that a steppin.yaml can be tried on past commits before it is committed."""
+    from steppin.repo.config.settings import config_path, read_config
+    from steppin.repo.git.snapshot import Checkout, Snapshot
+    from steppin.repo.git.tree import Edited
+
+    disk = Checkout(repository)
+    path = config_path(disk, disk.path_of(options.starting_point(paths)))
+    content = disk.as_committed(path, disk.read(path) or b"") if path else None
+    if path is None or content == Snapshot.of(repository, repository.resolve("HEAD")).read(path):
+        return finder
+    config = read_config(Edited(finder.tree, {path: content}), path)
+    return replace(finder, config=replace(config, committed=False))

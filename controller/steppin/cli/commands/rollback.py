@@ -1,0 +1,116 @@
+"""`steppin rollback`: undoes a release, however many promotions followed it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from steppin.cli.options import cluster as cluster_options
+from steppin.cli.options import editing
+from steppin.cli.options import repo as options
+from steppin.cli.output.text import Failure, plain, show
+
+if TYPE_CHECKING:
+    from steppin.repo.edit.rollback import Rollback
+    from steppin.repo.targets.desired import DesiredRollout
+
+
+@click.command("rollback")
+@editing.path_argument
+@options.selector_option
+@click.option("--name", multiple=True, help="The Rollout, if a PATH has several. May be repeated.")
+@click.option("--to", metavar="REF", help="Go back to this commit. [default: the last stable]")
+@click.option("--live", is_flag=True, help="Ask the cluster which version was stable.")
+@options.values_option
+@click.option("--dry-run", is_flag=True, help="Print the plan, and change nothing.")
+@editing.commit_option
+@editing.message_option
+@cluster_options.kubectl_options
+def command(
+    path: tuple[str, ...],
+    selector: str | None,
+    name: tuple[str, ...],
+    to: str | None,
+    live: bool,
+    values: tuple[str, ...],
+    dry_run: bool,
+    commit: bool,
+    message: str | None,
+    namespace: str | None,
+    context: str | None,
+    kubeconfig: Path | None,
+) -> None:
+    """Put back the last stable version of a Rollout, or of several that share its image."""
+    from steppin.cli.output import plan as plan_report
+    from steppin.repo.config.patterns import is_pattern
+    from steppin.repo.edit.commit_message import in_environment, rollback_subject
+    from steppin.repo.edit.rollback import (
+        as_the_cluster_has_it,
+        find_ways,
+        roll_back,
+    )
+    from steppin.repo.git.saving import save, save_and_commit
+    from steppin.repo.git.tree import Edited
+    from steppin.repo.parallel import side_by_side
+    from steppin.repo.plan.planner import Plan, Planner, Row
+    from steppin.repo.targets.desired import pin_error
+    from steppin.repo.targets.tracking import find_again, source_of
+
+    if live and to:
+        raise click.UsageError("--live and --to both choose the version. Give one.")
+    cluster_flags = cluster_options.ClusterFlags.given(live, namespace, context, kubeconfig)
+    with options.checkout(path, values, needs_git=True) as (finder, repository):
+        assert repository is not None
+        tree = finder.tree
+        chosen = [each.desired for each in editing.chosen_by(finder, path, selector, name)]
+        records = cluster_flags.read(finder.config, chosen) if cluster_flags else {}
+        broadly = len(chosen) > 1 and (selector is not None or any(map(is_pattern, path)))
+        ways, left = find_ways(repository, finder, chosen, to, records, broadly=broadly)
+        show(map(plain, left))
+        if not (chosen := list(ways)):
+            raise Failure("none of these can be rolled back. Nothing was changed.")
+        rollbacks = roll_back(repository, finder, ways)
+        files = rollbacks[0].files
+        if commit and (dirty := set(repository.uncommitted()).intersection(files)):
+            raise Failure(
+                f"{tree.show(min(dirty))} has uncommitted changes, which would go into the "
+                "rollback. Commit or stash them, or leave out --commit."
+            )
+        edited, config = Edited(tree, files), finder.config
+        planner = Planner(repository, repository.resolve("HEAD"), edited, config, config.strictness)
+
+        def row_of(now: "DesiredRollout") -> "Row":
+            after = find_again(edited, source_of(now), now)
+            if now not in records or pin_error(now):
+                return planner.row(now, after)
+            return planner.row_given(
+                now, after, as_the_cluster_has_it(now, ways[now], records[now][0])
+            )
+
+        rows = tuple(side_by_side(row_of, chosen, "Planning"))
+
+        restores = list(dict.fromkeys(map(_restores, rollbacks)))
+        notes = dict.fromkeys(note for each in rollbacks for note in each.notes)
+        edits = ", ".join(map(tree.show, files))
+        if dry_run:
+            outcome = f"Would edit {edits}."
+        elif commit:
+            lines = (
+                rollback_subject(chosen, rollbacks) + in_environment(finder, chosen),
+                "",
+                *restores,
+            )
+            message = message or "\n".join(map(plain, lines))
+            sha = save_and_commit(repository, tree, files, message)
+            outcome = f"Committed {sha[:7]}: {message.splitlines()[0]}"
+        else:
+            save(tree, files)
+            outcome = f"Edited {edits}. Commit and push to roll back."
+        show(plan_report.as_text(Plan(rows)))
+        show(map(plain, ["", *restores, *notes, outcome]))
+
+
+def _restores(rollback: "Rollback") -> str:
+    release = rollback.release
+    before = f", from before {release.short} ({release.subject})" if release else ""
+    return f"Puts back the template of {rollback.goal.commit.short}{before}."

@@ -1,1 +1,0 @@
-"""What the clusters say of targets: read side by side, or from files that `status` wrote."""

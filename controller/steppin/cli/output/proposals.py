@@ -1,0 +1,119 @@
+"""What `propose` says: in a pull request, in a terminal and as JSON."""
+
+from collections.abc import Iterator
+
+from steppin.cli.output import findings as finding_report
+from steppin.cli.output.comment import review_lines
+from steppin.cli.output.text import markdown, plain, table
+from steppin.core.model import timestamp
+from steppin.repo.forge.interface import MAX_BODY, fitted
+from steppin.repo.propose.actions import ForgeAction, Verb
+from steppin.repo.propose.items import Item, mark_of, without_mark
+from steppin.repo.propose.run import ActionResult, RunResult
+from steppin.repo.targets.desired import DesiredRollout
+
+_MOST_REMARKS, _LONGEST_REMARK = 10, 600
+_FOOTER = "Opened by `steppin propose`. Close it, and this is not proposed again."
+_END_OF_FOLD = "\n\n</details>"
+_PAST = {
+    Verb.OPEN: "Opened",
+    Verb.UPDATE: "Updated",
+    Verb.KEEP: "Left as it is",
+    Verb.PAUSE: "Marked as not to be merged now",
+    Verb.CLOSE: "Closed",
+}
+
+
+def pull_request_text(action: ForgeAction) -> tuple[str, str]:
+    """The title and the body. One that we close has no mark, which tells it from a person's no."""
+    mark = mark_of(action.items)
+    if proposal := action.proposal:
+        end = ["", *_bullets(proposal.notes), "", _FOOTER] if proposal.notes else ["", _FOOTER]
+        room = MAX_BODY - sum(len(line) + 1 for line in (mark, *end))
+        return fitted(plain(proposal.title)), "\n".join(
+            [mark, *review_lines(proposal.plan, room), *end]
+        )
+    assert action.pull_request is not None
+    title, why = action.pull_request.title, _bullets(action.reasons)
+    if action.verb is Verb.PAUSE:
+        return title, "\n".join(
+            [mark, "### Do not merge this now: steppin cannot vouch for it", "", *why]
+        )
+    earlier = [
+        "<details><summary>What it said</summary>",
+        "",
+        without_mark(action.pull_request.body),
+    ]
+    body = "\n".join(["### Closed by steppin: this is no longer due", "", *why, "", *earlier])
+    return title, body[: MAX_BODY - len(_END_OF_FOLD)] + _END_OF_FOLD
+
+
+def as_text(result: RunResult, dry_run: bool) -> Iterator[str]:
+    rows = [
+        (each.where(result.finder.tree), each.name, verdict.due, verdict.reason)
+        for each, verdict in result.verdicts.items()
+    ]
+    yield from (
+        table([("TARGET", "NAME", "DUE", "WHY"), *sorted(rows)]) if rows else ["No Rollouts."]
+    )
+    for finding in result.findings:
+        yield from finding_report.as_text(finding)
+    yield ""
+    for done in result.done:
+        action, verb = done.action, done.action.verb
+        what = f"Would {verb}" if dry_run and verb is not Verb.KEEP else _PAST[verb]
+        place = action.pull_request.url if action.pull_request else action.branch
+        yield plain(f"{f'Could not {verb}' if done.problem else what}: {_title(action)} ({place})")
+        yield from (plain(f"  {each}") for each in (*action.reasons, done.problem) if each)
+    yield from [] if result.done else ["Nothing to propose."]
+
+
+def as_json(result: RunResult, dry_run: bool) -> dict[str, object]:
+    def branch_of(desired: DesiredRollout) -> str | None:
+        item = Item.of(desired, result.verdicts[desired].pin)
+        actions = (each.action for each in result.done if each.action.proposal)
+        return next((each.branch for each in actions if item in each.items), None)
+
+    targets = [
+        {
+            "target": desired.where(result.finder.tree),
+            "name": desired.name,
+            "namespace": desired.manifest.namespace or None,
+            "cluster": desired.source.cluster or None,
+            "due": verdict.due,
+            "reason": verdict.reason,
+            "pin": verdict.pin,
+            "until": verdict.until and timestamp(verdict.until),
+            "branch": branch_of(desired) if verdict.is_due else None,
+        }
+        for desired, verdict in result.verdicts.items()
+    ]
+    return {
+        "targets": sorted(targets, key=lambda each: (each["target"], each["name"])),
+        "pullRequests": list(map(_done_json, result.done)),
+        "findings": list(map(finding_report.as_json, result.findings)),
+        "dryRun": dry_run,
+    }
+
+
+def _done_json(done: ActionResult) -> dict[str, object]:
+    action, pull_request = done.action, done.action.pull_request
+    return {
+        "action": action.verb,
+        "title": _title(action),
+        "branch": action.branch,
+        "number": pull_request and pull_request.number,
+        "url": pull_request and pull_request.url,
+        "reasons": action.reasons,
+        "problem": done.problem,
+    }
+
+
+def _title(action: ForgeAction) -> str:
+    about = action.proposal or action.pull_request
+    return about.title if about else ""
+
+
+def _bullets(remarks: tuple[str, ...]) -> list[str]:
+    more = [f"- And {len(remarks) - _MOST_REMARKS} more."] if remarks[_MOST_REMARKS:] else []
+    return [*(f"- {markdown(each[:_LONGEST_REMARK])}" for each in remarks[:_MOST_REMARKS]), *more]

@@ -1,0 +1,116 @@
+"""The state of releases, as text and JSON. Pure."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+import click
+
+from steppin.cli.output.fit import fitted_table, wrapped, wrapped_facts
+from steppin.cli.output.handover import after_suspension, analysis_lines, seconds_since, spell_age
+from steppin.cli.output.ladder import in_one_line, of_the_pods, release_ladder
+from steppin.cli.output.text import plain
+from steppin.cluster.status import View, earlier_failure, pin_position, spell_share
+from steppin.core.pin.approval import ApprovalState
+from steppin.core.pin.positions import (
+    all_positions,
+    current_pod_share,
+    current_share,
+)
+from steppin.core.pin.reasons import Reason, State
+
+_COLOURS = {State.READY: "green", State.RECONCILING: "yellow", State.STALLED: "red"}
+_APPROVALS = {
+    ApprovalState.IN_FORCE: "in force",
+    ApprovalState.USED: "used by an earlier release, or ended by an abort",
+    ApprovalState.UNMATCHED: "for another version",
+    ApprovalState.TEMPLATE_NOT_APPROVED: "for an unknown template",
+    ApprovalState.INVALID: "invalid",
+}
+
+
+def in_detail(view: View, width: int | None = None, now: datetime | None = None) -> list[str]:
+    observed, readiness = view.observed, view.readiness
+    metadata = observed.rollout.metadata
+    state = click.style(
+        f"{readiness.state} ({plain(readiness.reason)})", fg=_COLOURS[readiness.state]
+    )
+    label = observed.intent.pin.label
+    ladder = release_ladder(observed.rollout, view.at, pin_position(observed), label, width)
+    command = view.next
+    return [
+        f"{plain(f'{metadata.namespace}/{metadata.name}')}: {state}",
+        *wrapped(f"  {plain(readiness.message)}", width, 2),
+        *wrapped_facts(_facts(view, now or datetime.now(UTC)), width),
+        "",
+        *(f"  {line}" for line in ladder),
+        *(["", plain(f"  Next: {command}")] if command else []),
+    ]
+
+
+def _facts(view: View, now: datetime) -> Iterator[tuple[str, str]]:
+    observed = view.observed
+    rollout, pin = observed.rollout, observed.intent.written
+    yield "images", ", ".join(observed.template.images)
+    if pin.approved:
+        yield "template", observed.template.id
+    if view.stable_images and (rollout.status.in_flight or observed.new is not observed.stable):
+        yield "stable", ", ".join(view.stable_images)
+    place = "its RolloutPin" if pin.companion else "its annotation"
+    bound = f", for {', '.join(pin.for_images)}" if pin.for_images else ""
+    yield "pin", f"{pin.label} in {place}{bound}" if pin.is_set else "none"
+    if pin.approved and observed.intent.approval:
+        yield "approval", f"{pin.approved.text} ({_APPROVALS[observed.intent.approval]})"
+    shares = current_pod_share(rollout), current_share(rollout)
+    yield "traffic", f"{view.traffic} on this version{of_the_pods(*shares)}"
+    yield from _pods_and_failures(view, now)
+    if since := view.held_since:
+        yield "held", f"for {spell_age(seconds_since(since, now))}, since {since}"
+    if view.metrics is None:
+        yield "analysis", "cannot tell: that takes the right to list analysisruns"
+    for line in analysis_lines(view.metrics or ()):
+        yield "analysis", line
+    if rollout.suspended:
+        yield "suspend", f"once it is removed, {after_suspension(observed)}"
+    if liveness := view.liveness:
+        answer = "does not answer" if liveness.problem else "answers"
+        yield (
+            "steppin",
+            f"cannot tell whether it runs: {liveness.doubt}" if liveness.doubt else answer,
+        )
+
+
+def _pods_and_failures(view: View, now: datetime) -> Iterator[tuple[str, str]]:
+    observed, rollout = view.observed, view.observed.rollout
+    if observed.new and observed.new.wanted:
+        yield "pods", f"{observed.new.available} of {observed.new.wanted} available"
+    elif stable := observed.stable:
+        yield "pods", f"none, and {stable.available} of {stable.wanted} stable ones available"
+    if rollout.status.abort and (at := rollout.status.aborted_at):
+        ago = spell_age(seconds_since(at, now))
+        yield "aborted", f"{ago} ago, at {at}. To try it again: steppin retry PATH --commit"
+    if failure := earlier_failure(observed, view.record):
+        began = f", which began at {failure.started_at}," if failure.started_at else ""
+        yield "before", f"this version's last release{began} was {failure.outcome.lower()}"
+
+
+def in_rows(
+    views: Sequence[View],
+    with_namespace: bool,
+    width: int | None = None,
+    now: datetime | None = None,
+) -> list[str]:
+    rows = [("NAMESPACE", "NAME", "PIN", "TRAFFIC", "STEPS", "STATE", "REASON", "IMAGE", "AGE")]
+    for view in views:
+        observed, metadata = view.observed, view.observed.rollout.metadata
+        steps = in_one_line(all_positions(observed.rollout, None), view.at, pin_position(observed))
+        state = "-" if view.readiness.reason == Reason.UNPINNED else view.readiness.state
+        image = next(iter(observed.template.images), "")
+        identity = (metadata.namespace, metadata.name, observed.intent.pin.label)
+        share = spell_share(current_pod_share(observed.rollout))
+        traffic = view.traffic + f" (pods {share})" * (share not in (None, view.traffic))
+        age = spell_age(seconds_since(view.since, now or datetime.now(UTC))) if view.since else "-"
+        rows.append((*identity, traffic, steps, state, view.readiness.reason, image, age))
+    shown = [row[0 if with_namespace else 1 :] for row in rows]
+    doubts = dict.fromkeys(each.liveness.doubt for each in views if each.liveness)
+    notes = (plain(f"Cannot tell whether steppin runs: {each}.") for each in doubts if each)
+    return [*fitted_table(shown, width, cut=["IMAGE"], drop=["STEPS", "STATE", "IMAGE"]), *notes]

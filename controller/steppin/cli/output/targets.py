@@ -1,0 +1,95 @@
+"""The targets of a repository, as text and JSON."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from steppin.cli.output.text import plain, table
+from steppin.core.model import Json, some_of
+from steppin.repo.targets.desired import DesiredRollout, pin_error
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.selection import labels_of
+
+if TYPE_CHECKING:
+    from steppin.repo.release.live import Reading
+
+
+def items(
+    finder: Finder, rollouts: Sequence[DesiredRollout], readings: Mapping[DesiredRollout, "Reading"]
+) -> list[Json]:
+    found = (_item(finder, each) | _live(finder, each, readings.get(each)) for each in rollouts)
+    return sorted(found, key=lambda each: (each["target"], each["name"]))
+
+
+def as_text(listed: Sequence[Json], show_labels: bool) -> list[str]:
+    if not listed:
+        return ["No Rollouts."]
+    rows = [each | _live_cells(each.get("live")) for each in listed]
+    keys = ["target", "name", "namespace", "cluster", "pin", "approved"]
+    keys += ["state", "traffic", "held", "sync", "images"]
+    keys = [key for key in keys if key == "pin" or any(each.get(key) for each in rows)]
+    keys += ["labels"] * show_labels
+    cells = ([_cell(each.get(key)) for key in keys] for each in rows)
+    return [*table([[key.upper() for key in keys], *cells]), *_remarks(listed)]
+
+
+def _live(finder: Finder, desired: DesiredRollout, reading: "Reading | None") -> Json:
+    if reading is None:
+        return {}
+    from steppin.cli.output.evidence import live_json
+    from steppin.repo.release.live import drift_of
+
+    state, binds_id = reading.state, finder.config.binds_id
+    drift = drift_of(state, desired, binds_id=binds_id) if state else None
+    return {"live": live_json(reading, drift)}
+
+
+def _live_cells(live: Json | None) -> Json:
+    if live is None:
+        return {}
+    if live["problem"]:
+        return {"state": "Missing" if live["missing"] else "Unknown"}
+    from steppin.cli.output.handover import seconds_since, spell_age
+
+    since, now = live["heldSince"], datetime.fromisoformat(live["readAt"])
+    return {
+        "state": live["reason"],
+        "traffic": live["traffic"],
+        "held": since and spell_age(seconds_since(since, now)),
+        "sync": "differs" if live["drift"] else "same",
+    }
+
+
+def _remarks(listed: Sequence[Json]) -> list[str]:
+    """Each once, with the targets that it is about."""
+    about: dict[str, list[str]] = {}
+    for each in listed:
+        live = each.get("live", {})
+        if remark := live.get("problem") or live.get("drift"):
+            about.setdefault(remark, []).append(each["target"])
+    lines = [plain(f"{some_of(targets)}: {remark}") for remark, targets in about.items()]
+    return [""] * bool(lines) + lines
+
+
+def _item(finder: Finder, desired: DesiredRollout) -> Json:
+    pin, approved = "invalid", None
+    if not pin_error(desired):
+        pin = desired.standing_pin.label if desired.standing_pin.is_set else ""
+        approved = desired.pin.label if desired.pin.replaces else None
+    return {
+        "target": desired.where(finder.tree),
+        "name": desired.name,
+        "namespace": desired.manifest.namespace or None,
+        "cluster": desired.source.cluster or None,
+        "labels": labels_of(finder, desired),
+        "images": list(desired.images),
+        "pin": pin or None,
+        "approved": approved,
+    }
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, dict):
+        own = ("name", "namespace", "cluster", "target")
+        value = [f"{key}={each}" for key, each in sorted(value.items()) if key not in own]
+    return (",".join(value) if isinstance(value, list) else str(value or "")) or "-"

@@ -1,0 +1,183 @@
+"""One release as `steppin status` knows it, and its JSON, which `plan --state` reads back. Pure."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from decimal import Decimal
+
+from pydantic.alias_generators import to_camel
+
+from steppin.core import keys
+from steppin.core.argo.analysis_run import Metric
+from steppin.core.argo.traffic import NO_TRAFFIC, spell_percent
+from steppin.core.decide.observed import Observed
+from steppin.core.decide.readiness import STALE, Liveness, Readiness
+from steppin.core.pin.approval import ApprovalState
+from steppin.core.pin.limit import START
+from steppin.core.pin.positions import (
+    NOT_STARTED,
+    all_positions,
+    current_index,
+    current_pod_share,
+    current_share,
+    next_pin,
+    pinned_index,
+)
+from steppin.core.pin.reasons import Reason
+from steppin.core.pin.rolloutpin import Outcome, Release, RolloutPinStatus
+
+_ROLL_BACK = "steppin rollback PATH --live --commit"
+_HISTORY = "steppin history {name} -n {namespace}"
+_NEXT = {
+    Reason.ABORTED: _ROLL_BACK,
+    Reason.ABORTED_BEFORE: _ROLL_BACK,
+    Reason.INSIDE_ROLLBACK_WINDOW: _ROLL_BACK,
+    Reason.TEMPLATE_NOT_APPROVED: "steppin promote PATH {approved} --live --commit",
+    Reason.DEADLINE_EXCEEDED: _ROLL_BACK,
+    Reason.CANNOT_STEP_BACK: _ROLL_BACK,
+    Reason.PIN_OVERRIDDEN: _HISTORY,
+    Reason.INVALID_PIN: "steppin check PATH",
+    Reason.INVALID_ROLLOUT: "steppin check PATH",
+    Reason.IMAGES_NOT_APPROVED: "steppin promote PATH --commit",
+    Reason.INCONCLUSIVE: "kubectl argo rollouts get rollout {name} -n {namespace}",
+    Reason.PAUSED_BY_HAND: "kubectl edit rollout {name} -n {namespace}",
+    Reason.STABLE_PODS_UNAVAILABLE: "kubectl get pods -n {namespace} -l {stable}",
+    Reason.SUSPENDED: f"kubectl annotate rollout {{name}} -n {{namespace}} {keys.SUSPEND}-",
+    Reason.GATE_UNAVAILABLE: "steppin doctor",
+    STALE: "steppin doctor",
+}
+
+
+def earlier_failure(observed: Observed, record: RolloutPinStatus) -> Release | None:
+    """The last release of the version in flight, if that was aborted or reverted."""
+    status = observed.rollout.status
+    own = [each for each in record.history if each.pod_template_hash == status.current_pod_hash]
+    failed = status.in_flight and own[1:] and own[-2].outcome in (Outcome.ABORTED, Outcome.REVERTED)
+    return own[-2] if failed else None
+
+
+def next_command(observed: Observed, reason: str, *, failed_before: bool = False) -> str | None:
+    """PATH is for the reader to fill in: the cluster does not know where the manifests are."""
+    rollout, intent = observed.rollout, observed.intent
+    approval = intent.written.approved
+    if reason == Reason.HELD and failed_before and not intent.pin.replaces:
+        # An undo may have brought it back, so that Git has another version than this.
+        return _HISTORY.format(name=rollout.metadata.name, namespace=rollout.metadata.namespace)
+    if reason == Reason.HELD and not intent.limit.finishes:
+        pin = shlex.quote(next_pin(rollout, intent.pin, intent.limit))
+        live = " --live" * (intent.approval is ApprovalState.USED)  # Git may not know that.
+        return f"steppin promote PATH {pin}{live} --commit"
+    command = _NEXT.get(reason)
+    return command and command.format(
+        name=rollout.metadata.name,
+        namespace=rollout.metadata.namespace,
+        approved=shlex.quote(approval.pin if approval else ""),
+        stable=f"{keys.POD_HASH_LABEL}={rollout.status.stable_rs}",
+    )
+
+
+def spell_share(share: Decimal | None) -> str | None:
+    return None if share is None else spell_percent(share)
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    observed: Observed
+    record: RolloutPinStatus
+    readiness: Readiness
+    metrics: Sequence[Metric] | None = ()
+    """None if they may not be read."""
+    liveness: Liveness | None = None
+
+    @property
+    def held_since(self) -> str | None:
+        """The record may be about an earlier commit."""
+        return None if self.readiness.reason == STALE else self.record.held_since
+
+    @property
+    def since(self) -> str | None:
+        ready = self.record.ready
+        return (
+            ready.last_transition_time if ready and ready.reason == self.readiness.reason else None
+        )
+
+    @property
+    def stable_images(self) -> tuple[str, ...] | None:
+        if self.observed.stable:
+            return self.observed.stable.template.images
+        release = self.record.latest(self.observed.rollout.status.stable_rs)
+        return release.images if release else None
+
+    @property
+    def at(self) -> int:
+        kept = self.record.kept_version is not None or self.readiness.reason == Reason.SCALING_DOWN
+        return current_index(self.observed.rollout, old_pods_kept=kept)
+
+    @property
+    def next(self) -> str | None:
+        failed = earlier_failure(self.observed, self.record) is not None
+        return next_command(self.observed, self.readiness.reason, failed_before=failed)
+
+    @property
+    def traffic(self) -> str:
+        """Only the controller reads the routers, so its word counts while it is current."""
+        said = self.record.traffic if self.readiness.reason != STALE else None
+        return said or spell_percent(current_share(self.observed.rollout) or NO_TRAFFIC)
+
+
+def as_json(view: View) -> dict[str, object]:
+    observed, pin = view.observed, view.observed.intent.written
+    return {
+        "name": observed.rollout.metadata.name,
+        "namespace": observed.rollout.metadata.namespace,
+        "state": view.readiness.state,
+        "reason": view.readiness.reason,
+        "message": view.readiness.message,
+        "pin": pin.label if pin.is_set else None,
+        "forImages": pin.for_images,
+        "approved": pin.approved and pin.approved.text,
+        "approval": observed.intent.approval,
+        "pinInForce": observed.intent.pin.label if pin.is_set else None,
+        "templateId": observed.template.id or None,
+        "pinStep": pin_position(observed),
+        "currentStep": None if view.at == NOT_STARTED else view.at,
+        "traffic": view.traffic,
+        "podShare": spell_share(current_pod_share(observed.rollout)),
+        "images": observed.template.images,
+        "stableImages": view.stable_images,
+        "since": view.since,
+        "heldSince": view.held_since,
+        "steppinAnswers": None
+        if not view.liveness or view.liveness.doubt
+        else not view.liveness.problem,
+        "steps": [
+            {"index": position.index, "step": position.label, "traffic": position.traffic}
+            for position in all_positions(observed.rollout, None)
+        ],
+    }
+
+
+def as_detailed_json(view: View) -> dict[str, object]:
+    metrics = None if view.metrics is None else list(map(_metric_as_json, view.metrics))
+    observed, record = view.observed, view.record
+    new, stable = observed.new, record.latest(observed.rollout.status.stable_rs)
+    return as_json(view) | {
+        "inFlight": observed.rollout.status.in_flight or record.kept_version is not None,
+        "retry": observed.intent.written.retry,
+        "stableTemplateId": stable and stable.template_id,
+        "replicas": observed.rollout.spec.replicas,
+        "pods": new and {"available": new.available, "wanted": new.wanted},
+        "analyses": metrics,
+        "releases": [each.model_dump(mode="json", exclude_none=True) for each in record.history],
+        "next": view.next,
+    }
+
+
+def _metric_as_json(metric: Metric) -> dict[str, object]:
+    return {to_camel(name): value for name, value in asdict(metric).items()}
+
+
+def pin_position(observed: Observed) -> int | None:
+    intent = observed.intent
+    valid = intent.pin.is_set and intent.limit >= START
+    return pinned_index(observed.rollout, intent.limit) if valid else None

@@ -1,0 +1,1 @@
+"""steppin.yaml: its `settings` and their `schema`, `patterns` for paths, and label `selectors`."""

@@ -1,0 +1,81 @@
+"""Argo CD's ApplicationSet."""
+
+from collections.abc import Iterator
+
+from steppin.core.model import Json, digest, quoted
+from steppin.repo.config import patterns
+from steppin.repo.deployers.application import read_application, sources_in
+from steppin.repo.deployers.context import Context, NotRead, text
+from steppin.repo.deployers.generators import generate, kind_of, refuse_too_many
+from steppin.repo.deployers.templates import Dialect, unfilled
+from steppin.repo.errors import MissingObject, RenderError, RepoError
+from steppin.repo.git.tree import join, leaves
+from steppin.repo.sources.source import Deployer
+from steppin.repo.yaml.documents import data_of, dig, mapping, merged_maps, sequence
+
+
+def read_applicationset(data: Json, context: Context) -> list[Deployer]:
+    """A generator that cannot be evaluated gives one deployer that says so."""
+    spec, found, problems = mapping(data, "spec"), list[Deployer](), list[Json]()
+    strict = "missingkey=error" in sequence(spec, "goTemplateOptions")
+    dialect = Dialect(context, bool(spec.get("goTemplate")), strict)
+    for generator in map(mapping, sequence(spec, "generators")):
+        try:
+            applications = list(_applications(spec, generator, dialect))
+            refuse_too_many(len(found) + len(applications))
+            found += applications
+        except MissingObject:
+            raise
+        except RepoError as error:
+            problems.append(
+                {
+                    "unread": error.message if error.place == context.place else str(error),
+                    "error": not isinstance(error, NotRead | RenderError),
+                    "watches": list(_may_use(mapping(spec, "template", "spec"), generator)),
+                    "spec": digest(spec),
+                }
+            )
+    return found + ([context.deployer(data, "", "", problems)] if problems else [])
+
+
+def _applications(spec: Json, generator: Json, dialect: Dialect) -> Iterator[Deployer]:
+    generated = generate(generator, dialect)
+    own = _without_blanks(mapping(generator, kind_of(generator), "template"))
+    template = [merged_maps(mapping(spec, "template"), own), text(spec.get("templatePatch"))]
+    filled = dialect.fill(template, [each.parameters for each in generated])
+    for each, (application, patch) in zip(generated, filled, strict=True):
+        data = merged_maps(application, mapping(data_of("templatePatch", patch)))
+        sources = sources_in(mapping(data, "spec"))
+        needed = [dig(data, "metadata", "name"), dig(data, "spec", "destination")]
+        needed += [[s.get(key) for key in ("repoURL", "path", "targetRevision")] for s in sources]
+        if missing := unfilled([needed, [dig(source, "helm", "valueFiles") for source in sources]]):
+            raise RepoError(
+                f"no generator gives a key that the template needs in {quoted(missing)}."
+            )
+        yield read_application(data | {"kind": "Application"}, dialect.context, each.files)
+
+
+def _without_blanks(template: Json) -> Json:
+    """The CRD makes a generator's template spell out fields that it does not mean to set."""
+    inner = {k: _without_blanks(v) if isinstance(v, dict) else v for k, v in template.items()}
+    return {key: value for key, value in inner.items() if value}
+
+
+def _may_use(spec: Json, generator: Json) -> Iterator[str]:
+    """The folders that its Applications would be made from."""
+    written = []
+    for source in sources_in(spec):
+        path = text(source.get("path"))
+        written += [path] if path else []
+        for name in map(text, sequence(source, "helm", "valueFiles")):
+            rooted = name.startswith(("/", "$"))
+            written.append(name.partition("/")[2] if rooted else join(path, name))
+    inner = sequence(generator, kind_of(generator), "generators")
+    read = [
+        text(dig(item, "path"))
+        for each in (generator, *inner)
+        for key in ("directories", "files")
+        for item in sequence(each, "git", key)
+    ]
+    fixed = [join("", patterns.fixed_part(each)) for each in (*written, *read)]
+    return (each for each in fixed if (each or not read) and not leaves(each))

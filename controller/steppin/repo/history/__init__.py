@@ -1,0 +1,1 @@
+"""The versions that one target has had."""

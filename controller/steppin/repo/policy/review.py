@@ -1,0 +1,131 @@
+"""Holds a change against its cluster and the policy. A way out is never held up."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from steppin.core.pin.limit import DOWN
+from steppin.repo.config.settings import POLICY_SECTION, config_path
+from steppin.repo.errors import Place
+from steppin.repo.findings import Code, Finding, Severity
+from steppin.repo.policy import rulings
+from steppin.repo.policy.rulebook import Rulebook
+from steppin.repo.policy.rules import Rule
+from steppin.repo.policy.rulings import Ruling
+from steppin.repo.release.change import Change, ChangeKind, as_a_release
+from steppin.repo.release.direction import is_hotfix, is_raise, mends_stall
+from steppin.repo.release.live import NO_ANALYSES, LiveState, Reading, other_version
+from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.targets.discovery import Finder
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    findings: tuple[Finding, ...] = ()
+    rules_met: tuple[str, ...] = ()
+
+
+def review(
+    change: Change, reading: Reading | None, drift: str | None, books: Sequence[Rulebook]
+) -> Review:
+    """`drift` is how the cluster differs from the base. `books` are the base's and the head's."""
+    if change.after is None or change.stop is None:
+        return Review()
+    place = change.after.place_of()
+    findings = list(_against_the_cluster(change, reading, drift, place)) if reading else []
+    if is_raise(change) or change.new_template or change.before is None:
+        errors = {str(e): e for book in books if (e := book.waves.rules.error)}
+        findings += (
+            Finding(
+                Code.INVALID_POLICY, e.place or place, f"The policy cannot be read: {e.message}"
+            )
+            for e in errors.values()
+        )
+        findings += _unapplied_policies(change, books, place)
+    # A release that is not held has no soak to speak of.
+    unheld = any(each.severity is Severity.ERROR for each in findings)
+    ruled = list(_by_the_rules(change, reading, books, soaks=not unheld))
+    findings += (Finding(e.code, e.rule.place, e.refusal) for e in ruled if not e.met)
+    if is_hotfix(change):
+        findings = [_waived(each) for each in findings]
+    return Review(tuple(findings), tuple(dict.fromkeys(e.text for e in ruled if e.met)))
+
+
+def _unapplied_policies(change: Change, books: Sequence[Rulebook], place: Place) -> list[Finding]:
+    sides = zip(books, (change.before, change.after), strict=True)
+    paths = {other_policy(book.waves.finder, each) for book, each in sides if each}
+    advice = "Run steppin in that file's folder. To move the file, use a pull request of its own."
+    return [
+        Finding(Code.INVALID_POLICY, place, f"The policy of {each} was not read.", advice=advice)
+        for each in sorted(filter(None, paths))
+    ]
+
+
+def _against_the_cluster(
+    change: Change, reading: Reading, drift: str | None, place: Place
+) -> Iterator[Finding]:
+    state, raises = reading.state, is_raise(change)
+    if state is None:
+        message = f"Nothing is known of the release, since {reading.problem}"
+        if raises:
+            yield Finding(Code.CLUSTER_UNREADABLE, place, message)
+        elif not (reading.is_absent and change.before is None):
+            yield Finding(Code.NO_EVIDENCE, place, message)
+    elif raises and not mends_stall(change, state):
+        if drift:
+            yield Finding(Code.NOT_SYNCED, place, f"This raises the pin, but {drift}")
+        elif state.unready:
+            yield Finding(Code.NOT_HELD, place, f"This raises the pin, but {state.unready}")
+        elif state.in_flight and not change.new_template:
+            yield from _by_the_analyses(state, place)
+
+
+def _by_the_analyses(state: LiveState, place: Place) -> Iterator[Finding]:
+    if state.analyses is None:
+        yield Finding(Code.NO_EVIDENCE, place, f"The release is held, but {NO_ANALYSES}")
+    for each in state.failing:
+        message = (
+            f"The analysis {each.name} is {each.phase}, with {each.failed} failed "
+            f"(failureLimit {each.failure_limit})."
+        )
+        yield Finding(Code.ANALYSIS_FAILING, place, message)
+
+
+def _by_the_rules(
+    change: Change, reading: Reading | None, books: Sequence[Rulebook], *, soaks: bool
+) -> Iterator[Ruling]:
+    before, after, raises = change.before, change.desired, is_raise(change)
+    starts_afresh = change.kind is ChangeKind.NO_MOVE or change.new_template
+    is_same_image = before is not None and before.images == after.images
+    was_down = before is not None and change.in_flight and before.intent.limit == DOWN
+    release = change if change.new_template or was_down else None
+    moves_on = (change.in_flight or not starts_afresh) and not was_down
+    if before is None and reading and reading.state and other_version(reading.state, after):
+        release = as_a_release(after)
+    applied: set[Rule] = set()
+    for book, desired in zip(books, (before or after, after), strict=False):
+        for rule in (each for each in book.waves.rules_for(desired) if each not in applied):
+            applied.add(rule)
+            first = rulings.first_weight(rule, release) if release else None
+            if before and (first is None or first.met):
+                first = rulings.standing_pin(rule, before, after) or first
+            yield from filter(None, [first])
+            if rule.soak and before and is_same_image and raises and moves_on and soaks:
+                yield book.soak(rule, before, reading)
+            if rule.after and (raises or change.new_template or before is None):
+                yield book.after(rule, desired, after.images)
+
+
+def _waived(finding: Finding) -> Finding:
+    if finding.severity is not Severity.ERROR:
+        return finding
+    return replace(finding, code=Code.WAIVED, message=f"A hotfix passes this. {finding.message}")
+
+
+def other_policy(finder: Finder, desired: DesiredRollout) -> str | None:
+    """A steppin.yaml with a policy that is nearer to the Rollout than the one in use."""
+    tree, path = finder.tree, desired.manifest.path or desired.source.path
+    nearest = config_path(tree, posixpath.dirname(path) if tree.is_file(path) else path)
+    if nearest in (None, finder.config.path) or not finder.config.committed:
+        return None
+    return tree.show(nearest) if nearest and POLICY_SECTION.search(tree.skim(nearest)) else None

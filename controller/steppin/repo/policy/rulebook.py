@@ -1,0 +1,129 @@
+"""Gathers what the policy's rules need to know, from the history and the clusters."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from steppin.repo.errors import MissingObject, RepoError
+from steppin.repo.findings import Code
+from steppin.repo.git.repository import Repository
+from steppin.repo.git.snapshot import Snapshot
+from steppin.repo.history.tags import may_have_had
+from steppin.repo.history.timeline import Timeline, moves
+from steppin.repo.policy import rulings
+from steppin.repo.policy.rules import Rule
+from steppin.repo.policy.rulings import Clock, Ruling
+from steppin.repo.policy.waves import Waves, spell_cycle
+from steppin.repo.release.live import LiveState, Reader, Reading, Readings
+from steppin.repo.targets.desired import DesiredRollout
+
+
+@dataclass(frozen=True)
+class Rulebook:
+    """The rules of one version of steppin.yaml. What has happened is read from `base`."""
+
+    repository: Repository
+    base: str
+    waves: Waves
+    reader: Reader | None = None
+
+    def read_ahead(self, rollouts: Iterable[DesiredRollout]) -> None:
+        """The earlier waves of them all, so that each cluster is asked once."""
+        if self.reader:
+            with suppress(RepoError):  # `after` says so, for those that it concerns.
+                peers = [peer for each in rollouts for peer in self.waves.all_before(each)]
+                self.reader(self.waves.finder.config, peers)
+
+    def before_a_raise(self, desired: DesiredRollout, reading: Reading) -> Iterator[Ruling]:
+        for rule in self.waves.rules_for(desired):
+            yield from [self.soak(rule, desired, reading)] if rule.soak else []
+            yield from [self.after(rule, desired, desired.images)] if rule.after else []
+
+    def soak(self, rule: Rule, desired: DesiredRollout, reading: Reading | None) -> Ruling:
+        if reading and reading.at and reading.state and reading.state.held_since:
+            return rulings.soak(rule, Clock(reading.state.held_since, reading.at, True))
+        return rulings.soak(rule, Clock(self._pinned_since(desired), datetime.now(UTC), False))
+
+    def after(self, rule: Rule, desired: DesiredRollout, images: Sequence[str]) -> Ruling:
+        finder = self.waves.finder
+        try:
+            if ring := self.waves.cycle(desired):
+                return Ruling(rule, Code.INVALID_POLICY, False, spell_cycle(ring))
+            peers = self.waves.before(desired, rule)
+        except MissingObject:
+            raise
+        except RepoError as error:
+            text = f"after {rule.after} cannot be judged, since that cannot be read: {error}"
+            return Ruling(rule, Code.AFTER, False, text)
+        if not images:
+            text = f"after {rule.after} cannot be judged, since the images are not in these files."
+            return Ruling(rule, Code.AFTER, False, text)
+        readings = self.reader(finder.config, peers) if self.reader else {}
+        obstacles = [
+            f"{peer.where(finder.tree)} {obstacle}"
+            for peer in peers
+            if (obstacle := self._obstacle(peer, rulings.images_in_common(images, peer), readings))
+        ]
+        ruling = rulings.after(rule, desired.name, obstacles, len(peers), bool(self.reader))
+        blind = sum(each.state is None for each in readings.values())
+        return replace(ruling, is_blind=0 < blind == len(obstacles))
+
+    def _obstacle(
+        self,
+        peer: DesiredRollout,
+        images: Sequence[str],
+        readings: Readings,
+    ) -> str | None:
+        if (reading := readings.get(peer)) is None:
+            if self._finished_in_git(peer, images, self.base):
+                return None
+            has_them = set(images) <= set(peer.images)
+            return f"is pinned at {peer.pin.label}" if has_them else f"has {', '.join(peer.images)}"
+        if (state := reading.state) is None:
+            return f"is not known, since {reading.problem.removesuffix('.')}"
+        if rulings.finished_in_cluster(images, state):
+            return None
+        if set(images) <= set(state.images):
+            return f"is {state.reason} at {state.traffic}"
+        if self._finished_before_the_record(peer, images, state):
+            return None
+        return f"runs {', '.join(state.images)}"
+
+    def _finished_before_the_record(
+        self, peer: DesiredRollout, images: Sequence[str], state: LiveState
+    ) -> bool:
+        """The record has only the latest releases, and a later wave may lag by more."""
+        began = state.releases[0].started_at if state.releases else None
+        if began is None or any(set(images) <= set(each.images) for each in state.releases):
+            return False
+        sha = self.repository.as_of(self.base, datetime.fromisoformat(began))
+        return sha is not None and self._finished_in_git(peer, images, sha)
+
+    def _finished_in_git(self, peer: DesiredRollout, images: Sequence[str], sha: str) -> bool:
+        if not may_have_had(self.repository, sha, self.waves.finder.tree, peer, images[0]):
+            return False
+        timeline, has_them = Timeline(self.repository, self.waves.finder.config, sha, peer), False
+        for each in timeline:
+            has_them = set(images) <= set(each.desired.images)
+            if has_them and rulings.finishes_in_git(each.desired):
+                return True
+        # A first deploy skips every step.
+        return has_them and not timeline.cut_short and self._is_a_beginning(each.commit.sha)
+
+    def _is_a_beginning(self, sha: str) -> bool:
+        """Not if it removes a file, since the history does not follow an overlay that moves."""
+        repository = self.repository
+        if (parent := repository.parent_of(sha)) is None:
+            return not repository.shallow
+        return all(map(Snapshot.of(repository, sha).exists, repository.changed(parent, sha)))
+
+    def _pinned_since(self, desired: DesiredRollout) -> datetime | None:
+        def hold(each: DesiredRollout) -> tuple[object, ...]:
+            return each.template, each.intent.limit, each.pin.retry, each.rollout.suspended
+
+        timeline = Timeline(self.repository, self.waves.finder.config, self.base, desired)
+        for move in moves(timeline):
+            if move.before is None or hold(move.before) != hold(move.after):
+                return datetime.fromisoformat(move.commit.time)
+        return None

@@ -1,0 +1,111 @@
+"""Whether a change lets a version go further, takes it back, or mends a stall. Pure."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from steppin.core.argo.rollout import Rollout
+from steppin.core.pin.limit import Limit
+from steppin.core.pin.positions import held_index, position_at
+from steppin.core.pin.reasons import Reason, State
+from steppin.core.pin.resolve import resolve
+from steppin.repo.release.approvals import judged
+from steppin.repo.release.assumed import AssumedState
+from steppin.repo.release.change import Change, ChangeKind, differs, work_out
+from steppin.repo.release.live import LiveState
+from steppin.repo.targets.desired import DesiredRollout
+
+
+class _Reach(NamedTuple):
+    rollout: Rollout
+    limit: Limit
+
+
+def is_way_out(change: Change, assumed: AssumedState, live: LiveState | None) -> bool:
+    """A step back, or a return to the last stable version. Nothing may stop one."""
+    before, after = change.before, change.after
+    if change.kind is ChangeKind.STEP_BACK and change.start:
+        return change.peak <= change.start.share  # Edited steps run again from the first.
+    if not (before and after and change.stop and change.new_template):
+        return False
+    if assumed.is_stable(after) or assumed.is_previous(after):
+        return True
+    if live and live.stable_template_id and live.stable_template_id == after.template_id:
+        return True
+    # Shared lines, or a later fix to a setting, can keep a rollback from being exact.
+    stable = [each.images for each in assumed.stable[-2:]] + ([live.stable_images] if live else [])
+    return after.images != before.images and after.images in stable and not is_raise(change)
+
+
+def came_by_a_way_out(desired: DesiredRollout, history: Sequence[DesiredRollout]) -> bool:
+    """For `check`, which has no base: whether the last change, committed or not, was one."""
+    earlier = list(history)
+    while earlier and not differs(earlier[-1], desired):
+        earlier.pop()
+    if not earlier:
+        return False
+    *states, after = judged([*earlier, desired])
+    assumed = AssumedState.of(states)
+    return is_way_out(work_out(states[-1], after, assumed), assumed, None)
+
+
+def is_raise(change: Change) -> bool:
+    before, after = change.before, change.after
+    if not (before and after and change.stop):
+        return False
+    if not before.pin.is_set:  # A first pin may take a release past the pause where it waits.
+        return change.kind in (ChangeKind.PROMOTION, ChangeKind.FINISH) and after.binds
+    if not after.pin.is_set or after.rollout.suspended > before.rollout.suspended:
+        return True
+    if _further(_standing(after), _standing(before)):
+        return True
+    if change.new_template:
+        return _further(_in_force(after), _standing(after))
+    edited = before.rollout.steps != after.rollout.steps
+    return edited or _further(_in_force(after), _in_force(before))
+
+
+def is_hotfix(change: Change) -> bool:
+    return bool(change.stop and change.desired.binds and change.desired.intent.limit.hotfix)
+
+
+def mends_stall(change: Change, live: LiveState) -> bool:
+    """It starts the release, or asks for no more than Git had asked for or the release has."""
+    before, after = change.before, change.after
+    if live.state is not State.STALLED or not (before and after and change.stop):
+        return False
+    if not set(before.images) <= set(live.images):
+        return False
+    was, now = before.standing_pin, after.standing_pin
+    if live.reason == Reason.INVALID_PIN:
+        return True  # `before` is the last valid commit, so what was meant may be further.
+    if live.reason == Reason.INVALID_ROLLOUT:
+        return was == now and not after.rollout.suspended
+    if not after.binds or change.new_template or before.rollout.steps != after.rollout.steps:
+        return False
+    if live.is_aborted:
+        return now == replace(was, retry=now.retry)
+    if live.reason == Reason.IMAGES_NOT_APPROVED:
+        return True  # Its release only now begins, and `firstWeight` judges that.
+    if live.reason == Reason.TEMPLATE_NOT_APPROVED and was.approved and now.approved:
+        return now.value == was.value and now.approved.pin == was.approved.pin
+    return live.current_step is not None and change.stop.index <= live.current_step
+
+
+def _standing(desired: DesiredRollout) -> _Reach:
+    return _Reach(desired.rollout, resolve(desired.rollout, desired.standing_pin))
+
+
+def _in_force(desired: DesiredRollout) -> _Reach:
+    return _Reach(desired.rollout, desired.intent.limit)
+
+
+def _further(one: _Reach, other: _Reach) -> bool:
+    ours, theirs = (
+        position_at(rollout, held_index(rollout, limit), None) for rollout, limit in (one, other)
+    )
+    if one.limit.hotfix != other.limit.hotfix:
+        return one.limit.hotfix
+    if one.rollout.steps == other.rollout.steps:
+        return ours.index > theirs.index
+    return ours.share > theirs.share

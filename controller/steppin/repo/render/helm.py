@@ -1,0 +1,312 @@
+"""Helm: what a chart is made from, how it is rendered, and where it sets a field."""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from steppin.core.model import Json, quoted
+from steppin.core.pin.rolloutpin import API_VERSION, KIND
+from steppin.repo.errors import ArgumentError, Place, RenderError, RepoError
+from steppin.repo.git.tree import Tree, is_under, join, leaves
+from steppin.repo.render.kustomize import Kustomize
+from steppin.repo.render.tool import (
+    PIN_FIELDS,
+    Patch,
+    RenderOptions,
+    Tool,
+    last_word,
+    lines_matching,
+)
+from steppin.repo.yaml.documents import (
+    Document,
+    KeyPath,
+    data_of,
+    dig,
+    mapping,
+    parse,
+    sequence,
+    spans,
+    under_key,
+)
+
+if TYPE_CHECKING:
+    from steppin.repo.render.workspace import Workspace
+
+CHART = "Chart.yaml"
+
+_VALUES = "values.yaml"
+_LOCAL = "file://"
+# A cluster that runs a Rollout has these, and a chart may ask.
+_API_VERSIONS = (
+    "argoproj.io/v1alpha1",
+    *(f"argoproj.io/v1alpha1/{kind}" for kind in ("Rollout", "AnalysisTemplate", "Experiment")),
+    API_VERSION,
+    f"{API_VERSION}/{KIND}",
+)
+
+
+class Helm(Tool):
+    BUILD_FILES = (CHART,)
+    OVERRIDES = (
+        *("parameters", "releaseName", "valueFiles", "values", "valuesObject", "namespace"),
+        *("kubeVersion", "apiVersions", "ignoreMissingValueFiles", "skipCrds", "skipTests"),
+        *("skipSchemaValidation", "passCredentials", "version"),
+    )
+    OWNS_FOLDER = True
+    TAKES_VALUES = True
+    ADVICE = (
+        "Make it render with `helm template`. Give values files with --values or in steppin.yaml."
+    )
+
+    def render(self, workspace: "Workspace", options: RenderOptions, overrides: Json) -> str:
+        values = [join(self.folder, str(each)) for each in sequence(overrides, "valueFiles")]
+        for path in values:
+            workspace.add(path)
+        for chart in reversed(options.closure):
+            _build_dependencies(workspace, chart)
+        # Argo CD names the release after the Application.
+        default = options.application or posixpath.basename(self.folder) or self.tree.root.name
+        release = overrides.get("releaseName") or options.release or _release_name(default)
+        if overrides.get("withoutDefaults") and join(self.folder, _VALUES) not in options.values:
+            workspace.write(join(self.folder, _VALUES), b"")
+        files = [workspace.root / path for path in values or options.values]
+        if inline := overrides.get("valuesObject") or overrides.get("values"):
+            text = inline if isinstance(inline, str) else json.dumps(inline, ensure_ascii=False)
+            files.append(workspace.write("../inline-values.yaml", text.encode()))
+        versions = sequence(overrides, "apiVersions") or _API_VERSIONS
+        arguments = [
+            f"--namespace={overrides.get('namespace') or options.namespace or 'default'}",
+            *(f"--values={_as_field(str(file))}" for file in files),
+            *helm_parameters(overrides),
+            *(
+                f"--set-file={_file_parameter(str(name), str(workspace.root / path))}"
+                for name, path in sequence(overrides, "files")
+            ),
+            *(f"--api-versions={each}" for each in versions),
+            *(f"--kube-version={each}" for each in filter(None, [overrides.get("kubeVersion")])),
+            *["--skip-schema-validation"] * bool(overrides.get("skipSchemaValidation")),
+        ]
+        output = workspace.run(
+            "helm", ["template", *arguments, "--", str(release), "."], self.folder
+        )
+        for each in sequence(overrides, "postRenderers"):
+            workspace.write("../post/all.yaml", output.encode())
+            settings = {key: dig(each, key) for key in ("patches", "images")}
+            kustomization = json.dumps(settings | {"resources": ["all.yaml"]})
+            workspace.write("../post/kustomization.yaml", kustomization.encode())
+            output = workspace.run("kustomize", ["build"], "../post")
+        return output
+
+    def named_paths(self) -> list[str]:
+        urls = (str(dig(each, "repository")) for each in sequence(self.data, "dependencies"))
+        return [url.removeprefix(_LOCAL) for url in urls if url.startswith(_LOCAL)]
+
+    def folder_of(self, dependency: str) -> str:
+        """Where its files would be in the repository. `dependency` is its alias, if it has one."""
+        for each in sequence(self.data, "dependencies"):
+            if (dig(each, "alias") or dig(each, "name")) == dependency:
+                url = str(dig(each, "repository"))
+                local = url.removeprefix(_LOCAL) if url.startswith(_LOCAL) else None
+                return join(self.folder, local or f"charts/{dig(each, 'name')}")
+        return join(self.folder, f"charts/{dependency}")
+
+    def fetches(self) -> bool:
+        return bool(dig(self.data, "dependencies"))
+
+    def stands_alone(self) -> bool:
+        return bool(dig(self.data, "type") != "library")
+
+    @classmethod
+    def enclosing(cls, tree: Tree, path: str) -> str | None:
+        """The outermost, since a chart under `charts/` is rendered through its parent."""
+        charts = [folder for folder in tree.ancestors(path) if is_chart(tree, folder)]
+        # Where a kustomization stands beside Chart.yaml, Argo CD takes it.
+        charts = [
+            each
+            for each in charts
+            if is_under(path, join(each, "templates")) or not Kustomize(tree, each).build_file
+        ]
+        if not charts:
+            return None
+        chart = charts[0]
+        for outer in charts[1:]:
+            chart = outer if posixpath.dirname(chart) == join(outer, "charts") else chart
+        return chart
+
+    def is_extra_values(self, path: str) -> bool:
+        relative = posixpath.relpath(path, self.folder or ".")
+        return (
+            path.endswith((".yaml", ".yml"))
+            and relative != _VALUES
+            and not relative.startswith(("templates/", "charts/", "crds/"))
+            and "values" in relative
+        )
+
+    def origins(
+        self, options: RenderOptions, data: Json, document: Document, field: KeyPath
+    ) -> Iterator[Place]:
+        tree = self.tree
+        named = re.search(r"(?m)^# Source: [^/]+/(.+)$", document.span.content)
+        templates = [join(self.folder, named[1].strip())] if named else []
+        values = values_files(self.folder, options.values)
+        word, value = last_word(field), dig(data, *field)
+        if field and field[-1] in PIN_FIELDS:
+            lines = (line for each in templates for line in tree.skim(each).splitlines())
+            used = [re.search(r"\.Values\.([\w.]+)", line) for line in lines if word in line]
+            dotted = [*filter(None, [options.pin_key]), *(each[1] for each in used if each)]
+            for key in map(key_path, dotted):
+                found = (each for file in values for each in _parsed(tree, file) if each.node(key))
+                yield from (each.place(key) for each in found)
+            # A dependency's template is not in the tree, so guess by the key's name.
+            guess = rf"(?i)(pin|step|pauseAt)\W+{re.escape(str(value))}"
+            yield from lines_matching(tree, values, guess)
+        if word:
+            spelt = re.escape(value if isinstance(value, str) else json.dumps(value))
+            yield from lines_matching(tree, [*values, *templates], rf"\b{word}\W+{spelt}")
+            yield from lines_matching(tree, [*templates, *values], rf"\b{word}\b")
+        yield from lines_matching(tree, templates, rf"kind:\s*{re.escape(data['kind'])}")
+
+    def patches(
+        self, kind: str, name: str, file: str | None, pin_place: Callable[[], Place]
+    ) -> Iterator[Patch]:
+        if file and is_under(file, join(self.folder, "templates")):
+            problem = "this is a Helm template. Edit the values file instead, with --key."
+            raise RepoError(problem, pin_place())
+        raise ArgumentError(
+            "no value of this chart was found that becomes its pin. Give the key with --key or in "
+            "steppin.yaml. `steppin init` adds one to a plain template in this repository."
+        )
+
+
+def is_chart(tree: Tree, folder: str) -> bool:
+    return tree.is_file(join(folder, CHART))
+
+
+def values_files(chart: str, given: Sequence[str]) -> list[str]:
+    """The one that wins comes first."""
+    return [*reversed(given), join(chart, _VALUES)]
+
+
+def key_path(dotted: str) -> KeyPath:
+    r"""Reads a key as `helm --set` does: `rollouts[0].annotations.steppin\.dev/pauseAt`."""
+    parts = re.findall(r"\[(\d{1,9})\]|((?:\\.|[^.\[\\])+)", dotted)
+    return tuple(int(index) if index else re.sub(r"\\(.)", r"\1", key) for index, key in parts)
+
+
+def helm_parameters(overrides: dict[str, Any]) -> list[str]:
+    arguments = []
+    for parameter in sequence(overrides, "parameters"):
+        # The image updater writes `forcestring`, and Argo CD reads either spelling.
+        fields = {key.lower(): value for key, value in mapping(parameter).items()}
+        value = fields.get("value")
+        text = (
+            str(value).lower() if isinstance(value, bool) else str("" if value is None else value)
+        )
+        if not (text.startswith("{") and text.endswith("}")):
+            text = text.replace("\\,", ",").replace(",", "\\,")
+        flag = "--set-string" if fields.get("forcestring") else "--set"
+        arguments.append(f"{flag}={fields.get('name')}={text}")
+    return arguments
+
+
+def _build_dependencies(workspace: "Workspace", chart: Tool) -> None:
+    from steppin.repo.render.workspace import ProgramFailed
+
+    folder, dependencies = chart.folder, sequence(chart.data, "dependencies")
+    if not isinstance(chart, Helm):
+        return
+    missing = [e for e in dependencies if not _is_vendored(workspace.root / folder / "charts", e)]
+    if all(_fetch(workspace, chart, each) for each in missing):
+        return
+    _refuse_strange_repositories(chart)
+    try:
+        workspace.run("helm", ["dependency", "build"], folder)
+    except ProgramFailed as failure:
+        if "no repository definition" not in failure.stderr:
+            raise
+        # With a Chart.lock, helm wants each repository added. Do that outside the user's own list.
+        own = [
+            f"--repository-{name}={workspace.root.parent / name}" for name in ("config", "cache")
+        ]
+        urls = {str(dig(each, "repository")) for each in dependencies}
+        for number, url in enumerate(sorted(url for url in urls if url.startswith("http"))):
+            workspace.run(
+                "helm", ["repo", "add", "--force-update", *own, f"r{number}", url], folder
+            )
+        workspace.run("helm", ["dependency", "build", *own], folder)
+
+
+def _refuse_strange_repositories(chart: Tool) -> None:
+    """In each file that `helm dependency build` may go by."""
+    from steppin.repo.render.remote_charts import refuse_plugins
+
+    for name in (CHART, "Chart.lock", "requirements.yaml", "requirements.lock"):
+        path = join(chart.folder, name)
+        data = data_of(chart.tree.show(path), chart.tree.skim(path))
+        for url in (
+            str(url)
+            for each in under_key(data, "dependencies")
+            for url in under_key(each, "repository")
+        ):
+            if not url.startswith(_LOCAL):
+                refuse_plugins(url, chart.place)
+            elif leaves(join(chart.folder, url.removeprefix(_LOCAL))):
+                raise RenderError(f"the dependency {url} is outside the repository", chart.place)
+
+
+def _fetch(workspace: "Workspace", chart: Tool, dependency: object) -> bool:
+    """Puts it under charts/, if that takes no `helm dependency build`, which caches nothing."""
+    from steppin.repo.render import remote_charts
+
+    tree, url, name = (
+        workspace.tree,
+        str(dig(dependency, "repository")),
+        str(dig(dependency, "name")),
+    )
+    if not url.startswith(("http://", "https://", "oci://")):
+        return False
+    lock = join(chart.folder, "Chart.lock")
+    locked = sequence(data_of(tree.show(lock), tree.skim(lock)), "dependencies")
+    versions = (
+        str(dig(each, "version")) for each in (dependency, *locked) if dig(each, "name") == name
+    )
+    version = next(filter(remote_charts.is_exact, versions), None)
+    if version is None or "/" in name:
+        return False
+    path = join(chart.folder, f"charts/{name}-{version}.tgz")
+    # Git usually ignores the archive that the user's own helm left here.
+    workspace.write(path, tree.read(path) or remote_charts.archive(tree, url, name, version))
+    return True
+
+
+def _file_parameter(name: str, path: str) -> str:
+    """With these, helm would read a further file, which could be any."""
+    if "=" in name or "," in name + path or name.endswith("\\"):
+        raise RenderError(f"the file parameter {quoted(name)} has = or a comma in it.")
+    return f"{name}={path}"
+
+
+def _as_field(path: str) -> str:
+    """helm reads --values as CSV, so a comma in a name would start another path."""
+    return '"' + path.replace('"', '""') + '"' if "," in path or '"' in path else path
+
+
+def _is_vendored(charts: Path, dependency: object) -> bool:
+    name, version = dig(dependency, "name"), dig(dependency, "version")
+    if str(dig(dependency, "repository")).startswith(_LOCAL):
+        return False
+    return (charts / str(name)).is_dir() or (charts / f"{name}-{version}.tgz").is_file()
+
+
+def _release_name(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", name.lower())[:53].strip("-") or "release"
+
+
+def _parsed(tree: Tree, path: str) -> list[Document]:
+    try:
+        return [parse(span) for span in spans(tree.show(path), tree.text(path))]
+    except RepoError:
+        return []

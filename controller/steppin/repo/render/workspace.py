@@ -1,0 +1,103 @@
+"""Runs the user's renderer on a copy of the files, since it may write beside its input."""
+
+import posixpath
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from steppin.repo.errors import Place, RenderError
+from steppin.repo.git.tree import Tree, is_manifest, is_under
+from steppin.repo.yaml.text import MAX_FILE_BYTES
+
+RENDER_SECONDS = 300
+_MAX_LINK_DEPTH, _MAX_LINKS = 8, 10_000
+
+
+class ProgramFailed(RenderError):
+    """`stderr` is the whole of what the program said, which the message may cut short."""
+
+    def __init__(self, program: str, stderr: str, place: Place) -> None:
+        super().__init__(f"{program} failed: {' '.join(stderr.split())[:1000]}", place)
+        self.stderr = stderr
+
+
+class Workspace:
+    """`place` is where an error is reported."""
+
+    def __init__(self, tree: Tree, root: Path, place: Place) -> None:
+        self.tree = tree
+        self.root = root
+        self.place = place
+
+    def add(self, path: str) -> None:
+        for file, content in contents(self.tree, [path], self.place).items():
+            self.write(file, content)
+
+    def write(self, path: str, content: bytes) -> Path:
+        file = self.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+        return file
+
+    def find(self, program: str) -> Path:
+        shared = self.tree.shared
+        if (found := shared.get(("program", program)) or shutil.which(program)) is None:
+            raise RenderError(f"{program} is not on the PATH, so this cannot be read.", self.place)
+        shared["program", program] = found
+        return Path(found).absolute()
+
+    def run(self, program: str, arguments: Sequence[str], folder: str) -> str:
+        found = self.find(program)
+        try:
+            done = subprocess.run(
+                [found, *arguments],
+                cwd=self.root / folder,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=RENDER_SECONDS,
+                check=False,
+            )
+        except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+            raise RenderError(f"{program} did not run to its end: {error}", self.place) from None
+        if done.returncode:
+            said = done.stderr.replace(str(self.root), str(self.tree.root).rstrip("/"))
+            raise ProgramFailed(program, said, self.place)
+        return done.stdout
+
+
+def contents(tree: Tree, paths: Iterable[str], place: Place) -> dict[str, bytes]:
+    """The files of these paths. Each link is replaced by what it leads to."""
+    found, queue = {}, [(path, 0) for path in paths]
+    for path, depth in queue:
+        if tree.real(path) is None:
+            raise RenderError(f"{tree.show(path)} is outside the repository", place)
+        if not tree.exists(path):
+            raise RenderError(f"{tree.show(path)} does not exist", place)
+        for file in tree.files(path) if tree.is_folder(path) else [path]:
+            content = tree.read(file)
+            # A renderer that needs a file past the limit says that it is missing.
+            if content is not None and len(content) <= MAX_FILE_BYTES:
+                found[file] = tree.as_committed(file, content)
+        for link in tree.links(path):
+            real = tree.real(link)
+            if real is None and (is_manifest(link) or "." not in posixpath.basename(link)):
+                raise RenderError(f"the link {tree.show(link)} leads out of the repository", place)
+            if real and tree.is_folder(link) and not is_under(tree.real(path) or "", real):
+                queue.append((link, depth + 1))
+        if depth > _MAX_LINK_DEPTH or len(queue) > _MAX_LINKS:
+            raise RenderError(f"the links at {tree.show(path)} lead round in a loop", place)
+    return found
+
+
+@contextmanager
+def new_workspace(tree: Tree, paths: Sequence[str], place: Place) -> Iterator[Workspace]:
+    with tempfile.TemporaryDirectory(prefix="steppin-") as scratch:
+        workspace = Workspace(tree, Path(scratch).resolve() / "tree", place)
+        for path in paths:
+            workspace.add(path)
+        yield workspace

@@ -1,0 +1,128 @@
+"""Loads a source together with the others that complete its Rollouts."""
+
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from steppin.repo.git.tree import Tree
+from steppin.repo.render.renderers import Renderer
+from steppin.repo.sources.manifests import ANYTHING, ROLLOUT, WORKLOAD_KINDS, Loaded, Manifest, load
+from steppin.repo.sources.source import Source
+from steppin.repo.targets.desired import assemble
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.yaml.documents import dig
+
+
+def load_whole(finder: Finder, sources: Sequence[Source]) -> Loaded:
+    """A Rollout, its companion and its workload may each be in a file or a source of its own."""
+    tree = finder.tree
+    deployers = {each.deployer for each in sources}
+    siblings = (
+        [each for each in finder.deployed() if each.deployer in deployers] if any(deployers) else []
+    )
+    seen, loaded = set(sources), Loaded()
+    files = {path for source in sources for path in source.files}
+
+    def add(more: Iterable[Source], *, counts: bool) -> None:
+        fresh = [each for each in dict.fromkeys(more) if each not in seen]
+        seen.update(fresh)
+        files.update(path for each in fresh for path in each.files)
+        extra = _load(tree, fresh)
+        loaded.manifests += extra.manifests
+        loaded.errors += extra.errors if counts else []
+
+    loaded.add(_load(tree, sources))
+    add(siblings, counts=False)
+    asked: set[tuple[str, str, str, bool]] = set()
+    while questions := sorted(set(_missing(loaded.manifests)) - asked):
+        # The same folder first: an answer there makes the search of the others unnecessary.
+        word, _, _, everywhere = min(questions, key=lambda question: question[3])
+        batch = [each for each in questions if (each[0], each[3]) == (word, everywhere)]
+        asked.update(batch)
+        names, folders = {each[1] for each in batch}, {each[2] for each in batch}
+        found = {p for folder in folders for p in tree.files_naming(word, names, folder)} - files
+        for path in sorted(each for each in found if not finder.config.excludes(each)):
+            folder = posixpath.dirname(path)
+            if everywhere or folder in folders:
+                add(_holders(finder, path, word), counts=folder in folders)
+    alone = {_destination(each) for each in assemble(loaded.manifests)[1] if each.source.deployer}
+    if alone:  # A chart's files need not have its Rollout's name.
+        add(
+            (
+                s
+                for s in finder.deployed()
+                if s.deployer and (s.cluster, s.deployer.namespace) in alone
+            ),
+            counts=False,
+        )
+    return replace(loaded, manifests=_regrouped(loaded.manifests))
+
+
+def _load(tree: Tree, sources: Sequence[Source]) -> Loaded:
+    loaded = load(tree, [each for each in sources if not each.is_loose])
+    loaded.add(load(tree, [each for each in sources if each.is_loose], ANYTHING))
+    return loaded
+
+
+def _holders(finder: Finder, path: str, word: str) -> list[Source]:
+    if finder.is_plain(path) and not finder.is_claimed(path):
+        return [Source(Renderer.PLAIN, posixpath.dirname(path), (path,))]
+    # An overlay that no deployer names can use a plain companion, and never gives one.
+    return [each for each in finder.touched_by([path]) if each.deployer or word == ROLLOUT]
+
+
+def _destination(manifest: Manifest) -> tuple[str, str]:
+    return manifest.source.cluster, manifest.namespace
+
+
+def _missing(manifests: list[Manifest]) -> Iterator[tuple[str, str, str, bool]]:
+    """A word and a name to search for, the folder to start in, and whether to go beyond it."""
+    rollouts, _ = assemble(manifests)
+    present = {(each.kind, each.name, _folder(each)) for each in manifests}
+    wanted = []
+    for each in rollouts:
+        reference, manifest = dig(each.manifest.data, "spec", "workloadRef"), each.manifest
+        is_loose, companion = manifest.source.is_loose, each.companion
+        # One from another folder may not be the nearest.
+        settled = companion and (
+            companion.source == manifest.source or _folder(companion) == _folder(manifest)
+        )
+        if not settled and (is_loose or not manifest.has_pin):
+            wanted.append(("RolloutPin", each.name, manifest))
+        if each.workload is None and dig(reference, "kind") in WORKLOAD_KINDS and manifest.path:
+            wanted.append((reference["kind"], str(reference.get("name")), manifest))
+        if is_loose and manifest.path:
+            named = {(part.address.kind.name, part.address.name) for part in each.selectors}
+            beside = {(*kind_and_name, _folder(manifest)) for kind_and_name in named}
+            yield from ((*absent, False) for absent in beside - present)
+    at_home = {(_folder(each.manifest), each.name) for each in rollouts}
+    at_home |= {
+        (_folder(e.companion), e.name)
+        for e in rollouts
+        if e.companion and e.companion.source == e.source
+    }
+    workloads = {each.workload for each in rollouts}
+    for one in (each for each in manifests if not each.source.target):
+        if one.is_companion and (_folder(one), one.name) not in at_home:
+            wanted += [(ROLLOUT, one.name, one)] if one.path or one.source.deployer else []
+        elif one.kind in WORKLOAD_KINDS and one.source.is_loose and one not in workloads:
+            wanted.append(("workloadRef", one.name, one))
+    for word, name, manifest in wanted:
+        yield from ((word, name, _folder(manifest), everywhere) for everywhere in (False, True))
+
+
+def _folder(manifest: Manifest) -> str:
+    return posixpath.dirname(manifest.path) if manifest.path else manifest.source.path
+
+
+def _regrouped(manifests: list[Manifest]) -> list[Manifest]:
+    """Makes one source of each folder's plain files, as if they had been named together."""
+    plain = [m for m in manifests if m.source.is_loose]
+    files: dict[str, set[str]] = {}
+    for each in plain:
+        files.setdefault(each.source.path, set()).update(each.source.files)
+    sources = {
+        key: Source(Renderer.PLAIN, key, tuple(sorted(paths))) for key, paths in files.items()
+    }
+    moved = set(plain)
+    return [replace(m, source=sources[m.source.path]) if m in moved else m for m in manifests]

@@ -1,0 +1,193 @@
+"""The Rollouts that a command is about."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from steppin.core.model import quoted
+from steppin.repo.config import patterns
+from steppin.repo.config.selectors import Selector
+from steppin.repo.errors import ArgumentError
+from steppin.repo.findings import Severity
+from steppin.repo.git.tree import is_under
+from steppin.repo.sources.environments import environments_in
+from steppin.repo.sources.manifests import Loaded, load, location
+from steppin.repo.sources.source import Source
+from steppin.repo.targets.desired import DesiredRollout, assemble
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.loading import load_whole
+
+ENVIRONMENT_LABELS = ("env", "environment", "stage")
+
+
+@dataclass(frozen=True)
+class Choice:
+    desired: DesiredRollout
+    file: str | None = None
+    """The file that the user named, if they named one."""
+
+
+def rollouts_in(
+    finder: Finder, sources: Sequence[Source], name: str | None
+) -> list[DesiredRollout]:
+    """Those with a part in the sources, and the given NAME or NAMESPACE/NAME if there is one."""
+    loaded = load_whole(finder, sources)
+    loaded.complete()
+    return among(loaded, sources, name)
+
+
+def among(
+    loaded: Loaded, sources: Sequence[Source], name: str | None = None, *, every_name: bool = False
+) -> list[DesiredRollout]:
+    """With `every_name`, a target's `rollout` leaves out only those that another target lists."""
+    files = {p for s in sources if s.is_loose for p in s.files}
+    focus = {each: each.focus for each in sources if not each.is_loose}
+    return [
+        each
+        for each in each_once(assemble(loaded.manifests)[0])
+        if any(
+            part.path in files
+            or (part.source in focus and is_under(part.path or "", focus[part.source] or ""))
+            for part in each.parts
+        )
+        if every_name or (name or _listed_name(each)) in (None, each.name, each.title)
+    ]
+
+
+def labels_of(finder: Finder, desired: DesiredRollout) -> dict[str, str]:
+    own = {
+        "name": desired.name,
+        "namespace": desired.manifest.namespace,
+        "target": desired.where(finder.tree),
+    }
+    return _source_labels(finder, desired.source) | {key: each for key, each in own.items() if each}
+
+
+def environment_of(finder: Finder, desired: DesiredRollout) -> str:
+    """By a label, or else by a word of its path. Empty if nothing says."""
+    labels, words = labels_of(finder, desired), environments_in(location(desired.manifest))
+    named = (labels[key] for key in ENVIRONMENT_LABELS if key in labels)
+    return next(named, min(words) if len(words) == 1 else "")
+
+
+def sources_for(finder: Finder, selector: Selector) -> list[Source]:
+    """Those that may have a Rollout that it selects."""
+    return [each for each in finder.everything() if may_match(finder, each, selector)]
+
+
+def may_match(finder: Finder, source: Source, selector: Selector) -> bool:
+    """Before it is rendered. Of an ApplicationSet that is not read, no label is known."""
+    labels = _source_labels(finder, source) | (
+        {} if source.is_loose else {"target": source.label(finder.tree)}
+    )
+    blind = source.deployer and source.deployer.kind == "ApplicationSet"
+    return bool(blind) or selector.matches(
+        labels, ("name", "namespace", *["target"] * source.is_loose)
+    )
+
+
+def _source_labels(finder: Finder, source: Source) -> dict[str, str]:
+    cluster = finder.config.cluster(source.cluster)
+    layers: tuple[Mapping[str, str], ...] = (
+        dict(cluster.labels) if cluster else {},
+        source.deployer.labels if source.deployer else {},
+        dict(source.target.labels) if source.target else {},
+        {"cluster": source.cluster} if source.cluster else {},
+    )
+    return {key: value for layer in layers for key, value in layer.items()}
+
+
+def selected(finder: Finder, selector: str, names: Sequence[str] = ()) -> list[DesiredRollout]:
+    parsed = Selector.parse(selector)
+    sources = sources_for(finder, parsed)
+    # To edit some of those that were asked for would pass for all.
+    for unread in (
+        each.unread for each in sources if each.unread and each.unread.severity is Severity.ERROR
+    ):
+        raise ArgumentError(unread.message, unread.place)
+    found = [
+        each
+        for each in rollouts_in(finder, sources, None)
+        if parsed.matches(labels_of(finder, each))
+        if not names or each.name in names or each.title in names
+    ]
+    if not found:
+        raise ArgumentError(
+            f"no Rollout has the labels {quoted(selector)}. See `steppin list --show-labels`."
+        )
+    return found
+
+
+def the_only(
+    finder: Finder, found: Sequence[DesiredRollout], argument: str, name: str | None
+) -> DesiredRollout:
+    if len(found) == 1:
+        return found[0]
+    if not found:
+        raise ArgumentError(
+            f"{argument} has no Rollout" + (f" named {quoted(name)}" if name else "")
+        )
+    choices = ", ".join(f"{each.title} in {each.where(finder.tree)}" for each in found[:20])
+    distinct = len({each.name for each in found}) > 1
+    advice = "Choose one with --name" if distinct else "Name one file, overlay or target"
+    raise ArgumentError(f"{argument} has {len(found)} Rollouts: {choices}. {advice}, or use -l.")
+
+
+def meant_by(
+    finder: Finder, found: Sequence[DesiredRollout], argument: str, name: str | None
+) -> list[DesiredRollout]:
+    """One Rollout, in each place that the named file or overlay sends it. Or all of a pattern."""
+    if not finder.is_path(argument):
+        is_pattern = patterns.is_pattern(argument) and not finder.config.target(argument)
+        return list(found) if found and is_pattern else [the_only(finder, found, argument, name)]
+    path = finder.tree.path_of(argument)
+    is_file = finder.tree.is_file(path)
+    alike = {
+        (each.name, None if is_file else (each.source.path, each.source.values)) for each in found
+    }
+    apart = len({each.source.key for each in found}) == len(found)
+    deployed = all(each.source.deployer for each in found)
+    if len(alike) == 1 and apart and deployed and (is_file or found[0].source.path == path):
+        return list(found)
+    return [the_only(finder, found, argument, name)]
+
+
+def choices(finder: Finder, arguments: Sequence[str], names: Sequence[str]) -> list[Choice]:
+    chosen, unused = {}, dict.fromkeys(names)
+    named = {argument: finder.named(argument) for argument in arguments}
+    load(finder.tree, [each for sources in named.values() for each in sources])  # Side by side.
+    for argument, sources in named.items():
+        wanted: Sequence[str | None] = names or (None,)
+        found = {name: rollouts_in(finder, sources, name) for name in wanted}
+        if not any(found.values()) and (
+            unread := next(filter(None, (s.unread for s in sources)), None)
+        ):
+            raise ArgumentError(unread.message, unread.place)
+        for name in [each for each in found if found[each]] or found:
+            for desired in meant_by(finder, found[name], argument, name):
+                chosen[desired.identity] = Choice(desired, file_named(finder, argument))
+            unused.pop(name or "", None)
+    for name in unused:
+        raise ArgumentError(f"no path has a Rollout named {quoted(name)}")
+    return list(chosen.values())
+
+
+def file_named(finder: Finder, argument: str) -> str | None:
+    path = finder.tree.path_of(argument) if finder.is_path(argument) else None
+    return path if path is not None and finder.tree.is_file(path) else None
+
+
+def _listed_name(desired: DesiredRollout) -> str | None:
+    return desired.source.target.rollout if desired.source.target else None
+
+
+def each_once(rollouts: list[DesiredRollout]) -> list[DesiredRollout]:
+    """Where a chart has several targets, each stands for its own Rollout, if that is listed."""
+    named = {(e.source.path, e.source.values, e.title) for e in rollouts if e.is_listed_by_name}
+    return [
+        each
+        for each in rollouts
+        if each.is_listed_by_name
+        or not each.source.target
+        or not each.source.target.rollout
+        or (each.source.path, each.source.values, each.title) not in named
+    ]

@@ -1,0 +1,93 @@
+"""Finds a source or a Rollout again in another version of the files."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from steppin.repo.git.tree import Tree, is_under
+from steppin.repo.sources.manifests import load
+from steppin.repo.sources.source import Deployer, Source
+from steppin.repo.targets.desired import DesiredRollout, assemble, counterpart
+from steppin.repo.targets.discovery import Finder
+
+if TYPE_CHECKING:
+    pass
+
+
+def again(tree: Tree, source: Source) -> Source | None:
+    """A source as its deployer has it in another tree. None if the deployer is not there."""
+    others = tuple(filter(None, (again(tree, each) for each in source.others)))
+    deployer = source.deployer
+    if deployer is None:
+        return replace(source, others=others)
+    from steppin.repo.deployers.catalog import catalog_of
+    from steppin.repo.deployers.entries import sources_of
+
+    if _is_unchanged(tree, deployer):
+        own = sources_of(tree, deployer)
+    else:
+        own = catalog_of(tree, deployer.config).counterparts(source)
+    same = [each for each in own if each.path == source.path]
+    found = next((each for each in same or own if each.position == source.position), None)
+    if (found := found or next(iter(same or own), None)) is None or found.deployer is None:
+        return None
+    beside = (p for p in source.files if not (source.is_plain and is_under(p, source.path)))
+    return replace(
+        found,
+        files=tuple(dict.fromkeys((*found.files, *beside))),
+        target=source.target,
+        named=source.named and not found.is_plain,
+        deployer=replace(found.deployer, title=deployer.title),
+        others=others,
+    )
+
+
+def before_its_deployer(tree: Tree, source: Source) -> Source | None:
+    """As if its deployer were there, where the files alone decide it and were no other's."""
+    deployer, entry = source.deployer, source.settings
+    inline = {*entry.get("helm", {}), *entry.get("kustomize", {}), *entry.get("flux", {})}
+    if deployer is None or inline - {"valueFiles", "releaseName", "namespace"}:
+        return None
+    if any(map(Finder(tree, deployer.config).is_claimed, (source.path, *source.files))):
+        return None
+    return replace(source, deployer=replace(deployer, tree=tree))
+
+
+def _is_unchanged(tree: Tree, deployer: Deployer) -> bool:
+    def contents(of: Tree) -> list[tuple[str, bytes | None]]:
+        def read() -> list[tuple[str, bytes | None]]:
+            files = (file for path in deployer.origins for file in of.files(path) or [path])
+            return [(file, of.read(file)) for file in files]
+
+        return of.once(("contents", deployer.origins), read)
+
+    return contents(tree) == contents(deployer.tree)
+
+
+def rollouts_of(tree: Tree, source: Source) -> list[DesiredRollout]:
+    """Those of a source that was found in another tree."""
+
+    def find() -> list[DesiredRollout]:
+        present = again(tree, source)
+        return assemble(load(tree, [present]).complete())[0] if present else []
+
+    return tree.once(
+        (rollouts_of, source, source.named, source.deployer and source.deployer.tree is tree), find
+    )
+
+
+def source_of(desired: DesiredRollout) -> Source:
+    """Its source, with just the plain files and the other sources that have a part of it."""
+    source = desired.source
+    apart = (
+        p.source for p in desired.parts if p.source != source and (p.source.deployer or not p.path)
+    )
+    others = tuple(replace(each, focus=None) for each in dict.fromkeys(apart))
+    paths = (each.path for each in desired.parts if each.source not in others)
+    files = tuple(dict.fromkeys(filter(None, paths)))
+    if not source.is_plain or source.deployer:
+        files = tuple(dict.fromkeys((*source.files, *files)))
+    return replace(source, files=files, named=not source.is_plain, others=others, focus=None)
+
+
+def find_again(tree: Tree, source: Source, desired: DesiredRollout) -> DesiredRollout | None:
+    return counterpart(desired, rollouts_of(tree, source))
