@@ -149,10 +149,13 @@ data:
     local steps = canary and canary.steps or {}
     local routing = canary and canary.trafficRouting
     local max_weight = routing and routing.maxTrafficWeight or 100
-    local has_router = false
+    local has_router = next((routing or {}).plugins or {}) ~= nil
     for field in pairs(routing or {}) do
-      has_router = has_router or (field ~= "maxTrafficWeight" and field ~= "managedRoutes")
+      has_router = has_router or not (field == "maxTrafficWeight" or field == "managedRoutes" or field == "plugins")
     end
+    local lacks_its_router = routing
+      and not has_router
+      and (canary.pingPong or ((canary.stableService or "") ~= "" and (canary.canaryService or "") ~= ""))
 
     local wanted_pods = spec.replicas or 1
     local all_pods, new_pods = status.replicas or 0, status.updatedReplicas or 0
@@ -291,6 +294,33 @@ data:
       }
     end
 
+    -- This follows steps_outline in steppin/core/pin/marker.py.
+    local function steps_outline()
+      local kinds = { "pause", "setCanaryScale", "analysis", "experiment", "setHeaderRoute", "setMirrorRoute", "plugin" }
+      local outline = "" .. max_weight
+      for _, step in ipairs(steps) do
+        local gap = ""
+        local function add(word)
+          if word then
+            outline, gap = outline .. gap .. word, "/"
+          end
+        end
+        outline = outline .. ","
+        add(step.setWeight)
+        for _, kind in ipairs(kinds) do
+          local body = step[kind] or {}
+          add(step[kind] and kind)
+          for _, field in ipairs({ "duration", "replicas", "weight", "name" }) do
+            add(body[field])
+          end
+          for _, template in ipairs(body.templates or {}) do
+            add(template.templateName)
+          end
+        end
+      end
+      return outline
+    end
+
     -- steppin's copy of a pin that arrives apart from its template: a RolloutPin, or with workloadRef.
     local function marked_pin()
       local json = annotations["steppin.dev/marker"]
@@ -311,11 +341,14 @@ data:
       for _, image in ipairs(listed_images()) do
         vouches = vouches and mentioned[image]
       end
+      local revision = tonumber(annotations["rollout.argoproj.io/revision"] or "") or 0
       local limit = fields.pin and limit_of(fields.pin)
       return {
         label = fields.pin,
         limit = strategy_allows(limit, fields.forImages) and limit or nil,
-        hash = fields.hash,
+        is_for_this_release = fields.hash == status.currentPodHash
+          and revision <= (tonumber(fields.revision or "") or revision)
+          and (not fields.outline or fields.outline == steps_outline()),
         names_images = fields.forImages ~= nil,
         vouches = vouches,
         approved = true,
@@ -550,7 +583,12 @@ data:
         return health("Degraded", "Cannot go back to " .. pin.label .. ". steppin status says why")
       end
       local rests = pauses.StepPinned or (pauses.CanaryPauseStep and is_open_pause(index))
-      return index == rest and rests and has_pods_and_traffic_of(index) and held_at(pin) or going_to(pin)
+      if not (index == rest and rests and has_pods_and_traffic_of(index)) then
+        return going_to(pin)
+      elseif lacks_its_router and weight_at(index) > 0 then
+        return health("Degraded", "trafficRouting names no router, so nothing has the weight")
+      end
+      return held_at(pin)
     end
 
     local function preview_health(pin)
@@ -575,7 +613,7 @@ data:
     local function in_flight_health(pin, marker)
       local marker_is_behind = marker
         and (
-          marker.hash ~= status.currentPodHash
+          not marker.is_for_this_release
           or not marker.limit
           or (pin.approved and marker.limit ~= pin.limit)
         )

@@ -89,13 +89,39 @@
           (stable || judged != '' && !judged.contains(' approval=TemplateNotApproved ') &&
             !judged.contains(status.currentPodHash + '@0,')))))) &&
 
+        // Just after an edit of the template or the steps, Argo may still report the last hold.
+        // The marker says which revision and which steps that hold was for.
+        [metadata.?annotations.orValue({})].all(notes,
+        [notes[?'steppin.dev/marker'].orValue('')].all(marker,
+        [notes[?'rollout.argoproj.io/revision'].orValue('')].all(revision,
+          status.?stableRS == status.?currentPodHash ||
+          (!marker.matches('"revision":"[0-9]{1,9}"') || !revision.matches('^[0-9]{1,9}$') ||
+            int(revision) <= int(marker.split('"revision":"')[1].split('"')[0])) &&
+          (!marker.contains('"outline":"') || marker.contains('"outline":"' +
+            string(spec.strategy.?canary.?trafficRouting.?maxTrafficWeight.orValue(100)) +
+            spec.strategy.?canary.?steps.orValue([]).map(s, ',' +
+              ((has(s.setWeight) ? [string(s.setWeight)] : []) +
+                ['pause', 'setCanaryScale', 'analysis', 'experiment', 'setHeaderRoute',
+                  'setMirrorRoute', 'plugin'].filter(kind, kind in s).map(kind, ([kind] +
+                  ['duration', 'replicas', 'weight', 'name'].filter(field, field in s[kind])
+                    .map(field, string(s[kind][field])) +
+                  s[kind].?templates.orValue([]).filter(t, has(t.templateName))
+                    .map(t, t.templateName)
+                ).join('/'))).join('/')).join('') + '"'))))) &&
+
         [metadata.?annotations.orValue({})].all(notes,
         [notes[?'steppin.dev/marker'].orValue('')].all(marker,
         [notes[?'steppin.dev/forImages'].orValue('').split(',').map(image, image.trim())
           .filter(image, image != '')].all(images,
         [status.?pauseConditions.orValue([]).map(p, p.reason)].all(pauses,
         [spec.?replicas.orValue(1)].all(wanted,
-        [status.?replicas.orValue(0)].all(pods,
+        // Two Services need a router too. If none is named, Argo reports no weight.
+        [spec.strategy.?canary.orValue({})].map(canary, has(canary.trafficRouting) && (
+          canary.trafficRouting.exists(field,
+            !(field in ['maxTrafficWeight', 'managedRoutes', 'plugins'])) ||
+          size(canary.trafficRouting.?plugins.orValue({})) > 0 || has(canary.pingPong) ||
+          canary.?stableService.orValue('') != '' && canary.?canaryService.orValue('') != ''
+        )).all(routed,
         [status.?updatedReplicas.orValue(0)].all(updated,
         [has(spec.strategy.blueGreen)].all(blueGreen,
         // Finished, or blue/green at promote.
@@ -132,10 +158,11 @@
           // In flight, the pin must count for this version.
           : size(pins) > 0 && !status.?promoteFull.orValue(false) &&
             // A Rollout does not say whose pods are unavailable, so each side must spare them all.
-            [pods - status.?availableReplicas.orValue(0)].all(missing, blueGreen || missing == 0 ||
+            [status.?replicas.orValue(0) - status.?availableReplicas.orValue(0)].all(missing,
+              blueGreen || missing == 0 ||
               spec.strategy.?canary.?replicaProgressThreshold.?value.orValue(-1) >= 0 &&
               [spec.strategy.canary.replicaProgressThreshold].all(least,
-              [updated, pods - updated].all(side, side == 0 ||
+              [updated, status.?replicas.orValue(0) - updated].all(side, side == 0 ||
                 (side - missing) * 100 >= least.value * (least.type == 'Percent' ? side : 100)))) &&
             (marker == '' ||
               marker.contains('"hash":"' + status.?currentPodHash.orValue('') + '"')) &&
@@ -159,7 +186,7 @@
               spec.strategy.blueGreen.?scaleDownDelayRevisionLimit.orValue(1) != 0) &&
             (stable
               ? word in ['preview', 'promote'] ||
-                word in ['scaledown', 'end', 'now'] && pods == updated
+                word in ['scaledown', 'end', 'now'] && status.?replicas.orValue(0) == updated
               : word == 'preview' && 'BlueGreenPause' in pauses &&
                 status.?blueGreen.?activeSelector != status.?currentPodHash &&
                 updated == spec.strategy.blueGreen.?previewReplicaCount.orValue(wanted) &&
@@ -198,8 +225,7 @@
                     'CanaryPauseStep' in pauses && open.charAt(index) == 'p') &&
                   [weighted.substring(0, index + 1).lastIndexOf('w')].all(last,
                   [last < 0 ? 0 : steps[last].setWeight].all(weight,
-                    spec.strategy.canary.?trafficRouting.orValue({})
-                      .exists(field, field != 'maxTrafficWeight' && field != 'managedRoutes')
+                    routed
                     ? status.?canary.?weights.?verified.orValue(true) &&
                       status.?canary.?weights.?canary.?weight.orValue(0) ==
                         (updated == 0 ? 0 : weight)

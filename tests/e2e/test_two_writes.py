@@ -7,6 +7,7 @@ import pytest
 from steppin.kube.errors import ApiError
 from steppin.sandbox.kinds import ROLLOUTS
 from steppin.sandbox.waiting import eventually
+from tests.support.health import flux, lua
 from tests.support.manifests import (
     COMPANION,
     MARKER,
@@ -148,6 +149,37 @@ async def test_replacing_the_rollout_keeps_the_marker(deployed):
     assert replaced["metadata"]["annotations"] == {MARKER: marker}
     await companion()
     await app.holds(index=1)
+
+
+async def test_the_old_hold_is_not_healthy_once_the_steps_are_edited(sandbox, deployed):
+    app = await deployed(canary(20, 40, PAUSE, 80), "0", via=COMPANION)
+    await app.commit("green", "40%", forImages=["web:green"])
+    await app.holds(index=2, progress="RolloutPaused")
+    marker = (await app.rollout())["metadata"]["annotations"][MARKER]
+    app.replicas = 10
+    await app.commit("green", "40%", forImages=["web:green"])
+    await app.holds(index=2, progress="RolloutPaused", pods={"green": 4, "blue": 6})
+    assert (await app.rollout())["metadata"]["annotations"][MARKER] == marker
+
+    # As if the edit came before Argo had noted the pause. That note raises observedGeneration.
+    async with killed(sandbox.argo):
+        conditions = (await app.rollout())["status"]["conditions"]
+        await app.set_status(conditions=[each for each in conditions if each["type"] != "Paused"])
+        old_steps = (await app.rollout())["status"]["currentStepHash"]
+        app.strategy = canary(30, 40, PAUSE, 80)
+        await app.commit("green", "40%", forImages=["web:green"])
+    await app.holds(index=2, pods={"green": 4, "blue": 6})
+
+    generation = str((await app.rollout())["metadata"]["generation"])
+    versions = await app.recording.versions("Rollout")
+    seen = [
+        each for each in versions if each.get("status", {}).get("observedGeneration") == generation
+    ]
+    stale = [each for each in seen if each["status"]["currentStepHash"] == old_steps]
+    assert stale or not sandbox.real_argo
+    for each in stale:
+        assert (flux.by_cel(each), lua.health(each)) == (flux.IN_PROGRESS, "Progressing")
+    assert (flux.by_cel(seen[-1]), lua.health(seen[-1])) == (flux.CURRENT, "Suspended")
 
 
 async def test_edited_steps_do_not_run_under_the_old_index(deployed):

@@ -1,5 +1,6 @@
 """A release's own code makes the holds. This code takes them over whole, and moves them on."""
 
+import json
 import subprocess
 import sys
 import tarfile
@@ -58,7 +59,7 @@ async def stored(app):
     status, replica_sets = rollout["status"], await app.replica_sets()
     return {
         "status": await app.pin_status(),
-        "marker": rollout["metadata"]["annotations"].get(MARKER),
+        "marker": json.loads(rollout["metadata"]["annotations"].get(MARKER, "null")),
         **{
             key: text
             for key, text in rollout["metadata"]["annotations"].items()

@@ -7,10 +7,13 @@ local canary = not blue_green and (spec.strategy or {}).canary or nil
 local steps = canary and canary.steps or {}
 local routing = canary and canary.trafficRouting
 local max_weight = routing and routing.maxTrafficWeight or 100
-local has_router = false
+local has_router = next((routing or {}).plugins or {}) ~= nil
 for field in pairs(routing or {}) do
-  has_router = has_router or (field ~= "maxTrafficWeight" and field ~= "managedRoutes")
+  has_router = has_router or not (field == "maxTrafficWeight" or field == "managedRoutes" or field == "plugins")
 end
+local lacks_its_router = routing
+  and not has_router
+  and (canary.pingPong or ((canary.stableService or "") ~= "" and (canary.canaryService or "") ~= ""))
 
 local wanted_pods = spec.replicas or 1
 local all_pods, new_pods = status.replicas or 0, status.updatedReplicas or 0

@@ -15,7 +15,12 @@ local function canary_health(pin)
     return health("Degraded", "Cannot go back to " .. pin.label .. ". steppin status says why")
   end
   local rests = pauses.StepPinned or (pauses.CanaryPauseStep and is_open_pause(index))
-  return index == rest and rests and has_pods_and_traffic_of(index) and held_at(pin) or going_to(pin)
+  if not (index == rest and rests and has_pods_and_traffic_of(index)) then
+    return going_to(pin)
+  elseif lacks_its_router and weight_at(index) > 0 then
+    return health("Degraded", "trafficRouting names no router, so nothing has the weight")
+  end
+  return held_at(pin)
 end
 
 local function preview_health(pin)
@@ -40,7 +45,7 @@ end
 local function in_flight_health(pin, marker)
   local marker_is_behind = marker
     and (
-      marker.hash ~= status.currentPodHash
+      not marker.is_for_this_release
       or not marker.limit
       or (pin.approved and marker.limit ~= pin.limit)
     )

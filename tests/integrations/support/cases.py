@@ -75,11 +75,42 @@ def switched(point):
     return finished(blue_green(), {"pauseAt": point}, replicas=20, blueGreen=NEW_LIVE)
 
 
+SIDES = {"stableService": "stable", "canaryService": "canary"}
+EVERY_KIND = [
+    {"setWeight": 0},
+    {"setCanaryScale": {"replicas": 2}},
+    {"setCanaryScale": {"weight": 20}},
+    {"pause": {"duration": 30}},
+    {"pause": {"duration": "1h30m"}, "setWeight": 5},
+    {"analysis": {"templates": [{"templateName": "errors"}, {"templateName": "p99.v2"}]}},
+    {"experiment": {"duration": "5m", "templates": [{"name": "base"}]}},
+    {"setHeaderRoute": {"name": "testers"}},
+    {"setMirrorRoute": {"name": "copy"}},
+    {"plugin": {"name": "example/step"}},
+    {},
+]
+
+
+def edited(was, now, **fields):
+    """A companion's hold at step 0, from before the later steps were edited."""
+    return held(canary(10, *now), marked("0", strategy=canary(10, *was), **fields), 0, 1)
+
+
+def routerless(weight, routing, **settings):
+    strategy = {"canary": canary(weight)["canary"] | {"trafficRouting": routing} | settings}
+    pods = 10 + weight // 10
+    return held(strategy, at("0"), 0, pods - 10, replicas=pods, availableReplicas=pods)
+
+
 _HELD = {
+    "by a companion, with every kind of step": edited(EVERY_KIND, EVERY_KIND),
+    "by a companion, with a step that Lua cannot spell": edited(*[[timed_pause("9µs")]] * 2),
+    "by a marker of an earlier release of steppin": edited([50], [50], outline=None, revision=None),
+    "by a marker of this revision": at_ten(marked("0"), annotations={REVISION: "2"}),
+    "with two Services and no router, at no weight": routerless(0, {}, **SIDES),
     "with enough pods for the threshold": short_by(1),
-    "with routing but no router": held(
-        canary(10, trafficRouting={}), at("10%"), 0, 1, replicas=11, availableReplicas=11
-    ),
+    "with routing but no router": routerless(10, {}),
+    "with no plugin under plugins": routerless(10, {"plugins": {}}),
     "by the gate": at_ten(at("0")),
     "parked on the step after the pin": parked_at_ten(at("10%")),
     "on the pause after the pin": at_forty(at("40%")),
@@ -104,6 +135,13 @@ _HELD = {
     "at preview": previewing("Preview"),
 }
 _ON_THE_WAY = {
+    "just after a weight is edited": edited([50], [60]),
+    "just after a step is added": edited([50], [50, 80]),
+    "just after a pause is edited": edited([timed_pause(60)], [timed_pause(90)]),
+    "just after an analysis is replaced": edited(
+        *([{"analysis": {"templates": [{"templateName": name}]}}] for name in "ab")
+    ),
+    "just after a companion's second template": at_ten(marked("0"), annotations={REVISION: "3"}),
     "kept down, and perhaps a rollback": kept_down(at("0", forImages="web:blue")),
     "kept down, and now named": kept_down(at("0", forImages="web:green"), ""),
     "kept down, with a new token": kept_down(at("40%", retry="1"), "green@0,"),
@@ -164,6 +202,8 @@ _FAILED = {
 }
 # The CEL leaves these to the RolloutPin, and goes on waiting.
 _STUCK = {
+    "with two Services and no router": routerless(10, {}, **SIDES),
+    "with ping-pong and no router": routerless(10, {}, pingPong={"pingService": "ping"}),
     "out of range": at_ten(at("9")),
     "with no such weight": at_ten(at("15%")),
     "ambiguous": held(canary(10, 10), at("10%"), 0, 1),

@@ -1,6 +1,6 @@
 """Holds what Argo CD and Flux would say of each recorded state against what `core` says."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -15,6 +15,7 @@ from steppin.core.pin.annotations import Pin
 from steppin.core.pin.ceiling import ceiling
 from steppin.core.pin.clearance import echo_of
 from steppin.core.pin.limit import START
+from steppin.core.pin.marker import steps_digest
 from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import PinSpec, RolloutPinStatus
 from tests.support.health import flux, lua
@@ -63,6 +64,9 @@ def _judge_rollout(core):
         assert core.may_look_arrived(counts_pods=True), f"Argo CD says {argo_cd} {where}"
     if cel == flux.CURRENT and reported:
         assert core.may_look_arrived(counts_pods=False), f"Flux says Current {where}"
+    if core.outgrew_its_marker:
+        assert argo_cd not in _ARRIVED, f"Argo CD says {argo_cd} of the last hold {where}"
+        assert cel != flux.CURRENT, f"Flux says Current of the last hold {where}"
     # Flux decides on one poll, so it gets no time to put these right.
     if cel == flux.CURRENT:
         assert not core.shows_a_newer_version, f"Flux says Current of the last version {where}"
@@ -114,7 +118,8 @@ class CoreView:
             self.rollout,
             companion_spec(read_pin(self.companion)) if self.companion else self._left_in_marker(),
             tuple(r for r in replica_sets if r and r.rollout_uid == self.rollout.metadata.uid),
-            Workload.of(workload) if workload else None,
+            # Its own pods are a fault that no Rollout shows.
+            replace(Workload.of(workload), replicas=0) if workload else None,
             settle_seconds=0,
         )
 
@@ -131,6 +136,8 @@ class CoreView:
     def decision(self):
         judged = self.moment.pin and (self.observed.clearance or self.observed.intent.approval)
         record = read_pin(self.moment.pin).status if judged else RolloutPinStatus()
+        # Nor does a Rollout show for how long steppin has waited, so no deadline passes here.
+        record = record.model_copy(update={"waiting_for": None})
         decision = decide(self.observed, record, datetime.now(UTC))
         if decision.record_first:
             decision = decide(self.observed, decision.record, datetime.now(UTC))
@@ -193,6 +200,15 @@ class CoreView:
         marked = marker.for_images if marker and not rollout.spec.workload_ref else None
         renumbered = clearance is not None and clearance.revision != rollout.revision
         return renumbered or not set(marked or ()) <= set(rollout.spec.template.images)
+
+    @property
+    def outgrew_its_marker(self):
+        """The steps or the template have changed since. Older markers cannot show that."""
+        rollout, marker = self.rollout, self.observed.marker
+        if marker is None or not rollout.status.in_flight:
+            return False
+        edited = marker.outline and marker.steps != steps_digest(rollout)
+        return edited or (marker.revision and int(marker.revision) < (rollout.revision or 0))
 
     @property
     def abort_is_ending(self):

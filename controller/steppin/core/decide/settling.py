@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from steppin.core.decide.observed import Observed
 from steppin.core.pin.limit import FROZEN, START, Limit
-from steppin.core.pin.marker import Marker, steps_digest
+from steppin.core.pin.marker import Marker, steps_digest, steps_outline
 from steppin.core.pin.resolve import spell
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 
@@ -53,6 +53,9 @@ def _goal(observed: Observed, record: RolloutPinStatus, on_template: bool) -> Ma
         stable=record.stable,
         previous=record.previous_stable,
         only_images=intent.written.for_images,
+        outline=steps_outline(rollout),
+        # The Rollout's own annotation may already be the next template's.
+        revision=str(observed.new.revision) if observed.new else None,
     )
 
 
