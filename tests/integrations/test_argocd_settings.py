@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from steppin.core.keys import NEVER
 from tests.integrations.support import argocd
 from tests.integrations.support.cases import CASES, at_ten
 from tests.support.files import MANIFESTS, documents, outside, run, write
@@ -50,7 +51,8 @@ def test_unpinned_rollouts_get_the_stock_answers():
     samples = documents(*(folder / "testdata").rglob("*.yaml"))
     assert samples
     for obj, _, _ in CASES.values():
-        if "StepPinned" not in str(obj):
+        # steppin is about to lift a hold of its own that has lost its pin.
+        if "StepPinned" not in str(obj) and obj["status"].get("abortedAt") != NEVER:
             samples.append(copy.deepcopy(obj))
             samples[-1]["metadata"]["annotations"] = {}
     for obj in samples:

@@ -67,10 +67,16 @@ async def stored(app):
         },
         "hold": [status.get(each) for each in ("currentStepIndex", "pauseConditions", "abort")],
         "pods": {
-            colour: [each["spec"]["replicas"], each["metadata"]["annotations"]]
+            colour: [each["spec"]["replicas"], _besides_the_marker(each["metadata"]["annotations"])]
             for colour, each in replica_sets.items()
         },
     }
+
+
+def _besides_the_marker(annotations):
+    """A marker may gain fields. Argo copies it to the ReplicaSet, and notes the revision again."""
+    copied = (MARKER, "rollout.argoproj.io/revision-history") if MARKER in annotations else ()
+    return {key: text for key, text in annotations.items() if key not in copied}
 
 
 def only_fields_of(old, new):
