@@ -35,6 +35,8 @@ SUBSETS = {
         "trafficRouting": {"istio": ISTIO["istio"] | {"destinationRule": RULE}},
     }
 }
+PING_PONG = {"pingPong": {"pingService": "ping", "pongService": "pong"}}
+SWAPPING = {"canary": {"steps": ROUTED["canary"]["steps"], "trafficRouting": ISTIO, **PING_PONG}}
 
 
 def selecting(name, pod_hash, **labels):
@@ -195,13 +197,35 @@ def test_no_wait_outlasts_the_progress_deadline_unless_a_pod_comes_up():
 
 @pytest.mark.parametrize(("on_ping", "stable"), [("ping", "ping"), ("pong", "pong"), ("", "pong")])
 def test_a_service_of_ping_pong_that_is_made_again_selects_its_side(on_ping, stable):
-    swapping = {"pingPong": {"pingService": "ping", "pongService": "pong"}}
-    strategy = {"canary": SUBSETS["canary"] | swapping}
+    strategy = {"canary": SUBSETS["canary"] | PING_PONG}
     state = status(1, PAUSED, canary=traffic(20) | {"stablePingPong": on_ping})
     given = observed(rollout(strategy, "20%", state))
     for name in ("ping", "pong"):
         switch = judge_switch(given, RolloutPinStatus(), name, "", "", NOW)
         assert switch.instead == ("blue" if name == stable else "green")
+
+
+def test_the_stable_one_of_ping_and_pong_keeps_its_version_with_no_pod_up():
+    versions = (replica_set("blue", 5, 1, available=0),)
+    subject = rollout(SWAPPING, "20%", status(4, currentPodHash="blue"), colour="blue")
+    given = observed(subject, replica_sets=versions)
+    assert judge_switch(given, RolloutPinStatus(), "pong", "blue", "", NOW).instead == "blue"
+
+
+def test_the_stable_one_of_ping_and_pong_that_has_lost_its_version_needs_a_person():
+    sides = selecting("pong", None), selecting("ping", "green")
+    verdict = over_time(through(held(strategy=SWAPPING), *sides), 0)[0].verdict
+    assert verdict.reason == "Misrouted"
+    assert f"Put {POD_HASH}: blue back" in verdict.message
+
+
+@pytest.mark.parametrize("selected", ["blue", None])
+def test_a_selector_that_is_erased_beside_an_aborted_version_wakes_argo(selected):
+    state = status(0, abort=True, canary=traffic(0))
+    given = observed(rollout(ROUTED, "20%", state), blue=5, green=1)
+    sides = selecting("stable", selected), selecting("canary", "blue")
+    verdict = over_time(through(given, weighing(0), *sides), 0)[0].verdict
+    assert (verdict.reason, verdict.overwritten) == ("Aborted", selected is None)
 
 
 def test_a_preview_names_an_unfinished_version_that_has_the_traffic():

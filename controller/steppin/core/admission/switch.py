@@ -68,7 +68,9 @@ def _guards_a_side(observed: Observed, service: str) -> bool:
     rollout, stable = observed.rollout, observed.stable
     # Until a first deploy has pods, those of a Deployment that it replaces may be serving.
     deployed = rollout.status.in_flight or observed.leftovers or (stable and stable.available)
-    return rollout.routes_through(service) and bool(deployed) and _is_pinned(observed)
+    # Argo selects a version for ping or pong with no pods, and never again once it is stable.
+    swaps = rollout.canary and rollout.canary.ping_pong
+    return rollout.routes_through(service) and bool(deployed or swaps) and _is_pinned(observed)
 
 
 def _is_detour_of_an_abort(observed: Observed, service: str) -> bool:

@@ -52,8 +52,8 @@ def judge_routing(at: Situation, verdict: Verdict) -> Verdict:
         return Verdict(Reason.MISROUTED, message)
     if not resting:
         # On its way, Argo writes the router a moment before its account. A wake does no harm.
-        overwritten = any(True for _ in _wrong_weights(observed))
-        return replace(verdict, overwritten=overwritten)
+        erased = any(keys.POD_HASH_LABEL not in labels for _, labels in _in_use(observed))
+        return replace(verdict, overwritten=erased or any(_wrong_weights(observed)))
     fault = next(_faults(observed), None)
     if fault is not None:
         return _have_it_mended(at, fault)
@@ -84,13 +84,19 @@ def _have_it_mended(at: Situation, fault: _Fault) -> Verdict:
 
 
 def _beyond_argo(observed: Observed) -> Iterator[str]:
-    """What only a commit can mend."""
+    """What no pass of Argo's would mend."""
     rollout, status, canary = observed.rollout, observed.rollout.status, observed.rollout.canary
     for selector, labels in _in_use(observed):
         if key := _label_that_no_pod_has(observed, labels):
             yield (
                 f"{selector} selects no pods: it asks for {key}={quoted(labels[key])}, which its "
                 "version does not have. Take that label out of the selector."
+            )
+        swaps = canary and canary.ping_pong and selector.address.name == rollout.services[-1].stable
+        if swaps and selector.is_stable and keys.POD_HASH_LABEL not in labels:
+            yield (
+                f"{selector} selects every version, and Argo never writes the stable one of ping "
+                f"and pong. Put {keys.POD_HASH_LABEL}: {status.stable_rs} back into its selector."
             )
     if canary is None or canary.has_router or not status.in_flight:
         return
