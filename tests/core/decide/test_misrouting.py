@@ -205,11 +205,17 @@ def test_a_service_of_ping_pong_that_is_made_again_selects_its_side(on_ping, sta
         assert switch.instead == ("blue" if name == stable else "green")
 
 
-def test_the_stable_one_of_ping_and_pong_keeps_its_version_with_no_pod_up():
+@pytest.mark.parametrize(("strategy", "name"), [(ROUTED, "stable"), (SWAPPING, "pong")])
+@pytest.mark.parametrize(
+    ("before", "routed", "instead"),
+    [("blue", {}, "blue"), ("", traffic(0), "blue"), ("", {}, None)],
+    ids=["synced", "made again", "a first deploy"],
+)
+def test_a_stable_service_keeps_its_version_with_no_pod_up(strategy, name, before, routed, instead):
+    state = status(4, currentPodHash="blue", canary=routed)
     versions = (replica_set("blue", 5, 1, available=0),)
-    subject = rollout(SWAPPING, "20%", status(4, currentPodHash="blue"), colour="blue")
-    given = observed(subject, replica_sets=versions)
-    assert judge_switch(given, RolloutPinStatus(), "pong", "blue", "", NOW).instead == "blue"
+    given = observed(rollout(strategy, "20%", state, colour="blue"), replica_sets=versions)
+    assert judge_switch(given, RolloutPinStatus(), name, before, "", NOW).instead == instead
 
 
 def test_the_stable_one_of_ping_and_pong_that_has_lost_its_version_needs_a_person():

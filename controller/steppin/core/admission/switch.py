@@ -37,7 +37,7 @@ def judge_switch(
         active = status.blue_green.active_selector if observed.rollout.blue_green else ""
         weighed = status.router_weight and observed.rollout.is_canary_service(service)
         version = before or active or (behind_the_canary(observed) if weighed else status.stable_rs)
-        guarded = guards_service(observed, service) or _guards_a_side(observed, service)
+        guarded = guards_service(observed, service) or _guards_a_side(observed, service, before)
         return Switch("restored", instead=version) if guarded and version else Switch()
     if _is_detour_of_an_abort(observed, service):
         stable = observed.rollout.status.stable_rs
@@ -63,14 +63,13 @@ def _is_pinned(observed: Observed) -> bool:
     return observed.pinned and not observed.rollout.suspended
 
 
-def _guards_a_side(observed: Observed, service: str) -> bool:
+def _guards_a_side(observed: Observed, service: str, before: str) -> bool:
     """Also between releases: old pods linger, and Argo selects no version that is short of one."""
     rollout, stable = observed.rollout, observed.stable
     # Until a first deploy has pods, those of a Deployment that it replaces may be serving.
-    deployed = rollout.status.in_flight or observed.leftovers or (stable and stable.available)
-    # Argo selects a version for ping or pong with no pods, and never again once it is stable.
-    swaps = rollout.canary and rollout.canary.ping_pong
-    return rollout.routes_through(service) and bool(deployed or swaps) and _is_pinned(observed)
+    has_served = before or rollout.status.canary.weights or (stable and stable.available)
+    deployed = has_served or rollout.status.in_flight or observed.leftovers
+    return rollout.routes_through(service) and bool(deployed) and _is_pinned(observed)
 
 
 def _is_detour_of_an_abort(observed: Observed, service: str) -> bool:
