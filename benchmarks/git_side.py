@@ -59,7 +59,7 @@ def main() -> None:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         (scratch / "web.yaml").write_text(ROLLOUT.format(name="web", pin="40%", tag=1))
         check = Job((*STEPPIN, "check", "web.yaml"), scratch, "Checked 1 Rollout")
-        imports = Job((sys.executable, "-c", "import pydantic, ruamel.yaml"), scratch)
+        imports = Job((sys.executable, "-c", "import pydantic, yaml"), scratch)
         met = [compare("check of one file / importing its libraries", check, imports, 3, runs)]
         for number, (layout, path_of) in enumerate(LAYOUTS.items()):
             large, small = (

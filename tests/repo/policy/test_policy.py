@@ -299,3 +299,18 @@ def test_a_cycle_of_after_is_named(repo):
     )
     message = errors(planned(repo, {PROD: V2("20%")}, code=1))["invalid-policy"]
     assert "prod after staging after prod" in message
+
+
+@pytest.mark.parametrize("was_ever_readable", [True, False])
+def test_an_unreadable_base_lets_no_raise_pass(repo, was_ever_readable):
+    rules = policy("{match: env=prod, soak: 1h}") | {STAGING: V1("20%")}
+    repo.commit(*[rules | {PROD: V1("20%")}] * was_ever_readable, rules | {PROD: V2("20%") + "]"})
+    for raised in (V2("80%"), V2("20%", approved="80% web:2")):
+        assert "the base cannot be read" in errors(planned(repo, {PROD: raised}, code=1))["soak"]
+    assert not errors(planned(repo, {PROD: V2("20%")}, code=0))
+
+
+def test_an_unreadable_base_does_not_make_a_first_deploy_of_a_release(repo):
+    rules = policy("{match: env=prod, firstWeight: 20%}") | {STAGING: V1("20%")}
+    repo.commit(rules | {PROD: V1("20%") + "]"})
+    assert "first-weight" in errors(planned(repo, {PROD: V2("80%")}, code=1))

@@ -7,7 +7,7 @@ import pytest
 
 from steppin.repo.yaml.documents import MAX_DEPTH, parse_first
 from steppin.repo.yaml.text import MAX_FILE_BYTES
-from tests.support.commands import findings, steppin
+from tests.support.commands import changes, findings, steppin
 from tests.support.files import as_kubectl_reads
 from tests.support.yaml_text import rollout
 
@@ -59,12 +59,13 @@ LAUGHS = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(20))
         (WRONG.replace('"9"', "*pin"), 6, "no anchor"),
         (WRONG.replace('"9"', "\0"), 6, "U+0000"),
         (WRONG.replace('"9"', '"9" # café').encode("latin-1"), 6, "Save the file as UTF-8"),
-        ("kind: Rollout\nspec: " + "[" * 100_000, 2, f"limit of {MAX_DEPTH} levels"),
+        ("kind: Rollout\nspec: " + "[" * 200 + "]" * 200, 2, f"limit of {MAX_DEPTH} levels"),
+        ("kind: Rollout\nspec: " + "[" * 100_000, 2, "nest"),
         ("kind: Rollout\na0: &a0 x\n" + LAUGHS, 8, "aliases expand"),
         ("kind: Rollout\na: &a [*a]\n", 2, "no anchor"),
         (WRONG + "#" * MAX_FILE_BYTES, 1, "limit of 8 MiB"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_an_unreadable_file_is_named_with_its_line(repo, content, line, says):
     repo.write({"web.yaml": content})
@@ -74,8 +75,27 @@ def test_an_unreadable_file_is_named_with_its_line(repo, content, line, says):
         assert says in output
 
 
-def test_a_character_that_json_escapes_in_halves_is_read_whole():
-    assert parse_first("", json.dumps({"note": "🚀"})).data == {"note": "🚀"}
+@pytest.mark.parametrize("note", ["🚀", "\\🚀🚀", r"\ud83d\ude80", "é\x85"])
+def test_json_is_read_as_it_was_written(note):
+    document = parse_first("", json.dumps({"note": note, "after": 1}))
+    assert document.data == {"note": note, "after": 1}
+    assert document.span.text[document.node(("after",)).start :] == "1}"
+
+
+def test_halves_are_no_escape_outside_double_quotes():
+    text = "a: '\\ud83d\\ude80'\nb: |\n  \\ud83d\nc: 🚀\nd: x\n"
+    document = parse_first("", text)
+    assert document.data == {"a": r"\ud83d\ude80", "b": "\\ud83d\n", "c": "🚀", "d": "x"}
+    assert text[document.node(("d",)).start :] == "x\n"
+
+
+@pytest.mark.parametrize("saved", [*SAVED, "emoji"])
+def test_a_commit_is_read_as_the_working_tree_is(repo, saved):
+    noted = DATA | {"metadata": DATA["metadata"] | {"labels": {"note": "🚀"}}}
+    content = SAVED.get(saved, json.dumps(noted))
+    repo.commit({"web.yaml": content})
+    repo.write({"web.yaml": None})
+    assert [each["kind"] for each in changes()] == ["removed"]
 
 
 def test_an_unreadable_object_of_another_kind_does_not_hide_the_rollout_beside_it(repo):

@@ -102,8 +102,6 @@ class _Entry(NamedTuple):
 class Snapshot(_Searchable):
     """The files of one commit, with those of the submodules that this clone has."""
 
-    is_history = True
-
     def __init__(self, repository: Git, sha: str) -> None:
         super().__init__(repository, sha)
         self.sha = sha

@@ -70,9 +70,6 @@ def repository_root(start: Path) -> Path | None:
 
 
 class Tree(ABC):
-    is_history = False
-    """Whether it is a commit, whose files are never edited."""
-
     def __init__(self, root: Path) -> None:
         self.root = root
         self.git: Git | None = None

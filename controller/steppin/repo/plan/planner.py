@@ -64,6 +64,8 @@ class Row:
     """How the cluster differs from the base."""
     rules_met: tuple[str, ...] = ()
     is_way_out: bool = False
+    base_problem: str | None = None
+    """Why the base may have had a version of it that was not seen."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,7 +162,9 @@ class Planner:
         for number, row in enumerate(rows):
             if unsure[number] or (row.change.before is None and unreadable):
                 note = f"what the base has, since it cannot be read: {unreadable[0]}"
-                rows[number] = replace(row, unknowns=(note, *row.unknowns))
+                rows[number] = replace(
+                    row, unknowns=(note, *row.unknowns), base_problem=str(unreadable[0])
+                )
         return sorted(rows, key=lambda row: (row.where, row.change.desired.title))
 
     def _last_readable(self, desired: DesiredRollout) -> DesiredRollout | None:
@@ -180,7 +184,9 @@ class Planner:
 
         def reviewed(row: Row) -> Row:
             found = (
-                Review() if row.is_way_out else review(row.change, row.reading, row.drift, books)
+                Review()
+                if row.is_way_out
+                else review(row.change, row.reading, row.drift, books, row.base_problem)
             )
             findings = self.strictness.apply((*row.findings, *found.findings))
             return replace(

@@ -16,6 +16,7 @@ from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Tree
 from steppin.repo.release.assumed import AssumedState
 from steppin.repo.release.change import Change, ChangeKind
+from steppin.repo.release.direction import beyond_first_weight
 from steppin.repo.targets.desired import STEPS, DesiredRollout
 from steppin.repo.targets.tracking import find_again, source_of
 
@@ -93,7 +94,7 @@ def _template_risks(
         same_pin = was.approved == now.approved and was.retry == now.retry
     else:
         same_pin = (was.value, was.for_images) == (now.value, now.for_images)
-    if after.binds and same_pin and after.intent.approved and _beyond_first_weight(after, stop):
+    if after.binds and same_pin and after.intent.approved and beyond_first_weight(after, stop):
         what = "image" if before.images != after.images else "template, with the same images,"
         problem = f"the new {what} runs under the old pin {after.pin.label}, up to {stop.traffic}."
         yield Code.OLD_PIN, after.place_of(), problem
@@ -117,15 +118,6 @@ def _template_risks(
     elif after.pin.companion and not before.pin.companion:
         problem = "its pin moves to a RolloutPin as a new template arrives, in two separate writes."
         yield Code.FIRST_COMPANION, after.place_of(), problem
-
-
-def _beyond_first_weight(desired: DesiredRollout, stop: Position) -> bool:
-    """A standing pin at the first weight is the recommended habit, not a risk."""
-    if desired.intent.limit.finishes or desired.rollout.blue_green:
-        return stop.share > 0
-    steps = desired.rollout.steps
-    first = next((index for index, step in enumerate(steps) if step.weight), len(steps))
-    return any(step.weight for step in steps[first + 1 : stop.index + 1])
 
 
 def _slow_rollback(change: Change, after: DesiredRollout, assumed: AssumedState) -> Finding:

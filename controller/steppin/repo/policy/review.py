@@ -13,7 +13,7 @@ from steppin.repo.policy.rulebook import Rulebook
 from steppin.repo.policy.rules import Rule
 from steppin.repo.policy.rulings import Ruling
 from steppin.repo.release.change import Change, ChangeKind, as_a_release
-from steppin.repo.release.direction import is_hotfix, is_raise, mends_stall
+from steppin.repo.release.direction import beyond_first_weight, is_hotfix, is_raise, mends_stall
 from steppin.repo.release.live import NO_ANALYSES, LiveState, Reading, other_version
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.discovery import Finder
@@ -26,9 +26,16 @@ class Review:
 
 
 def review(
-    change: Change, reading: Reading | None, drift: str | None, books: Sequence[Rulebook]
+    change: Change,
+    reading: Reading | None,
+    drift: str | None,
+    books: Sequence[Rulebook],
+    base_problem: str | None,
 ) -> Review:
-    """`drift` is how the cluster differs from the base. `books` are the base's and the head's."""
+    """Judges one change. `drift` is how the cluster differs from the base.
+
+    `books` are the base's and the head's. With a `base_problem`, the base could not be read.
+    """
     if change.after is None or change.stop is None:
         return Review()
     place = change.after.place_of()
@@ -45,6 +52,7 @@ def review(
     # A release that is not held has no soak to speak of.
     unheld = any(each.severity is Severity.ERROR for each in findings)
     ruled = list(_by_the_rules(change, reading, books, soaks=not unheld))
+    ruled += _without_a_base(change, books, base_problem) if base_problem else ()
     findings += (Finding(e.code, e.rule.place, e.refusal) for e in ruled if not e.met)
     if is_hotfix(change):
         findings = [_waived(each) for each in findings]
@@ -114,6 +122,16 @@ def _by_the_rules(
                 yield book.soak(rule, before, reading)
             if rule.after and (raises or change.new_template or before is None):
                 yield book.after(rule, desired, after.images)
+
+
+def _without_a_base(change: Change, books: Sequence[Rulebook], problem: str) -> Iterator[Ruling]:
+    """Anything past a release's first stop may be a raise of what the base has, so none passes."""
+    release = as_a_release(change.desired)
+    for rule in dict.fromkeys(e for book in books for e in book.waves.rules_for(change.desired)):
+        if rule.soak and release.stop and beyond_first_weight(change.desired, release.stop):
+            yield rulings.soak_without_a_base(rule, problem)
+        if change.before is None and (first := rulings.first_weight(rule, release)):
+            yield first
 
 
 def _waived(finding: Finding) -> Finding:

@@ -92,6 +92,14 @@ def soak(rule: Rule, clock: Clock) -> Ruling:
     return Ruling(rule, Code.SOAK, False, text, until)
 
 
+def soak_without_a_base(rule: Rule, problem: str) -> Ruling:
+    text = (
+        f"soak cannot be judged, since the base cannot be read: {problem.rstrip('.')}. "
+        "Mend that with the pin at its first weight, and raise it afterwards."
+    )
+    return Ruling(rule, Code.SOAK, False, text)
+
+
 def after(rule: Rule, name: str, obstacles: Sequence[str], earlier: int, live: bool) -> Ruling:
     """`earlier` counts the targets of the earlier wave, and `obstacles` are those not finished."""
     wave = f"after {rule.after}"

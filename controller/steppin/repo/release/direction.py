@@ -6,7 +6,11 @@ from typing import NamedTuple
 
 from steppin.core.argo.rollout import Rollout
 from steppin.core.pin.limit import Limit
-from steppin.core.pin.positions import held_index, position_at
+from steppin.core.pin.positions import (
+    Position,
+    held_index,
+    position_at,
+)
 from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.resolve import resolve
 from steppin.repo.release.approvals import judged
@@ -109,3 +113,12 @@ def _further(one: _Reach, other: _Reach) -> bool:
     if one.rollout.steps == other.rollout.steps:
         return ours.index > theirs.index
     return ours.share > theirs.share
+
+
+def beyond_first_weight(desired: DesiredRollout, stop: Position) -> bool:
+    """Whether a release goes past the first weight, where a standing pin usually holds it."""
+    if desired.intent.limit.finishes or desired.rollout.blue_green:
+        return stop.share > 0
+    steps = desired.rollout.steps
+    first = next((index for index, step in enumerate(steps) if step.weight), len(steps))
+    return any(step.weight for step in steps[first + 1 : stop.index + 1])

@@ -32,7 +32,6 @@ from steppin.repo.yaml.documents import (
     dig,
     mapping,
     parse,
-    parse_quickly,
     sequence,
     spans,
     spell_differences,
@@ -185,7 +184,7 @@ def skim_objects(tree: Tree, source: Source, *, strict: bool = False) -> list[Ma
     found, trace = [], Origins(tree, source).place
     for path, span in pieces:
         try:
-            document = None if CRD.search(span.content) else _parsed_once(tree, span)
+            document = None if CRD.search(span.content) else parse(span)
         except RepoError:
             if strict and re.search(
                 r"(?m)^kind: (Application|HelmRelease|Kustomization)", span.content
@@ -195,14 +194,6 @@ def skim_objects(tree: Tree, source: Source, *, strict: bool = False) -> list[Ma
         for data, prefix in objects_in(document) if document else ():
             assert document is not None
             found.append(Manifest(data, source, path, document, prefix, None if path else trace))
-    return found
-
-
-def _parsed_once(tree: Tree, span: Span) -> Document:
-    key = (Document, span.file, span.line, span.content)
-    if key not in tree.shared:
-        tree.shared[key] = parse_quickly(span)
-    found: Document = tree.shared[key]
     return found
 
 
@@ -330,9 +321,7 @@ def _parse_all(
         if CRD.search(content) or not (by_name or wanted.search(content)):
             continue
         try:
-            # libyaml takes a BOM only at the start of a file.
-            quickly = path is None or (tree.is_history and "\ufeff" not in content)
-            document = _parsed_once(tree, span) if quickly else parse(span)
+            document = parse(span)
             has_variables = "${" in content and re.search(OURS, content)
             found = [
                 Manifest(

@@ -6,7 +6,7 @@ from typing import Any
 
 from steppin.core.model import Json
 from steppin.repo.yaml.documents import mapping
-from steppin.repo.yaml.scalars import plain_value
+from steppin.repo.yaml.text import plain_value
 
 _FLUX = re.compile(r"\$\$(?=\{)|\$\{(#?)([A-Za-z_]\w*)((?:[^{}]|\$\{[^{}]*\})*)\}")
 _DEFAULT = re.compile(r"\$\{\w+:?[=-]([^{}]*)\}")

@@ -1,30 +1,33 @@
-"""YAML and JSON documents, with the position of every value in the text."""
+"""The one reader of YAML and JSON: documents, with the position of every value in the text.
+
+It is built on libyaml, as kubectl's reader is.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from types import ModuleType
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any
 
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.reader import ReaderError
-from ruamel.yaml.scanner import Scanner, ScannerError
+import yaml
 
 from steppin.core.model import quoted, some_of
 from steppin.repo.errors import Place, RepoError
-from steppin.repo.yaml.scalars import plain_value
+from steppin.repo.yaml.text import plain_value
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 100_000
-_MAX_REMEMBERED = 50_000
+_SMALL_DOCUMENT = 10_000
 
 KeyPath = tuple[str | int, ...]
 
 _DOCUMENT_START = re.compile(r"(?<![^\r\n])(?:%[^\r\n]*[\r\n]+)*---(?!\S)")
 _LINE_BREAK = re.compile(r"\r\n?|\n")
-_TOO_DEEP = f"values are nested over the limit of {MAX_DEPTH} levels"
+# JSON escapes a character past U+FFFF in two halves, which libyaml refuses. So their backslashes
+# are hidden from it behind a code point that no text has.
+_HALF = re.compile(r"(?<!\\)((?:\\\\)*)\\(?=u[dD][89a-fA-F][0-9a-fA-F]{2})")
+_HIDDEN = "\ufdd0"
 _TEMPLATE_ADVICE = "this is a template, not YAML. Name the chart, or pipe in its rendered output."
 
 
@@ -62,16 +65,26 @@ class Span:
         return self.text[self.start : self.end]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Document:
     span: Span
-    root: Node
-    duplicate: Node | None = None
-    """The first key that repeats an earlier one of its map."""
+    data: Any
+    """It is shared with every document of the same content, so do not change it."""
+    has_duplicate: bool
+
+    @cached_property
+    def _nodes(self) -> tuple[Node, Node | None]:
+        """Made on demand, since few documents are edited or reported on, and nodes are large."""
+        return _parse(self.span)
 
     @property
-    def data(self) -> Any:
-        return self.root.data
+    def root(self) -> Node:
+        return self._nodes[0]
+
+    @property
+    def duplicate(self) -> Node | None:
+        """The first key that repeats an earlier one of its map."""
+        return self._nodes[1] if self.has_duplicate else None
 
     def node(self, path: KeyPath) -> Node | None:
         node = self.root
@@ -123,38 +136,18 @@ def parse_first(file: str, text: str) -> Document:
 
 
 def parse(span: Span) -> Document:
-    """A file's documents are read again at each commit and after each edit, most unchanged."""
-    if span.end - span.start > _MAX_REMEMBERED:
-        return _parse(span)
+    """Reads one document. Most come again at each commit and after each edit, so it remembers."""
+    remembered = _small if span.end - span.start < _SMALL_DOCUMENT else _large
     try:
-        alone = _parse_alone(span.content)
-    except RepoError:
-        return _parse(span)  # To name the line.
-    return Document(
-        span, _moved(alone.root, span), alone.duplicate and _moved(alone.duplicate, span)
-    )
+        return Document(span, *remembered(span.content))
+    except RepoError as error:
+        line = span.line - 1 + (error.place.line if error.place else 1)
+        raise RepoError(error.message, Place(span.file, line)) from None
 
 
-def parse_quickly(span: Span) -> Document:
-    """Ten times as fast, by libyaml, for what will not be edited: only its lines are exact."""
-    import yaml
-
-    try:
-        stream = yaml.parse(span.content, yaml.CBaseLoader)
-        return _Builder(span, stream, yaml.events).document()
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = (
-            f"this is not valid YAML: {getattr(error, 'problem', 'it has a control character')}"
-        )
-        raise RepoError(problem, Place(span.file, span.line + (mark.line if mark else 0))) from None
-
-
-@lru_cache(maxsize=4096)
 def data_of(file: str, text: str) -> Any:
-    """That of the first document that is not empty. The result is shared, so do not change it."""
-    found = (parse_quickly(span).data for span in spans(file, text))
-    return next((each for each in found if each is not None), None)
+    """The data of the first document that is not empty."""
+    return parse_first(file, text).data
 
 
 def merged_maps(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
@@ -189,43 +182,37 @@ def spell_differences(one: Any, other: Any) -> str:
     return some_of((".".join(map(str, each)) for each, _ in differing(one, other)), 5)
 
 
-@lru_cache(maxsize=1024)
-def _parse_alone(content: str) -> Document:
-    return _parse(Span("", content, 0, len(content)))
+def _data_in(content: str) -> tuple[Any, bool]:
+    root, duplicate = _parse(Span("", content, 0, len(content)))
+    return root.data, duplicate is not None
 
 
-def _moved(node: Node, span: Span) -> Node:
-    if (span.start, span.line) == (0, 1):
-        return node
-    return replace(
-        node,
-        start=node.start + span.start,
-        end=node.end + span.start,
-        line=node.line + span.line - 1,
-        children={key: _moved(each, span) for key, each in node.children.items()},
-        keys={key: _moved(each, span) for key, each in node.keys.items()},
-    )
+_small, _large = lru_cache(4096)(_data_in), lru_cache(16)(_data_in)
 
 
-def _parse(span: Span) -> Document:
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Scanner = _TabTolerantScanner
+def _parse(span: Span) -> tuple[Node, Node | None]:
+    """The root, and the first duplicate key. What it changes for libyaml keeps every position."""
+    text = span.content
+    if "\\u" in text:
+        text = _HALF.sub(rf"\1{_HIDDEN}", text)
+    if "\ufeff" in text:  # Where files were concatenated.
+        text = re.sub("(\r\n?|\n)\ufeff", r" \1", text)
     try:
-        return _Builder(span, yaml.parse(span.content), events).document()
-    except MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        problem = f"this is not valid YAML: {error.problem}"
-        if template := re.search(r"(?m)^[ \t]*\{\{|\{\{-", span.content):
+        with suppress(yaml.YAMLError):
+            return _Builder(span, text).nodes()
+        # YAML allows tabs on a line that has nothing else, and libyaml does not.
+        text = re.sub(r"(?m)^[ \t]+(?=#|\r?$)", lambda blank: " " * len(blank[0]), text)
+        return _Builder(span, text).nodes()
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem, index = f"this is not valid YAML: {getattr(error, 'problem', error)}", 0
+        if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
+            problem, index = f"YAML allows no character U+{ord(control[0]):04X}", control.start()
+        elif template := re.search(r"(?m)^[ \t]*\{\{|\{\{-", text):
             problem, index = _TEMPLATE_ADVICE, template.start()
-        else:
-            index = mark.index if mark else 0
-    except ReaderError as error:
-        problem, index = f"YAML allows no character U+{error.character:04X}", error.position
-    except (AssertionError, ValueError, OverflowError) as error:
-        # ruamel.yaml raises these for an unknown %YAML version and an escape past Unicode.
-        problem, index = f"this is not valid YAML: {error}", 0
-    line = span.line + len(_LINE_BREAK.findall(span.content, 0, index))
-    raise RepoError(problem, Place(span.file, line))
+        elif mark:
+            index = mark.index
+    raise RepoError(problem, Place(span.file, span.line + len(_LINE_BREAK.findall(text, 0, index))))
 
 
 def dig(data: Any, *path: str | int) -> Any:
@@ -250,72 +237,47 @@ def sequence(data: Any, *path: str | int) -> list[Any]:
     return found if isinstance(found, list) else []
 
 
-def _joined_surrogates(text: str) -> str:
-    """JSON escapes a character past U+FFFF as two halves, which ruamel.yaml leaves apart."""
-    return (
-        text
-        if text.isascii()
-        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    )
-
-
-class _TabTolerantScanner(Scanner):
-    """YAML and kubectl allow a tab between tokens, and a BOM where files were concatenated."""
-
-    def scan_to_next_token(self) -> None:
-        super().scan_to_next_token()
-        while (char := self.reader.peek()) == "\ufeff" or (char == "\t" and not self._indents()):
-            self.reader.forward()
-            super().scan_to_next_token()
-
-    def fetch_flow_collection_start(self, *arguments: Any, **options: Any) -> None:
-        # The scanner reads far ahead of the builder, and slowly, in a run of open brackets.
-        if self.flow_level > MAX_DEPTH:
-            raise ScannerError(problem=_TOO_DEEP, problem_mark=self.reader.get_mark())
-        super().fetch_flow_collection_start(*arguments, **options)
-
-    def _indents(self) -> bool:
-        text, index = self.reader.buffer, self.reader.pointer
-        if self.flow_level or text[index - self.reader.column : index].strip():
-            return False
-        return text[index : index + 200].lstrip(" \t")[:1] not in "#\r\n\0"
+def _revealed(value: str, style: str) -> str:
+    """Undoes the hiding of halves. Only in double quotes are they escapes."""
+    if style != '"':
+        return value.replace(_HIDDEN, "\\")
+    halves = re.sub(f"{_HIDDEN}u([0-9a-fA-F]{{4}})", lambda half: chr(int(half[1], 16)), value)
+    return halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 class _Builder:
     """Builds from parser events: a composer forgets where an alias stood, and has no limits."""
 
-    def __init__(self, span: Span, stream: Iterator[Any], kinds: ModuleType) -> None:
+    def __init__(self, span: Span, text: str) -> None:
         self._span = span
-        self._kinds = kinds
-        self._events = stream
+        self._events = yaml.parse(text, yaml.CBaseLoader)
         self._anchors: dict[str, Node] = {}
         self._aliased = 0
         self._duplicate: Node | None = None
 
-    def document(self) -> Document:
-        roots = [
-            self._node(each, 1) for each in self._events if isinstance(each, self._kinds.NodeEvent)
-        ]
+    def nodes(self) -> tuple[Node, Node | None]:
+        roots = [self._node(each, 1) for each in self._events if isinstance(each, yaml.NodeEvent)]
         if len(roots) > 1:
             raise self._error(roots[1], "a new document must start with ---")
         empty = Node(None, self._span.end, self._span.end, self._span.line, 0)
-        return Document(self._span, roots[0] if roots else empty, self._duplicate)
+        return roots[0] if roots else empty, self._duplicate
 
     def _node(self, event: Any, depth: int) -> Node:
         span, mark = self._span, event.start_mark
         start, end = span.start + mark.index, span.start + event.end_mark.index
         node = Node(None, start, end, span.line + mark.line, mark.column)
-        if isinstance(event, self._kinds.AliasEvent):
-            self._resolve(node, event.anchor)
+        if isinstance(event, yaml.AliasEvent):
+            self._resolve(node, str(event.anchor))
         if depth + node.height - 1 > MAX_DEPTH:
-            raise self._error(node, _TOO_DEEP)
-        if isinstance(event, self._kinds.ScalarEvent):
+            raise self._error(node, f"values are nested over the limit of {MAX_DEPTH} levels")
+        if isinstance(event, yaml.ScalarEvent):
             node.style = event.style or ""
             is_text = node.style or str(event.tag).endswith((":str", "!"))
-            node.data = _joined_surrogates(event.value) if is_text else plain_value(event.value)
-        elif isinstance(event, self._kinds.CollectionStartEvent):
+            value = _revealed(event.value, node.style) if _HIDDEN in event.value else event.value
+            node.data = value if is_text else plain_value(value)
+        elif isinstance(event, yaml.CollectionStartEvent):
             node.style = "flow" if event.flow_style else ""
-            node.data = {} if isinstance(event, self._kinds.MappingStartEvent) else []
+            node.data = {} if isinstance(event, yaml.MappingStartEvent) else []
             self._fill(node, depth)
         if event.anchor and not node.shared:
             node.anchored = True
@@ -333,7 +295,7 @@ class _Builder:
             raise self._error(node, f"aliases expand past the limit of {MAX_ALIASED_VALUES} values")
 
     def _fill(self, node: Node, depth: int) -> None:
-        while not isinstance(event := next(self._events), self._kinds.CollectionEndEvent):
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             child = self._node(event, depth + 1)
             if isinstance(node.data, list):
                 node.children[len(node.data)] = child
@@ -345,7 +307,7 @@ class _Builder:
             node.size += child.size
             node.height = max(node.height, child.height + 1)
         if node.style == "flow":
-            node.end = self._span.start + event.end_mark.index
+            node.end = self._span.start + getattr(event.end_mark, "index", 0)
 
     def _add_entry(self, node: Node, key: Node, value: Node) -> None:
         if isinstance(key.data, dict | list):

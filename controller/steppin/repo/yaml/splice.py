@@ -12,8 +12,7 @@ from typing import Any
 
 from steppin.repo.errors import Place, RepoError
 from steppin.repo.yaml.documents import Document, KeyPath, Node, dig, parse, sequence
-from steppin.repo.yaml.scalars import plain_value
-from steppin.repo.yaml.text import newline_of
+from steppin.repo.yaml.text import newline_of, plain_value
 
 # The start and end of the text to replace, and what replaces it.
 Splice = tuple[int, int, str]
