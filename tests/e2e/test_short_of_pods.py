@@ -19,6 +19,10 @@ async def lose_pods(app, colour, count):
     await eventually(unavailable, lambda found: found == count)
 
 
+def refusal(app):
+    return f"{app.namespace}/web: steppin refuses to switch Service canary"
+
+
 async def held_at_80_with_stable_pods_short(deployed):
     app = await deployed(TWO_HOLDS, replicas=10)
     await app.commit("green", "80%")
@@ -51,9 +55,6 @@ async def test_the_next_image_does_not_inherit_a_weight_that_argo_cannot_lower(d
         )
         assert red not in {each.get(POD_HASH) for each in selectors}
         await way_out(app)
-
-    def refusal(app):
-        return f"{app.namespace}/web: steppin refuses to switch Service canary"
 
     async def pods_return(app):
         await lose_pods(app, "blue", 0)
@@ -119,3 +120,19 @@ async def test_a_route_that_argo_has_dropped_is_set_again(deployed):
     if app.sandbox.real_argo:  # The stand-in writes no routes.
         routes = (await app.client.get(VIRTUAL_SERVICES, app.namespace, "web"))["spec"]["http"]
         assert [each["name"] for each in routes] == ["beta", "primary"]
+
+
+async def test_a_version_that_is_to_stay_down_inherits_no_weight_from_a_shrunken_stable(deployed):
+    strategy = canary(10, PAUSE, 80, PAUSE, trafficRouting=NGINX, dynamicStableScale=True)
+    app, named = await deployed(strategy, replicas=10), {"forImages": ["web:green"]}
+    await app.commit("green", "80%", **named)
+    await app.holds(weight=80, pods={"green": 8, "blue": 2})
+    await lose_pods(app, "blue", 2)
+    await app.commit("red", "80%", **named)
+    await app.reaches(reason="StablePodsUnavailable", current="red", canary_service="green")
+    await eventually(app.sandbox.argo.log.read_text, lambda log: refusal(app) in log)
+    await lose_pods(app, "blue", 0)
+    await app.reaches(reason="ImagesNotApproved", weight=0, pods={"blue": 10})
+    red = (await app.replica_sets())["red"]["metadata"]["labels"][POD_HASH]
+    versions = await app.recording.versions("Service", "canary")
+    assert red not in {each["spec"]["selector"].get(POD_HASH) for each in versions}

@@ -21,6 +21,7 @@ from tests.support.manifests import (
     canary,
     service,
     template,
+    timed_pause,
     virtual_service,
 )
 from tests.support.states import NOW, marker, observed, replica_set, rollout, status, traffic
@@ -239,3 +240,20 @@ def test_a_preview_names_an_unfinished_version_that_has_the_traffic():
     versions = (replica_set(c, 5, n) for n, c in enumerate(("blue", "red", "green"), 1))
     given = observed(rollout(blue_green(), "preview", state), replica_sets=tuple(versions))
     assert "web-red, which never finished" in over_time(given, 0)[0].verdict.message
+
+
+def test_subsets_step_back_as_far_as_argo_lets_them_and_say_what_is_missing():
+    def at(index):
+        versions = replica_set("blue", 5, 1, available=4), replica_set("green", 4, 2)
+        subject = rollout(SUBSETS, "20%", status(index, PAUSED, canary=traffic(80)))
+        return over_time(observed(subject, replica_sets=versions), 0)[0].verdict
+
+    assert at(3).action.patch["currentStepIndex"] == 1
+    assert at(1).reason == "StablePodsUnavailable"
+    assert "needs every pod, and web-blue lacks one" in at(1).message
+
+
+def test_a_timed_pause_that_argo_never_ends_stalls():
+    strategy = canary(20, timed_pause(10), 100)
+    given = observed(rollout(strategy, "end", status(1, PAUSED)), green=1, blue=4)
+    assert reasons(given, 0, 10, 609, 610) == ["TimedPause"] * 3 + ["ProgressDeadlineExceeded"]

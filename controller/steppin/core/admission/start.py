@@ -47,7 +47,9 @@ def _stays_down(rollout: Rollout, before: Status) -> bool:
     if before.stable_rs in ("", after.current_pod_hash):
         return False
     if after.current_pod_hash != before.current_pod_hash:
-        return ceiling(rollout) == DOWN
+        # There an abort would size it for the last release's weight. The reconciler sees to it.
+        inherits = rollout.canary and rollout.canary.dynamic_stable_scale and before.router_weight
+        return ceiling(rollout) == DOWN and not inherits
     if before.promote_full or before.abort:
         return False
     # It may have begun while steppin was down. Inside rollbackWindow, Argo then skips to the end.

@@ -10,7 +10,7 @@ from steppin.core.decide.phases import decide
 from steppin.core.decide.rollback import displaced_stable, fast_rollback_to
 from steppin.core.decide.share import behind_the_canary
 from steppin.core.decide.shortage import weight_due_on_takeover
-from steppin.core.pin.limit import PREVIEW
+from steppin.core.pin.limit import DOWN, PREVIEW
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 
 
@@ -46,6 +46,8 @@ def judge_switch(
         refusal = refuse_takeover(observed, service, after) if before else None
     else:
         refusal = refuse_switch(observed, decide(observed, stored, now).record, service, after)
+    if refusal is None and _hands_over_to_a_barred_version(observed, service, after):
+        return Switch("redirected", instead=observed.rollout.status.stable_rs)
     if refusal is None:
         return Switch()
     if before:
@@ -89,6 +91,16 @@ def _is_detour_of_an_abort(observed: Observed, service: str) -> bool:
     return inherited and is_canary and not canary.dynamic_stable_scale
 
 
+def _hands_over_to_a_barred_version(observed: Observed, service: str, pod_hash: str) -> bool:
+    """Under `dynamicStableScale` it has pods for as long as the last release's weight is left."""
+    rollout, status = observed.rollout, observed.rollout.status
+    weighed = status.router_weight and rollout.is_canary_service(service) and _is_pinned(observed)
+    barred = status.kept_down or (observed.limit == DOWN and not status.promote_full)
+    dynamic = rollout.canary is not None and rollout.canary.dynamic_stable_scale
+    is_current = status.in_flight and pod_hash == status.current_pod_hash
+    return bool(dynamic and weighed and barred and is_current)
+
+
 def refuse_takeover(observed: Observed, service: str, pod_hash: str) -> str | None:
     """For Argo pointing the canary Service at a version, while the router has an older weight.
 
@@ -102,7 +114,7 @@ def refuse_takeover(observed: Observed, service: str, pod_hash: str) -> str | No
     due = weight_due_on_takeover(observed)
     if due is None or pod_hash == stable.pod_hash or stable_carries(canary, replicas, stable, due):
         return None
-    if stable.wanted < stable_pods_needed(canary, replicas, stable, due):
+    if stable.wanted < stable_pods_needed(canary, replicas, due):
         return None  # A refusal ends Argo's pass, so it would never ask for those pods.
     return (
         f"{rollout.title}: steppin refuses to switch Service {service} to {pod_hash}, which would "

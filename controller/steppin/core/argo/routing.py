@@ -17,21 +17,12 @@ def has_enough(canary: Canary, version: ReplicaSet, count: int) -> bool:
 
 def stable_carries(canary: Canary, replicas: int, stable: ReplicaSet, weight: int) -> bool:
     """Whether the stable pods can take all but `weight`. If not, Argo leaves the router alone."""
-    needed = stable_pods_needed(canary, replicas, stable, weight)
-    lenient = not routes_by_subsets(canary) and has_enough(canary, stable, needed)
-    return stable.available >= needed or lenient
+    needed = stable_pods_needed(canary, replicas, weight)
+    return stable.available >= needed or has_enough(canary, stable, needed)
 
 
-def stable_pods_needed(canary: Canary, replicas: int, stable: ReplicaSet, weight: int) -> int:
-    carrying = (canary.max_weight - weight) * replicas // canary.max_weight
-    return max(carrying, stable.wanted) if routes_by_subsets(canary) else carrying
-
-
-def routes_by_subsets(canary: Canary) -> bool:
-    """With Istio's subsets and no Services, Argo moves nothing until every pod is available."""
-    by_services = canary.canary_service or canary.stable_service
-    routers = canary.traffic_routing.routers if canary.traffic_routing else ""
-    return '"destinationRule"' in routers and not by_services
+def stable_pods_needed(canary: Canary, replicas: int, weight: int) -> int:
+    return (canary.max_weight - weight) * replicas // canary.max_weight
 
 
 def weight_asked(canary: Canary, replicas: int, index: int, new: ReplicaSet | None) -> int:

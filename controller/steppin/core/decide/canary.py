@@ -27,6 +27,7 @@ from steppin.core.decide.actions import (
 )
 from steppin.core.decide.shortage import (
     short_of_stable_pods,
+    waiting_for_every_pod,
     weight_due_on_takeover,
 )
 from steppin.core.model import Json, timestamp
@@ -178,6 +179,9 @@ def _hold(at: Situation, canary: Canary) -> Verdict:
             return held(at, f"Held at {goal}.{remark}", old_pods_up=old_pods_up)
         if shortage := short_of_stable_pods(at, canary, weight):
             return shortage
+    too_much = at.status.router_weight > weight_at(canary, index)
+    if too_much and (shortage := waiting_for_every_pod(at, canary)):
+        return shortage
     message = f"At {goal}, waiting for its pods and traffic."
     return Verdict(Reason.WAITING_FOR_PODS, message, awaits_argo=_argo_can_act(at, canary))
 

@@ -10,6 +10,7 @@ from steppin.core.decide.observed import Observed
 from steppin.core.decide.share import behind_the_canary
 from steppin.core.pin.limit import FROZEN
 from steppin.core.pin.reasons import Reason
+from steppin.core.routers.table import needs_every_pod
 
 
 def short_of_stable_pods(at: Situation, canary: Canary, weight: int) -> Verdict | None:
@@ -24,7 +25,7 @@ def short_of_stable_pods(at: Situation, canary: Canary, weight: int) -> Verdict 
     # Too much traffic cannot wait, unless Argo is already bringing a shrunken stable side back.
     if present > weight and not canary.dynamic_stable_scale:
         left = None
-    needed = stable_pods_needed(canary, replicas, stable, weight)
+    needed = stable_pods_needed(canary, replicas, weight)
     message = (
         f"The router stays at {percent(canary, present)}: for {percent(canary, weight)} the stable "
         f"version needs {needed} available pods, and "
@@ -32,6 +33,22 @@ def short_of_stable_pods(at: Situation, canary: Canary, weight: int) -> Verdict 
     )
     reason = Reason.WAITING_FOR_PODS if left else Reason.STABLE_PODS_UNAVAILABLE
     return Verdict(reason, message, recheck_in=left, old_pods_unavailable_since=since)
+
+
+def waiting_for_every_pod(at: Situation, canary: Canary) -> Verdict | None:
+    """If the router has yet to move, and one missing pod is why."""
+    observed = at.observed
+    versions = observed.stable, observed.new
+    short = [each for each in versions if each and each.available < each.wanted]
+    if not (short and needs_every_pod(observed.rollout)):
+        return None
+    message = (
+        f"The router stays at {percent(canary, at.status.router_weight)}: with subsets Argo needs "
+        f"every pod, and {short[0].name} lacks one. It goes on when they are back."
+    )
+    if short[0] is observed.stable:
+        return Verdict(Reason.STABLE_PODS_UNAVAILABLE, message)
+    return Verdict(Reason.WAITING_FOR_PODS, message)
 
 
 def traffic_left_behind(at: Situation) -> Verdict | None:

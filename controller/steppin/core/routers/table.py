@@ -193,3 +193,9 @@ def parts_of(rollout: Rollout) -> list[Part]:
             # It is not in the table, or is a plugin, whose settings no schema has checked.
             parts.append(Plugin(name))
     return parts
+
+
+def needs_every_pod(rollout: Rollout) -> bool:
+    """With Istio's subsets and no Services, Argo 1.9 and later end each pass until all are up."""
+    selectors = [each for each in parts_of(rollout) if isinstance(each, Selector)]
+    return bool(selectors) and all(each.subset for each in selectors)
