@@ -120,6 +120,13 @@ def switched_and_then_superseded(ledger, version):
     return "blueGreen" in ledger.spec["strategy"] and version != ledger.status.get("currentPodHash")
 
 
+def stable_is_returning(moment):
+    """Under dynamicStableScale a version that stays down has pods, and no traffic, until then."""
+    canary = moment.rollout["spec"]["strategy"].get("canary", {})
+    weights = moment.rollout.get("status", {}).get("canary", {}).get("weights", {})
+    return bool(canary.get("dynamicStableScale") and weights.get("canary", {}).get("weight"))
+
+
 def retiring_pods_follow_the_scale(moment):
     """`scaleDownDelayHelper` in rollout/replicaset.go gives blue/green's old pods the full count
     until their deadline. They have no traffic.

@@ -71,7 +71,8 @@ class ShareJudge:
         if after <= before or ledger.limit(version) != DOWN:
             return
         stale = self._stale.allowances(version) - {NOTHING}
-        assert stale or excuses.retiring_pods_follow_the_scale(moment), (
+        excused = stale or excuses.stable_is_returning(moment)
+        assert excused or excuses.retiring_pods_follow_the_scale(moment), (
             f"pods for a version that stays down: {ledger.where(version)}, "
             f"went from {before} to {after}"
         )
