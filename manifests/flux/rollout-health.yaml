@@ -90,24 +90,15 @@
             !judged.contains(status.currentPodHash + '@0,')))))) &&
 
         // Just after an edit of the template or the steps, Argo may still report the last hold.
-        // The marker says which revision and which steps that hold was for.
+        // The marker says which revision and which generation that hold was for.
         [metadata.?annotations.orValue({})].all(notes,
         [notes[?'steppin.dev/marker'].orValue('')].all(marker,
         [notes[?'rollout.argoproj.io/revision'].orValue('')].all(revision,
           status.?stableRS == status.?currentPodHash ||
           (!marker.matches('"revision":"[0-9]{1,9}"') || !revision.matches('^[0-9]{1,9}$') ||
             int(revision) <= int(marker.split('"revision":"')[1].split('"')[0])) &&
-          (!marker.contains('"outline":"') || marker.contains('"outline":"' +
-            string(spec.strategy.?canary.?trafficRouting.?maxTrafficWeight.orValue(100)) +
-            spec.strategy.?canary.?steps.orValue([]).map(s, ',' +
-              ((has(s.setWeight) ? [string(s.setWeight)] : []) +
-                ['pause', 'setCanaryScale', 'analysis', 'experiment', 'setHeaderRoute',
-                  'setMirrorRoute', 'plugin'].filter(kind, kind in s).map(kind, ([kind] +
-                  ['duration', 'replicas', 'weight', 'name'].filter(field, field in s[kind])
-                    .map(field, string(s[kind][field])) +
-                  s[kind].?templates.orValue([]).filter(t, has(t.templateName))
-                    .map(t, t.templateName)
-                ).join('/'))).join('/')).join('') + '"'))))) &&
+          (!marker.contains('"generation":"') ||
+            marker.contains('"generation":"' + string(metadata.generation) + '"'))))) &&
 
         [metadata.?annotations.orValue({})].all(notes,
         [notes[?'steppin.dev/marker'].orValue('')].all(marker,

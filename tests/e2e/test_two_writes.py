@@ -155,11 +155,10 @@ async def test_the_old_hold_is_not_healthy_once_the_steps_are_edited(sandbox, de
     app = await deployed(canary(20, 40, PAUSE, 80), "0", via=COMPANION)
     await app.commit("green", "40%", forImages=["web:green"])
     await app.holds(index=2, progress="RolloutPaused")
-    marker = (await app.rollout())["metadata"]["annotations"][MARKER]
     app.replicas = 10
     await app.commit("green", "40%", forImages=["web:green"])
     await app.holds(index=2, progress="RolloutPaused", pods={"green": 4, "blue": 6})
-    assert (await app.rollout())["metadata"]["annotations"][MARKER] == marker
+    assert flux.by_cel(await app.rollout()) == flux.CURRENT
 
     # As if the edit came before Argo had noted the pause. That note raises observedGeneration.
     async with killed(sandbox.argo):

@@ -9,7 +9,7 @@ from steppin.core.decide.approvals import due_clearance
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.phases import decide
 from steppin.core.model import timestamp
-from steppin.core.pin.marker import Marker, steps_digest, steps_outline
+from steppin.core.pin.marker import Marker, steps_digest
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 from tests.support.manifests import canary, pin_fields, rollout_manifest, template
 
@@ -44,7 +44,8 @@ def traffic(weight, **fields):
 
 def marker(pin, pod_hash="green", strategy=WEIGHTS, **fields):
     subject = rollout(strategy)
-    bound = {"steps": steps_digest(subject), "outline": steps_outline(subject), "revision": "2"}
+    bound = {"steps": steps_digest(subject), "generation": "2", "revision": "2"}
+    bound["exact_steps"] = subject.canary and subject.canary.exact_steps
     return Marker(pin=pin, hash=pod_hash, **bound | fields).text
 
 

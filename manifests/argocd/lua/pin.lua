@@ -117,33 +117,6 @@ local function annotated_pin()
   }
 end
 
--- This follows steps_outline in steppin/core/pin/marker.py.
-local function steps_outline()
-  local kinds = { "pause", "setCanaryScale", "analysis", "experiment", "setHeaderRoute", "setMirrorRoute", "plugin" }
-  local outline = "" .. max_weight
-  for _, step in ipairs(steps) do
-    local gap = ""
-    local function add(word)
-      if word then
-        outline, gap = outline .. gap .. word, "/"
-      end
-    end
-    outline = outline .. ","
-    add(step.setWeight)
-    for _, kind in ipairs(kinds) do
-      local body = step[kind] or {}
-      add(step[kind] and kind)
-      for _, field in ipairs({ "duration", "replicas", "weight", "name" }) do
-        add(body[field])
-      end
-      for _, template in ipairs(body.templates or {}) do
-        add(template.templateName)
-      end
-    end
-  end
-  return outline
-end
-
 -- steppin's copy of a pin that arrives apart from its template: a RolloutPin, or with workloadRef.
 local function marked_pin()
   local json = annotations["steppin.dev/marker"]
@@ -171,7 +144,7 @@ local function marked_pin()
     limit = strategy_allows(limit, fields.forImages) and limit or nil,
     is_for_this_release = fields.hash == status.currentPodHash
       and revision <= (tonumber(fields.revision or "") or revision)
-      and (not fields.outline or fields.outline == steps_outline()),
+      and (not fields.generation or tonumber(fields.generation) == obj.metadata.generation),
     names_images = fields.forImages ~= nil,
     vouches = vouches,
     approved = true,

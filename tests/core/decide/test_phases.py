@@ -557,3 +557,19 @@ def test_the_pin_that_finished_a_release_is_in_its_history_however_fast_it_went(
     finished = decide(observed(rollout(WEIGHTS, pin, FINISHED), green=5, blue=0), held, NOW).record
     assert [move.pin for move in finished.history[-1].pins] == moves
     assert finished.open_release is None
+
+
+@pytest.mark.parametrize(("argument", "at_once"), [("old", "2"), ("new", "1")])
+def test_the_marker_follows_a_scaling_at_once_and_edited_steps_once_settled(argument, at_once):
+    def steps(value):
+        return canary(20, 40, {"analysis": {"args": [{"name": "limit", "value": value}]}})
+
+    text = marker("20%", strategy=steps("old"), stable="blue", generation="1")
+    subject = rollout(steps(argument), state=status(0, "StepPinned"), marker=text)
+
+    def generation_after(seconds):
+        given = observed(subject, companion=PinSpec(pauseAtStep=0), quiet_seconds=seconds)
+        action = decide(given, RolloutPinStatus(), NOW).verdict.action
+        return Marker.model_validate_json(action.text if action else text).generation
+
+    assert (generation_after(9.9), generation_after(10)) == (at_once, "2")

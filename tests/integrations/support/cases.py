@@ -76,24 +76,6 @@ def switched(point):
 
 
 SIDES = {"stableService": "stable", "canaryService": "canary"}
-EVERY_KIND = [
-    {"setWeight": 0},
-    {"setCanaryScale": {"replicas": 2}},
-    {"setCanaryScale": {"weight": 20}},
-    {"pause": {"duration": 30}},
-    {"pause": {"duration": "1h30m"}, "setWeight": 5},
-    {"analysis": {"templates": [{"templateName": "errors"}, {"templateName": "p99.v2"}]}},
-    {"experiment": {"duration": "5m", "templates": [{"name": "base"}]}},
-    {"setHeaderRoute": {"name": "testers"}},
-    {"setMirrorRoute": {"name": "copy"}},
-    {"plugin": {"name": "example/step"}},
-    {},
-]
-
-
-def edited(was, now, **fields):
-    """A companion's hold at step 0, from before the later steps were edited."""
-    return held(canary(10, *now), marked("0", strategy=canary(10, *was), **fields), 0, 1)
 
 
 def routerless(weight, routing, **settings):
@@ -103,9 +85,7 @@ def routerless(weight, routing, **settings):
 
 
 _HELD = {
-    "by a companion, with every kind of step": edited(EVERY_KIND, EVERY_KIND),
-    "by a companion, with a step that Lua cannot spell": edited(*[[timed_pause("9µs")]] * 2),
-    "by a marker of an earlier release of steppin": edited([50], [50], outline=None, revision=None),
+    "by a marker of steppin 0.2.0": at_ten(marked("0", generation=None, revision=None)),
     "by a marker of this revision": at_ten(marked("0"), annotations={REVISION: "2"}),
     "with two Services and no router, at no weight": routerless(0, {}, **SIDES),
     "with enough pods for the threshold": short_by(1),
@@ -135,12 +115,7 @@ _HELD = {
     "at preview": previewing("Preview"),
 }
 _ON_THE_WAY = {
-    "just after a weight is edited": edited([50], [60]),
-    "just after a step is added": edited([50], [50, 80]),
-    "just after a pause is edited": edited([timed_pause(60)], [timed_pause(90)]),
-    "just after an analysis is replaced": edited(
-        *([{"analysis": {"templates": [{"templateName": name}]}}] for name in "ab")
-    ),
+    "just after any edit of a companion's Rollout": at_ten(marked("0", generation="1")),
     "just after a companion's second template": at_ten(marked("0"), annotations={REVISION: "3"}),
     "kept down, and perhaps a rollback": kept_down(at("0", forImages="web:blue")),
     "kept down, and now named": kept_down(at("0", forImages="web:green"), ""),

@@ -15,7 +15,6 @@ from steppin.core.pin.annotations import Pin
 from steppin.core.pin.ceiling import ceiling
 from steppin.core.pin.clearance import echo_of
 from steppin.core.pin.limit import START
-from steppin.core.pin.marker import steps_digest
 from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import PinSpec, RolloutPinStatus
 from tests.support.health import flux, lua
@@ -203,11 +202,11 @@ class CoreView:
 
     @property
     def outgrew_its_marker(self):
-        """The steps or the template have changed since. Older markers cannot show that."""
+        """The spec or the template have changed since. Older markers cannot show that."""
         rollout, marker = self.rollout, self.observed.marker
         if marker is None or not rollout.status.in_flight:
             return False
-        edited = marker.outline and marker.steps != steps_digest(rollout)
+        edited = marker.generation and int(marker.generation) != rollout.metadata.generation
         return edited or (marker.revision and int(marker.revision) < (rollout.revision or 0))
 
     @property

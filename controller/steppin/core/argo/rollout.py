@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field, PlainValidator, field_validator, model_validator
 
 from steppin.core import keys
-from steppin.core.argo.steps import Step, parks_after
+from steppin.core.argo.steps import Step, exact_digest, parks_after
 from steppin.core.argo.template import MetadataKey, Template, metadata_of
 from steppin.core.model import Json, Model
 
@@ -105,6 +105,7 @@ class BackgroundAnalysis(Model):
 
 class Canary(Model):
     steps: tuple[Annotated[Step, PlainValidator(Step.of)], ...] = ()
+    exact_steps: Annotated[str, PlainValidator(exact_digest)] = Field("", validation_alias="steps")
     traffic_routing: TrafficRouting | None = None
     dynamic_stable_scale: bool = False
     max_surge: int | Annotated[str, Field(pattern=r"^[0-9]{1,9}%?$")] = "25%"

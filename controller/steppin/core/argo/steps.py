@@ -1,12 +1,12 @@
 """One step of a canary."""
 
 import re
-import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
+from steppin.core.model import digest
+
 _DURATION_PART = re.compile(r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)", re.ASCII)
-_OUTLINED = "pause setCanaryScale analysis experiment setHeaderRoute setMirrorRoute plugin"
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 
 
@@ -32,8 +32,6 @@ class Step:
     """It sets a route. With no `match`, the same kind of step removes one."""
     mixed: bool = False
     """It has several keys. Argo sets its weight, scale or route even while paused."""
-    outline: str = field(default="", compare=False)
-    """As the health checks can spell it too: see `Marker.outline`."""
 
     @property
     def is_open_pause(self) -> bool:
@@ -64,7 +62,6 @@ class Step:
             subject=_subject(body),
             matches=bool(body.get("match")),
             mixed=len(given) > 1,
-            outline=sys.intern(_outline(given)),
         )
 
 
@@ -74,26 +71,27 @@ def parks_after(steps: tuple[Step, ...], index: int) -> bool:
     return has_next and not steps[index].is_open_pause and steps[index + 1].waits_while_paused
 
 
+def exact_digest(steps: Any) -> str:
+    """Covers every setting, but not the empty ones that Argo adds when it rewrites a Rollout."""
+
+    def pruned(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {str(key): kept for key, each in value.items() if (kept := pruned(each))}
+        return [pruned(each) for each in value] if isinstance(value, list) else value
+
+    return digest(pruned(steps))
+
+
 def is_duration(duration: object) -> bool:
     """Whether Argo takes this for a pause. Go has no unit longer than an hour."""
     pattern = rf"\+?(?:[0-9]+|(?:{_DURATION_PART.pattern})+)"
     return len(text := str(duration)) <= 64 and bool(re.fullmatch(pattern, text, re.ASCII))
 
 
-def _outline(step: dict[str, Any]) -> str:
-    words = [step.get("setWeight")]
-    for key in _OUTLINED.split():
-        if isinstance(body := step.get(key), dict):
-            templates = body["templates"] if type(body.get("templates")) is list else []
-            words += [key, *map(body.get, ("duration", "replicas", "weight", "name"))]
-            words += [each.get("templateName") for each in templates if isinstance(each, dict)]
-    return "/".join(str(word) for word in words if word is not None)
-
-
-def _whole_number(value: object, name: str) -> int | None:
+def _whole_number(value: object, field: str) -> int | None:
     if value is None or (isinstance(value, int) and not isinstance(value, bool)):
         return value
-    raise ValueError(f"{name} must be a whole number")
+    raise ValueError(f"{field} must be a whole number")
 
 
 def _seconds(duration: object) -> int | None:

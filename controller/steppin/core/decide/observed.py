@@ -101,7 +101,8 @@ class Observed:
             self.template.id,
             self.workload and self.workload.generation,
             rollout.status.current_pod_hash,
-            rollout.canary and (rollout.canary.max_weight, rollout.steps),
+            rollout.canary
+            and (rollout.canary.max_weight, rollout.steps, rollout.canary.exact_steps),
         )
 
     @property

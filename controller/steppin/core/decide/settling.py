@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from steppin.core.decide.observed import Observed
 from steppin.core.pin.limit import FROZEN, START, Limit
-from steppin.core.pin.marker import Marker, steps_digest, steps_outline
+from steppin.core.pin.marker import Marker, steps_digest
 from steppin.core.pin.resolve import spell
 from steppin.core.pin.rolloutpin import RolloutPinStatus
 
@@ -26,13 +26,13 @@ def plan_marker(observed: Observed, record: RolloutPinStatus, on_template: bool)
     present = observed.marker
     if present is None and not observed.arrives_apart:
         return MarkerPlan(None)
-    goal = _goal(observed, record, on_template)
+    goal, restarting = _goal(observed, record, on_template), _may_be_restarting(observed)
     if present is None or (
         goal is not None and observed.intent.limit <= _allowed(observed, present)
     ):
-        return MarkerPlan(goal)
+        return MarkerPlan(goal, waiting=restarting)
     if on_template and (observed.settled or _safe_at_once(observed, present)):
-        return MarkerPlan(goal, loosens=goal != present)
+        return MarkerPlan(goal, loosens=goal != present, waiting=restarting)
     versions = {"stable": record.stable, "previous": record.previous_stable}
     return MarkerPlan(present.model_copy(update=versions), waiting=True)
 
@@ -45,6 +45,7 @@ def _goal(observed: Observed, record: RolloutPinStatus, on_template: bool) -> Ma
     images = intent.pin.for_images if intent.approved else None
     if not on_template:  # The images are the next version's, and the hash is the last one's.
         images = present.for_images if present else None
+    generation, exact_steps = _started_under(observed, on_template)
     return Marker(
         pin=None if intent.error else spell(rollout, max(intent.limit, START)),
         hash=pod_hash,
@@ -53,10 +54,28 @@ def _goal(observed: Observed, record: RolloutPinStatus, on_template: bool) -> Ma
         stable=record.stable,
         previous=record.previous_stable,
         only_images=intent.written.for_images,
-        outline=steps_outline(rollout),
+        generation=generation,
+        exact_steps=exact_steps,
         # The Rollout's own annotation may already be the next template's.
         revision=str(observed.new.revision) if observed.new else None,
     )
+
+
+def _started_under(observed: Observed, on_template: bool) -> tuple[str | None, str | None]:
+    rollout, present = observed.rollout, observed.marker or Marker()
+    if not rollout.status.in_flight:
+        return None, None
+    if not on_template or _may_be_restarting(observed):
+        return present.generation, present.exact_steps
+    return str(rollout.metadata.generation), rollout.canary.exact_steps if rollout.canary else None
+
+
+def _may_be_restarting(observed: Observed) -> bool:
+    """Argo's hash of the steps depends on its version, so only time shows that it has seen them."""
+    rollout, marker = observed.rollout, observed.marker
+    if not (marker and marker.exact_steps and rollout.canary and rollout.status.in_flight):
+        return False
+    return marker.exact_steps != rollout.canary.exact_steps and not observed.settled
 
 
 def _allowed(observed: Observed, marker: Marker) -> Limit:

@@ -1,7 +1,5 @@
 """The marker: steppin's copy, on the Rollout, of a pin that arrives apart from its template."""
 
-import re
-
 from pydantic import ValidationError
 
 from steppin.core import keys
@@ -11,9 +9,6 @@ from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.limit import DOWN, FROZEN, START, Limit
 from steppin.core.pin.resolve import resolve
-
-# Argo CD's Lua reads only so much text, in ASCII, and knows no escapes.
-_LEGIBLE = re.compile(r"[\w.,/+-]{1,2000}", re.ASCII)
 
 
 class Marker(Model):
@@ -30,13 +25,15 @@ class Marker(Model):
     previous: str | None = None
     only_images: tuple[str, ...] | None = None
     """The pin's `forImages`, which keeps other versions down. `for_images` are this version's."""
-    outline: str | None = None
+    generation: str | None = None
     revision: str | None = None
-    """The steps and Argo's number for the template, for health checks, which can compute no digest.
+    """For health checks: the spec and the template that the release in flight has started under.
 
-    Argo may raise `observedGeneration` a write before it leaves a hold. A Rollout that differs from
-    these is then not at that hold. The generation would do, at the cost of a write at each scaling.
+    Argo may raise `observedGeneration` a write before it leaves a hold. A Rollout that is past
+    either of these may only seem to be at its hold.
     """
+    exact_steps: str | None = None
+    """A digest of that generation's steps, to tell an edit of them from a scaling."""
 
     @classmethod
     def of(cls, rollout: Rollout) -> "Marker | None":
@@ -74,14 +71,6 @@ class Marker(Model):
         if rollout.spec.workload_ref:  # Its images are out of sight.
             return self.hash != rollout.status.current_pod_hash or self.for_images is None
         return not Pin(for_images=self.only_images).approves(rollout.spec.template.images)
-
-
-def steps_outline(rollout: Rollout) -> str | None:
-    """pin.lua and rollout-health.yaml spell the same."""
-    if rollout.canary is None:
-        return None
-    outline = ",".join([str(rollout.canary.max_weight), *(step.outline for step in rollout.steps)])
-    return outline if _LEGIBLE.fullmatch(outline) else None
 
 
 def steps_digest(rollout: Rollout) -> str:
