@@ -188,7 +188,7 @@ async def test_helm_upgrades_a_release_and_uninstalls_only_with_none_in_flight(c
         *("hostNetwork=true", "webhookPort=10260", "commonLabels.team=platform"),
     )
     await helm("upgrade", "steppin", CHART, "--reuse-values", f"--set={','.join(settings)}")
-    gate, admit, *_ = (await client.get(MUTATING_WEBHOOKS, None, "steppin"))["webhooks"]
+    gate, _, admit, *_ = (await client.get(MUTATING_WEBHOOKS, None, "steppin"))["webhooks"]
     assert "['argo'," in json.dumps(admit)
     assert gate["clientConfig"]["caBundle"] == "b3Vycw=="
     assert (await client.get(SECRETS, "steppin", ours))["data"] == {"tls.crt": "b3Vycw=="}

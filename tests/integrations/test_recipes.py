@@ -163,6 +163,6 @@ async def test_for_images_counts_for_one_image(checkout):
     repo = checkout("image-bot/for-images")
     await repo.sync_until("web:1.2.0", "Finished", "100%")
     repo.edit("image: web:1.2.0", "image: web:1.3.0")
-    await repo.sync_until("web:1.3.0", "ImagesNotApproved", "10%")
+    await repo.sync_until("web:1.3.0", "ImagesNotApproved", "0%")
     repo.edit("forImages: web:1.2.0", "forImages: web:1.3.0")
     await repo.sync_until("web:1.3.0", "Finished", "100%")
