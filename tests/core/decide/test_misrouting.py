@@ -109,6 +109,13 @@ def test_an_overwritten_router_wakes_argo_at_once_and_stalls_if_it_lasts(fault, 
     assert waiting(None, given, first.verdict, 0).due < 0.5
 
 
+def test_a_router_that_ignores_max_traffic_weight_is_not_held():
+    strategy = canary(20, PAUSE, 800, trafficRouting=ISTIO | {"maxTrafficWeight": 1000})
+    verdict = over_time(held(strategy=strategy), 0, 30)[1].verdict
+    assert verdict.reason == "Misrouted"
+    assert "20%, where Argo set 2%. This router ignores maxTrafficWeight" in verdict.message
+
+
 def test_it_stalls_at_once_if_argo_would_not_write_the_router():
     verdict = over_time(held(weight=50, old_pods=3), 0)[0].verdict
     assert verdict.reason == "Misrouted"

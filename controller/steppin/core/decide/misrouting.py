@@ -133,9 +133,14 @@ def _wrong_weights(observed: Observed) -> Iterator[str]:
     canary, due = observed.rollout.canary, observed.rollout.status.router_weight
     for each in observed.routing.weights() if canary else ():
         assert canary is not None
-        if each.share != Fraction(due, canary.max_weight) and each.raw != due:
+        meant = Fraction(due, canary.max_weight)
+        if each.share > meant or (each.share < meant and each.raw != due):
             share = spell_percent(as_percent(each.share))
-            yield f"{each.address} gives the canary {share}, where Argo set {percent(canary, due)}."
+            ignored = each.raw == due and canary.max_weight != 100
+            yield (
+                f"{each.address} gives the canary {share}, where Argo set {percent(canary, due)}."
+                + (" This router ignores maxTrafficWeight: take that out." if ignored else "")
+            )
 
 
 def _in_use(observed: Observed) -> Iterator[tuple[Selector, dict[str, str]]]:
@@ -163,8 +168,9 @@ def _missing_routes(observed: Observed, canary: Canary) -> Iterator[_Fault]:
     # Argo itself takes the routes away from a canary with no pods, and at the end.
     if not (rollout.status.in_flight and new and new.available):
         return
-    reached = (index for index in route_steps(canary) if index <= rollout.reached_index)
+    reached = [index for index in route_steps(canary) if index <= rollout.reached_index]
+    last = {canary.steps[index].kind: canary.steps[index] for index in reached}
     for name, index in {canary.steps[index].subject: index for index in reached}.items():
         step = canary.steps[index]
-        if step.matches and observed.routing.has_route(step.kind, name) is False:
+        if step.matches and observed.routing.lacks_route(step, last[step.kind]):
             yield _Fault(f"The route {quoted(name)} of step {index} is missing.", index)

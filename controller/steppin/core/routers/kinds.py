@@ -21,7 +21,7 @@ class Route:
     weights: tuple[tuple[str, int | Fraction], ...]
     """By backend: a Service, a subset or a virtual node."""
     tags: tuple[str, ...] = ()
-    """What a Rollout can choose it by: its name, or its protocol, port and hosts."""
+    """What a Rollout can choose it by: its name, or its protocol, or its `match_tag`."""
 
     def has(self, backend: str) -> bool:
         return any(name == backend for name, _ in self.weights)
@@ -91,11 +91,14 @@ def _canary_only(weight: int, total: int = 100) -> Route:
 def _ingress_routes(ingress: Json) -> Iterator[Route]:
     """nginx and the AWS controller keep weights in annotations, under a prefix that can be set."""
     annotations = ingress["metadata"].get("annotations") or {}
+    paths = (p for rule in _list(ingress, "spec", "rules") for p in _list(rule, "http", "paths"))
+    # An action that no path names gets no traffic. A sync takes the path, and leaves the action.
+    actions = {f"actions.{each['backend'].get('service', {}).get('name')}" for each in paths}
     for key, value in annotations.items():
-        prefix, _, name = key.partition("/")
+        prefix, _, name = key.rpartition("/")
         if name == "canary-weight" and annotations.get(f"{prefix}/canary") == "true":
             yield _canary_only(int(value), int(annotations.get(f"{key}-total", 100)))
-        elif name.startswith("actions.") and "targetgroups" in value.lower():
+        elif name in actions and "targetgroups" in value.lower():
             action = json.loads(value, object_hook=lambda o: {k.lower(): v for k, v in o.items()})
             groups = _list(action, "forwardconfig", "targetgroups")
             yield _weighed(groups, "servicename", 1, name.removeprefix("actions."))
@@ -104,14 +107,25 @@ def _ingress_routes(ingress: Json) -> Iterator[Route]:
 def _virtual_service_routes(service: Json) -> Iterator[Route]:
     for protocol in ("http", "tls", "tcp"):
         for route in _list(service, "spec", protocol):
-            tags = [protocol, *filter(None, [route.get("name")])]
-            for match in _list(route, "match") if protocol != "http" else ():
-                tags += [f"port {match.get('port')}", *match.get("sniHosts", ())]
+            matches = _list(route, "match")
+            name = route.get("name") if protocol == "http" else match_tag(protocol, matches)
             weights = (
                 (_destination(each["destination"]), each.get("weight", 0))
                 for each in _list(route, "route")
             )
-            yield Route(tuple(weights), tuple(tags))
+            yield Route(tuple(weights), (any_of(protocol), *filter(None, [name])))
+
+
+def any_of(protocol: str) -> str:
+    """The tag of all of Istio's routes for a protocol."""
+    return intern(f"({protocol})")
+
+
+def match_tag(protocol: str, matches: list[Json]) -> str:
+    """A TLS or TCP route has no name. Argo knows it by exactly its port and its hosts."""
+    ports = {str(each.get("port") or 0) for each in matches} or {"0"}
+    hosts = {host for each in matches for host in each.get("sniHosts") or ()}
+    return " ".join([protocol, *sorted(ports), *sorted(hosts)])
 
 
 def _destination(destination: Json) -> str:
@@ -206,8 +220,8 @@ VIRTUAL_NODE = Kind(
 GATEWAY_ROUTES = {
     "httpRoute": _gateway_route("HTTPRoute", "v1"),
     "grpcRoute": _gateway_route("GRPCRoute", "v1"),
-    "tcpRoute": _gateway_route("TCPRoute", "v1alpha2"),
-    "tlsRoute": _gateway_route("TLSRoute", "v1alpha2"),
+    "tcpRoute": _gateway_route("TCPRoute", "v1", "v1alpha2"),
+    "tlsRoute": _gateway_route("TLSRoute", "v1", "v1alpha2"),
 }
 """By the plugin's word for each."""
 

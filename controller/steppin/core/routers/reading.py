@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeVar
 
+from steppin.core.argo.steps import Step
 from steppin.core.routers.kinds import Route, RouterObject
 from steppin.core.routers.table import Address, Part, Plugin, Selector, Split, StepRoutes
 
@@ -18,7 +19,10 @@ class Weight:
     address: Address
     share: Fraction
     raw: int | Fraction | None = None
-    """Its weight, if the route's add up to 100. Some routers ignore `maxTrafficWeight`."""
+    """Its weight, where Argo can have written all of the route and the share still differs.
+
+    Some routers ignore `maxTrafficWeight`, and some leave other backends their weights.
+    """
 
 
 @dataclass(frozen=True)
@@ -32,19 +36,20 @@ class Routing:
         names = (
             f"the plugin {each.name}" if isinstance(each, Plugin) else str(each.address)
             for each in self.parts
-            if isinstance(each, Plugin) or each.address not in (self.objects or ())
+            if isinstance(each, Plugin)
+            or each.address not in (self.objects or ())
+            or (isinstance(each, Split) and each.may_be_elsewhere and not self._weighed(each))
         )
         return list(dict.fromkeys(names))
 
     def weights(self) -> Iterator[Weight]:
-        for split, objects in self._read(Split):
-            labelled = (each for each in objects if set(split.labels) <= set(each.labels))
-            routes = (_by_backend(route, split) for each in labelled for route in each.routes)
-            weighed = [route for route in routes if _is_weighed(route, split)]
+        for split, _ in self._read(Split):
+            weighed = self._weighed(split)
             for route in weighed:
-                raw = route.weight_of(split.canary) if route.total == 100 else None
+                is_argos = route.total == 100 or len(route.weights) > 2
+                raw = route.weight_of(split.canary) if is_argos else None
                 yield Weight(split.address, route.share_of(split.canary), raw)
-            if not weighed:
+            if not weighed and not split.may_be_elsewhere:
                 yield Weight(split.address, Fraction(0))
 
     def selectors(self) -> Iterator[tuple[Selector, dict[str, str]]]:
@@ -53,11 +58,27 @@ class Routing:
             found = (dict(each.selectors).get(selector.subset, ()) for each in objects)
             yield selector, dict(next(found, ()))
 
-    def has_route(self, step: str, name: str) -> bool | None:
-        """Whether the route that such a step sets is there. None if no router would show it."""
-        places = [objects for part, objects in self._read(StepRoutes) if step in part.steps]
-        routes = (route for objects in places for each in objects for route in each.routes)
-        return any(_is_called(route, name) for route in routes) if places else None
+    def lacks_route(self, step: Step, last: Step) -> bool:
+        """Whether a router that should have this step's route does not.
+
+        `last` is the latest step of its kind that the release has reached.
+        """
+        for part, objects in self._read(StepRoutes):
+            witness = last if part.displaces else step
+            due = step.kind in part.steps and witness.matches
+            if (
+                due
+                and _lacks(part, objects, step.subject)
+                and _lacks(part, objects, witness.subject)
+            ):
+                return True
+        return False
+
+    def _weighed(self, split: Split) -> list[Route]:
+        objects = (self.objects or {}).get(split.address, ())
+        labelled = (each for each in objects if set(split.labels) <= set(each.labels))
+        routes = (_by_backend(route, split) for each in labelled for route in each.routes)
+        return [route for route in routes if _is_weighed(route, split)]
 
     def _read(self, kind: type[P]) -> Iterator[tuple[P, tuple[RouterObject, ...]]]:
         for part in self.parts:
@@ -77,16 +98,16 @@ def _by_backend(route: Route, split: Split) -> Route:
 
 def _is_weighed(route: Route, split: Split) -> bool:
     sides = route.has(split.stable), route.has(split.canary)
-    if not split.chosen:
-        return all(sides)
-    return any(sides) and any(set(tags) <= set(route.tags) for tags in split.chosen)
+    if not set(split.named).isdisjoint(route.tags):
+        return any(sides)
+    return all(sides) and (split.among is None or not set(split.among).isdisjoint(route.tags))
 
 
-def _is_called(route: Route, name: str) -> bool:
-    # The Gateway API plugin numbers the copies of a rule, and its older versions name none.
-    numbered = (tag.rpartition("-") for tag in route.tags)
-    return (
-        name in route.tags
-        or any(base == name and number.isdecimal() for base, _, number in numbered)
-        or (not route.tags and len(route.weights) == 1)
+def _lacks(part: StepRoutes, objects: tuple[RouterObject, ...], name: str) -> bool:
+    if part.is_the_route:
+        return part.address.name == name and not objects
+    return not any(
+        name in route.tags if route.tags else [b for b, _ in route.weights] == [part.unnamed_to]
+        for each in objects
+        for route in each.routes
     )

@@ -31,10 +31,14 @@ class Split:
     address: Address
     stable: str
     canary: str
-    chosen: tuple[tuple[str, ...], ...] = ()
-    """The tags of each route that Argo weighs. With none, it is those that have both backends."""
+    named: tuple[str, ...] = ()
+    """The tag of each route that Argo weighs, whatever backends it has."""
+    among: tuple[str, ...] | None = None
+    """It also weighs the routes with both backends and one of these tags. None is for any tag."""
     labels: Labels = ()
     """With no name, the labels by which the objects are found."""
+    may_be_elsewhere: bool = False
+    """The address is a guess, so finding no route there says nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +59,12 @@ class StepRoutes:
 
     address: Address
     steps: tuple[str, ...] = ("setHeaderRoute",)
+    is_the_route: bool = False
+    """The object itself is the route of its name."""
+    unnamed_to: str = ""
+    """A route that has lost its name is known by having only this backend."""
+    displaces: bool = False
+    """A step may take away the routes of earlier steps, whatever their names."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,10 +85,6 @@ def _one_or_many(settings: Json, one: str, many: str) -> list[Json]:
     return settings.get(many) or list(filter(None, [settings.get(one)]))
 
 
-def _by_name(names: list[str] | None) -> tuple[tuple[str, ...], ...]:
-    return tuple((name,) for name in names or ())
-
-
 def _canary_of(name: object) -> str:
     return f"{name}"[: _MAX_NAME - len("-canary")] + "-canary"
 
@@ -94,7 +100,7 @@ def _alb(rollout: Rollout, settings: Json) -> Iterator[Part]:
     action = settings.get("rootService") or rollout.services[0].stable
     for name in _one_or_many(settings, "ingress", "ingresses"):
         address = _at(rollout, kinds.INGRESS, str(name))
-        yield from (Split(address, stable, canary, _by_name([action])), StepRoutes(address))
+        yield from (Split(address, stable, canary, (action,), ()), StepRoutes(address))
 
 
 def _istio(rollout: Rollout, settings: Json) -> Iterator[Part]:
@@ -107,12 +113,14 @@ def _istio(rollout: Rollout, settings: Json) -> Iterator[Part]:
             yield Selector(address, subset == subsets[0], subset)
     for each in _one_or_many(settings, "virtualService", "virtualServices"):
         name, namespace, *_ = f"{each['name']}.".split(".")
-        address, chosen = _at(rollout, kinds.VIRTUAL_SERVICE, name, namespace), []
+        address = _at(rollout, kinds.VIRTUAL_SERVICE, name, namespace)
+        tags = {"http": each.get("routes") or []}
         for protocol in ("tls", "tcp"):
-            for route in each.get(f"{protocol}Routes") or ():
-                port = [f"port {route['port']}"] if route.get("port") else []
-                chosen.append((protocol, *port, *route.get("sniHosts", ())))
-        yield Split(address, backends[0], backends[1], (*_by_name(each.get("routes")), *chosen))
+            routes = each.get(f"{protocol}Routes") or ()
+            tags[protocol] = [kinds.match_tag(protocol, [route]) for route in routes]
+        named = tuple(tag for given in tags.values() for tag in given)
+        among = tuple(kinds.any_of(protocol) for protocol, given in tags.items() if not given)
+        yield Split(address, backends[0], backends[1], named, among)
         yield StepRoutes(address, ("setHeaderRoute", "setMirrorRoute"))
 
 
@@ -133,18 +141,22 @@ def _ambassador(rollout: Rollout, settings: Json) -> Iterator[Part]:
 
 def _apisix(rollout: Rollout, settings: Json) -> Iterator[Part]:
     route = settings["route"]
-    rules = _by_name(route.get("rules") or [route["name"]])
-    yield Split(_at(rollout, kinds.APISIX_ROUTE, route["name"]), *rollout.services[0], rules)
+    rules = tuple(route.get("rules") or [route["name"]])
+    yield Split(_at(rollout, kinds.APISIX_ROUTE, route["name"]), *rollout.services[0], rules, ())
     for step in rollout.steps:
-        if step.kind == "setHeaderRoute":  # Each is an object of its own.
-            yield StepRoutes(_at(rollout, kinds.APISIX_ROUTE, step.subject))
+        if step.kind == "setHeaderRoute":
+            yield StepRoutes(_at(rollout, kinds.APISIX_ROUTE, step.subject), is_the_route=True)
 
 
 def _app_mesh(rollout: Rollout, settings: Json) -> Iterator[Part]:
     group = settings["virtualNodeGroup"]
     stable, canary = (group[f"{side}VirtualNodeRef"]["name"] for side in ("stable", "canary"))
-    chosen = _by_name(settings["virtualService"].get("routes"))
-    yield Split(_at(rollout, kinds.VIRTUAL_ROUTER, ""), stable, canary, chosen)
+    # Only the VirtualService names its router, which as a rule is in the same namespace.
+    routers, names = (
+        _at(rollout, kinds.VIRTUAL_ROUTER, ""),
+        settings["virtualService"].get("routes"),
+    )
+    yield Split(routers, stable, canary, among=tuple(names or ()) or None, may_be_elsewhere=True)
     for node in (stable, canary):
         yield Selector(_at(rollout, kinds.VIRTUAL_NODE, node), node == stable)
 
@@ -157,10 +169,12 @@ def _gateway_api(rollout: Rollout, settings: Json) -> Iterator[Part]:
             address = _at(rollout, kind, str(route["name"]), namespace)
             yield Split(address, *rollout.services[0])
             if route.get("useHeaderRoutes") and word in ("httpRoute", "grpcRoute"):
-                yield StepRoutes(address)
-        if (selector := settings.get(f"{word}Selector", {})).get("matchExpressions"):
+                yield StepRoutes(address, unnamed_to=rollout.services[0].canary, displaces=True)
+        selector = settings.get(f"{word}Selector")
+        if selector and selector.get("matchExpressions"):
             yield Plugin(GATEWAY_PLUGIN)
-        elif labels := tuple(selector.get("matchLabels", {}).items()):
+        elif selector is not None:
+            labels = tuple(selector.get("matchLabels", {}).items())
             yield Split(_at(rollout, kind, "", namespace), *rollout.services[0], labels=labels)
 
 
