@@ -104,7 +104,7 @@ class Reconciler:
             self._timers[key].argos_turn_until = time.monotonic() + _ARGOS_TURN_SECONDS
             return delay
         if routing is None:  # Only a report waits for the routers, and never a move.
-            return _CATCH_UP_SECONDS
+            return decision.verdict.recheck_in
         if decision.verdict.reason is not Reason.WAITING_FOR_ARGO:
             self._dealt_with(observed)
         report_in = self._report_delay(key, observed, pin, decision)

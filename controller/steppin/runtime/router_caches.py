@@ -1,8 +1,8 @@
 """Narrow copies of the objects that route releases. Each kind is watched from its first use."""
 
 import asyncio
-import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from steppin.cluster.resources import ROUTER_RESOURCES
@@ -13,7 +13,7 @@ from steppin.kube.client import Client
 from steppin.kube.resources import Key
 from steppin.runtime.caches import Cache
 
-_FIRST_LIST_SECONDS = 10.0
+_FIRST_LIST_SECONDS = 30.0
 
 
 class RouterCaches:
@@ -38,7 +38,7 @@ class RouterCaches:
             ]
             for kind, resources in ROUTER_RESOURCES.items()
         }
-        self._first_used: dict[Kind, float] = {}
+        self._loading: dict[Kind, bool] = {}
         self._to_start: asyncio.Queue[Kind] = asyncio.Queue()
         self._used: dict[Key, tuple[Address, ...]] = {}
         self._users: dict[Address, tuple[Key, ...]] = {}
@@ -46,11 +46,13 @@ class RouterCaches:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             while True:
-                for cache in self._caches[await self._to_start.get()]:
+                kind = await self._to_start.get()
+                for cache in self._caches[kind]:
                     tasks.create_task(cache.run())
+                tasks.create_task(self._announce_once_listed(kind))
 
     def look(self, key: Key, parts: Sequence[Part]) -> Routing | None:
-        """None while a first list is due. With no parts, the Rollout is forgotten."""
+        """None while a first list is due, whose end is a change. No parts forget the Rollout."""
         addresses = tuple(dict.fromkeys(e.address for e in parts if not isinstance(e, Plugin)))
         self._note_use(key, addresses)
         if any([self._is_loading(each.kind) for each in addresses]):  # noqa: C419 (starts them all)
@@ -69,11 +71,19 @@ class RouterCaches:
             self._used[key] = addresses
 
     def _is_loading(self, kind: Kind) -> bool:
-        if kind not in self._first_used:
-            self._first_used[kind] = time.monotonic()
+        if kind not in self._loading:
+            self._loading[kind] = True
             self._to_start.put_nowait(kind)
-        patient = time.monotonic() < self._first_used[kind] + _FIRST_LIST_SECONDS
-        return patient and not all(cache.synced for cache in self._caches[kind])
+        return self._loading[kind]
+
+    async def _announce_once_listed(self, kind: Kind) -> None:
+        """A list that keeps failing must not keep every report back."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_FIRST_LIST_SECONDS):
+                for cache in self._caches[kind]:
+                    await cache.wait_until_synced()
+        self._loading[kind] = False
+        self._kind_changed(kind)
 
     def _read(self, address: Address) -> tuple[RouterObject, ...] | None:
         kind, namespace, name = address
