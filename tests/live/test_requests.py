@@ -1,5 +1,6 @@
 """Which version answers real requests. One module, so that its tests share one cluster."""
 
+import os
 from contextlib import asynccontextmanager
 
 import pytest
@@ -7,14 +8,22 @@ import pytest
 from steppin.sandbox.kinds import ROLLOUTS
 from steppin.sandbox.live.node import PODS
 from steppin.sandbox.waiting import eventually
-from tests.live.support.served import TRAEFIK, ServedApp
+from tests.live.support.served import GATEWAY_API, TRAEFIK, ServedApp
 from tests.live.support.shares import SAMPLE, Shares
 from tests.support.manifests import blue_green, canary, timed_pause
-from tests.support.pace import times
+from tests.support.pace import frozen, times
 
 ROUNDS = range(times(in_ci=1, in_full=5))
-# 10% is a gated hold, and 50% is parked.
-CANARY = canary(5, 10, 50, timed_pause(1), 80, trafficRouting=TRAEFIK, scaleDownDelaySeconds=3)
+OPT_IN = pytest.mark.skipif(not os.environ.get("GATEWAY_API_CRDS"), reason="needs GATEWAY_API_CRDS")
+ROUTERS = [
+    pytest.param(TRAEFIK, id="traefik"),
+    pytest.param(GATEWAY_API, id="gateway-api", marks=OPT_IN),
+]
+
+
+def canary_through(router):
+    """10% is a gated hold, and 50% is parked."""
+    return canary(5, 10, 50, timed_pause(1), 80, trafficRouting=router, scaleDownDelaySeconds=3)
 
 
 @asynccontextmanager
@@ -28,8 +37,9 @@ async def under_load(live, strategy, pin):
 
 
 @pytest.mark.parametrize("_round", ROUNDS)
-async def test_a_canary_answers_the_share_that_git_names(live, _round):
-    async with under_load(live, CANARY, "10%") as (app, shares):
+@pytest.mark.parametrize("router", ROUTERS)
+async def test_a_canary_answers_the_share_that_git_names(live, router, _round):
+    async with under_load(live, canary_through(router), "10%") as (app, shares):
         async with shares.at_most(green=10):
             await app.commit("green", "10%")
             await app.holds(weight=10)
@@ -57,6 +67,25 @@ async def test_a_canary_answers_the_share_that_git_names(live, _round):
 
         async with shares.at_most(green=0):
             await finish_and_revert(app, shares, "red", standing="10%")
+
+
+@pytest.mark.parametrize("router", ROUTERS)
+async def test_a_sync_of_the_router_is_told_and_put_right(live, router):
+    app = await deployed(live, f"synced-{next(iter(router))}", canary_through(router))
+    async with app.load() as load:
+        shares = Shares(load, live.traefik)
+        await app.commit("green", "10%")
+        assert "cannot read" not in (await app.holds(weight=10))["message"]
+        await shares.become(blue=90, green=10)
+
+        with frozen(live.sandbox.argo):
+            await app.apply(*app.routers())
+            await shares.become(blue=50, green=50)
+            await eventually(app.pin_status, lambda status: status["share"] == "50%")
+            assert (await app.state())["ready"] != "True"
+        await shares.become(blue=90, green=10)
+        await app.holds(weight=10)
+        assert load.failures == []
 
 
 @pytest.mark.parametrize("_round", ROUNDS)
@@ -101,7 +130,7 @@ async def finish_and_revert(app, shares, colour, standing):
 
 
 async def test_the_count_notices_too_great_a_share_and_a_route_to_no_pods(live):
-    app = await deployed(live, "miscounted", CANARY)
+    app = await deployed(live, "miscounted", canary_through(TRAEFIK))
     async with app.load() as load:
         shares = Shares(load, live.traefik)
         await app.commit("green", "10%")

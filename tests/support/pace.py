@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from contextlib import asynccontextmanager, suppress
+import signal
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 LONG = bool(os.environ.get("STEPPIN_LONG"))
 FIRST_SEED = int(os.environ.get("STEPPIN_SEED", "1"))
@@ -26,6 +27,16 @@ async def killed(process):
         yield
     finally:
         await process.start()
+
+
+@contextmanager
+def frozen(process):
+    """Unlike a restart, this does not make it look at everything again."""
+    os.kill(process.pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(process.pid, signal.SIGCONT)
 
 
 @asynccontextmanager

@@ -2,7 +2,7 @@
 
 import itertools
 import sys
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Self
@@ -16,7 +16,7 @@ from steppin.sandbox.pods import UNAVAILABLE_PODS
 from steppin.sandbox.ports import LOOPBACK, reserved_port
 from steppin.sandbox.process import Process
 from steppin.sandbox.readiness import answers_ok, take_signal_file
-from steppin.sandbox.real_argo import RealArgo, require_loopback_only
+from steppin.sandbox.real_argo import NAMESPACE, RealArgo, plugin_settings, require_loopback_only
 from steppin.sandbox.standin import faults
 from steppin.sandbox.waiting import eventually
 
@@ -64,13 +64,15 @@ class Sandbox:
         *,
         argo: bool = True,
         argo_flags: Sequence[str] = (),
+        argo_plugins: Mapping[str, Path] | None = None,
         control_plane: ControlPlane | None = None,
         pretend_pods: bool = True,
     ) -> AsyncIterator[Self]:
         """Starts everything but steppin, on a new control plane unless it is given one.
 
         With `argo=False`, Argo's CRDs are installed but nothing acts on them. `argo_flags` go to
-        the real controller only. With `pretend_pods=False`, ReplicaSets are left to the caller.
+        the real controller only, as do `argo_plugins`, which are routers by name. With
+        `pretend_pods=False`, ReplicaSets are left to the caller.
         """
         real = RealArgo.from_environment()
         if real and argo:
@@ -90,6 +92,9 @@ class Sandbox:
             sandbox = cls(plane, client, stack, argo_process, real is not None)
             routers = (*crds.istio_crds(), crds.traefik_service_crd())
             await sandbox.apply(*argo_crds, *routers, rollout_pin_crd())
+            if real and argo_plugins:
+                await sandbox.create_namespace(NAMESPACE)
+                await sandbox.apply(plugin_settings(argo_plugins))
             if pretend_pods:
                 await stack.enter_async_context(sandbox.pods)
             if argo:
@@ -183,7 +188,13 @@ class _RealArgoProcess(Process):
             [*real.command(plane.argo_kubeconfig, metrics_port, health_port), *flags],
             plane.folder / "argo.log",
             is_ready=lambda: answers_ok(f"http://{LOOPBACK}:{health_port}/healthz"),
-            environment={"POD_NAMESPACE": "argo-rollouts"},
+            # A plugin finds the cluster by itself. Its copy and its socket stay in the sandbox.
+            environment={
+                "POD_NAMESPACE": NAMESPACE,
+                "KUBECONFIG": str(plane.argo_kubeconfig),
+                "TMPDIR": str(plane.folder),
+            },
+            folder=plane.folder,
         )
 
     async def start(self) -> None:

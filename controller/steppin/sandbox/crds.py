@@ -1,5 +1,9 @@
 """Permissive CRDs of our own for Argo Rollouts, Istio and Traefik: any field passes."""
 
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
 from steppin.kube.resources import Json, Resource
 from steppin.sandbox import kinds
 
@@ -30,41 +34,54 @@ _OTHER_TRAEFIK_KINDS = (
 def argo_crds() -> list[Json]:
     # As in Argo's own CRDs, only the Rollout has subresources.
     return [
-        _permissive(kinds.ROLLOUTS, _ROLLOUT_EXTRAS),
-        _permissive(kinds.ANALYSIS_TEMPLATES),
-        _permissive(kinds.CLUSTER_ANALYSIS_TEMPLATES),
-        _permissive(kinds.ANALYSIS_RUNS),
-        _permissive(kinds.EXPERIMENTS),
+        permissive(kinds.ROLLOUTS, _ROLLOUT_EXTRAS),
+        permissive(kinds.ANALYSIS_TEMPLATES),
+        permissive(kinds.CLUSTER_ANALYSIS_TEMPLATES),
+        permissive(kinds.ANALYSIS_RUNS),
+        permissive(kinds.EXPERIMENTS),
     ]
 
 
 def istio_crds() -> list[Json]:
     return [
-        _permissive(resource, other_versions=("v1beta1", "v1"))
+        permissive(resource, other_versions=("v1beta1", "v1"))
         for resource in (kinds.VIRTUAL_SERVICES, kinds.DESTINATION_RULES)
     ]
 
 
 def traefik_service_crd() -> Json:
-    return _permissive(kinds.TRAEFIK_SERVICES)
+    return permissive(kinds.TRAEFIK_SERVICES)
 
 
 def other_traefik_crds() -> list[Json]:
     return [
-        _permissive(Resource(*kinds.TRAEFIK, f"{kind.lower()}s", kind))
+        permissive(Resource(*kinds.TRAEFIK, f"{kind.lower()}s", kind))
         for kind in _OTHER_TRAEFIK_KINDS
     ]
 
 
-def _permissive(
+def crds_in(folder: Path) -> list[Json]:
+    """Another project's own."""
+    return [
+        document
+        for path in sorted(folder.glob("*.yaml"))
+        for document in YAML(typ="safe").load_all(path)
+        if isinstance(document, dict) and document.get("kind") == "CustomResourceDefinition"
+    ]
+
+
+def permissive(
     resource: Resource, extras: Json | None = None, other_versions: tuple[str, ...] = ()
 ) -> Json:
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     schema = {"type": "object", "properties": {"spec": anything, "status": anything}}
+    # The API server asks this of a group under k8s.io, such as Gateway API's.
+    unapproved = {"api-approved.kubernetes.io": "unapproved, for tests"}
+    annotations = {"annotations": unapproved} if resource.group.endswith(".k8s.io") else {}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{resource.plural}.{resource.group}"},
+        "metadata": {"name": f"{resource.plural}.{resource.group}", **annotations},
         "spec": {
             "group": resource.group,
             "scope": "Namespaced" if resource.namespaced else "Cluster",

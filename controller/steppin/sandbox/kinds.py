@@ -23,6 +23,7 @@ _CLUSTER_SCOPED = {
     "ClusterRole",
     "ClusterRoleBinding",
     "CustomResourceDefinition",
+    "GatewayClass",
     "IngressClass",
     "MutatingWebhookConfiguration",
     "Namespace",

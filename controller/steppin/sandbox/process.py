@@ -58,11 +58,13 @@ class Process:
         *,
         is_ready: Callable[[], Awaitable[bool]] | None = None,
         environment: Mapping[str, str] | None = None,
+        folder: Path | None = None,
     ) -> None:
         self.command = [str(word) for word in command]
         self.log = log
         self._is_ready = is_ready
         self._environment = environment or {}
+        self._folder = folder
         self._child: subprocess.Popen[bytes] | None = None
         self._guard: subprocess.Popen[bytes] | None = None
 
@@ -136,6 +138,7 @@ class Process:
                     stdout=log,
                     stderr=log,
                     env={**os.environ, **self._environment},
+                    cwd=self._folder,
                     process_group=self._guard.pid,
                 )
             except OSError as error:

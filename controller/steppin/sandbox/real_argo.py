@@ -1,19 +1,21 @@
 """The real Argo Rollouts controller, when the environment names one."""
 
 import fcntl
+import json
 import os
 import socket
 import struct
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from ruamel.yaml import YAML
-
 from steppin.kube.resources import Json
+from steppin.sandbox.crds import crds_in
 from steppin.sandbox.errors import SandboxError
 
+NAMESPACE = "argo-rollouts"
 _GET_INTERFACE_FLAGS = 0x8913  # SIOCGIFFLAGS
 _UP = 0x1
 _LOOPBACK = 0x8
@@ -39,12 +41,7 @@ class RealArgo:
         return cls(Path(binary).resolve(), Path(crd_folder).resolve())
 
     def crds(self) -> list[Json]:
-        crds = [
-            document
-            for path in sorted(self.crd_folder.glob("*.yaml"))
-            for document in YAML(typ="safe").load_all(path)
-            if isinstance(document, dict) and document.get("kind") == "CustomResourceDefinition"
-        ]
+        crds = crds_in(self.crd_folder)
         if not any(crd["metadata"]["name"] == "rollouts.argoproj.io" for crd in crds):
             raise SandboxError(
                 f"ROLLOUTS_CRDS is {self.crd_folder}, which has no Rollout CRD. "
@@ -62,6 +59,19 @@ class RealArgo:
             "--qps=1000",
             "--burst=2000",
         ]
+
+
+def plugin_settings(routers: Mapping[str, Path]) -> Json:
+    """The ConfigMap from which Argo learns of its plugins as it starts."""
+    plugins = [
+        {"name": name, "location": path.resolve().as_uri()} for name, path in routers.items()
+    ]
+    return {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": "argo-rollouts-config", "namespace": NAMESPACE},
+        "data": {"trafficRouterPlugins": json.dumps(plugins)},
+    }
 
 
 def require_loopback_only() -> None:

@@ -2,6 +2,7 @@
 
 from contextlib import asynccontextmanager
 
+from steppin.sandbox.live import gateway
 from steppin.sandbox.live.load import Load
 from steppin.sandbox.live.node import PODS
 from steppin.sandbox.waiting import eventually
@@ -9,11 +10,12 @@ from tests.support.app import App
 from tests.support.manifests import POD_HASH, manifest, service
 
 TRAEFIK = {"traefik": {"weightedTraefikServiceName": "web"}}
+GATEWAY_API = {"plugins": {gateway.PLUGIN_NAME: {"httpRoute": "web"}}}
 _API_VERSION = "traefik.io/v1alpha1"
 
 
 class ServedApp(App):
-    """Blue/green, or a canary whose `trafficRouting` is `TRAEFIK`."""
+    """Blue/green, or a canary whose `trafficRouting` is `TRAEFIK` or `GATEWAY_API`."""
 
     def __init__(self, sandbox, namespace, strategy, *, live, **settings):
         super().__init__(sandbox, namespace, strategy, **settings)
@@ -56,13 +58,19 @@ class ServedApp(App):
     def _surroundings(self):
         if self._is_blue_green:
             return [service("active"), service("preview"), self._route(name="active", port=80)]
+        return [service("stable"), service("canary"), *self.routers(stable=100, canary=0)]
+
+    def routers(self, **weights):
+        """As Git has them. A side that is given no weight has 1."""
         sides = [
-            {"name": "stable", "port": 80, "weight": 100},
-            {"name": "canary", "port": 80, "weight": 0},
+            {"name": side, "port": 80} | ({"weight": weights[side]} if side in weights else {})
+            for side in ("stable", "canary")
         ]
+        if self.strategy["canary"]["trafficRouting"] == GATEWAY_API:
+            spec = {"parentRefs": [gateway.GATEWAY], "hostnames": [self.host]}
+            rules = [{"backendRefs": sides}]
+            return [manifest(gateway.API_VERSION, "HTTPRoute", "web", spec | {"rules": rules})]
         return [
-            service("stable"),
-            service("canary"),
             manifest(_API_VERSION, "TraefikService", "web", {"weighted": {"services": sides}}),
             self._route(name="web", kind="TraefikService"),
         ]

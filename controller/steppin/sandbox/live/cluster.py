@@ -10,6 +10,7 @@ from steppin.sandbox import crds
 from steppin.sandbox.cluster import Sandbox, own_process
 from steppin.sandbox.control_plane import ControlPlane
 from steppin.sandbox.live import node, programs
+from steppin.sandbox.live.gateway import PLUGIN_NAME, GatewayApi, gateway_objects
 from steppin.sandbox.live.network import pod_network
 from steppin.sandbox.live.traefik import ARGO_FLAGS, Traefik
 from steppin.sandbox.ports import LOOPBACK, reserved_port
@@ -33,9 +34,11 @@ class LiveCluster:
         """Starts everything but steppin. Refuses on a network that has more than loopback."""
         async with AsyncExitStack() as stack:
             network = stack.enter_context(pod_network())
+            gateway = GatewayApi.from_environment()
+            plugins = {PLUGIN_NAME: gateway.plugin} if gateway else {}
             installed = await asyncio.to_thread(programs.ensure)
             sandbox = await stack.enter_async_context(
-                Sandbox.start(pretend_pods=False, argo_flags=ARGO_FLAGS)
+                Sandbox.start(pretend_pods=False, argo_flags=ARGO_FLAGS, argo_plugins=plugins)
             )
             await sandbox.apply(*crds.other_traefik_crds())
             machine = {"metadata": {"name": node.NAME}, "spec": {"podCIDR": str(network)}}
@@ -43,7 +46,12 @@ class LiveCluster:
 
             plane = sandbox.control_plane
             health, web, admin = (stack.enter_context(reserved_port()) for _ in range(3))
-            traefik = Traefik(installed.traefik, plane.pods_kubeconfig, web, admin)
+            if gateway:
+                await sandbox.apply(*gateway.crds)
+                await sandbox.apply(*gateway_objects(web))
+            traefik = Traefik(
+                installed.traefik, plane.pods_kubeconfig, web, admin, gateway_api=bool(gateway)
+            )
             for process in (
                 _controller_manager(installed.controller_manager, plane, health),
                 own_process("live.node", plane.pods_kubeconfig),

@@ -1,4 +1,4 @@
-"""Traefik on loopback, routing by the sandbox's IngressRoutes."""
+"""Traefik on loopback, routing by the sandbox's IngressRoutes, and on request by its HTTPRoutes."""
 
 import json
 import re
@@ -22,12 +22,14 @@ ARGO_FLAGS = (
 class Traefik(Process):
     """Requests go to `url`, with the Host header of a route."""
 
-    def __init__(self, program: Path, kubeconfig: Path, port: int, admin_port: int) -> None:
+    def __init__(
+        self, program: Path, kubeconfig: Path, port: int, admin_port: int, *, gateway_api: bool
+    ) -> None:
         self.url = f"http://{LOOPBACK}:{port}"
         self._admin_url = f"http://{LOOPBACK}:{admin_port}"
         # Flags would not do: Traefik ignores them all if it finds a file of the user's.
         settings = kubeconfig.with_name("traefik.yaml")
-        settings.write_text(json.dumps(_settings(port, admin_port)))
+        settings.write_text(json.dumps(_settings(port, admin_port, gateway_api)))
         super().__init__(
             [program, f"--configFile={settings}"],
             settings.with_suffix(".log"),
@@ -50,7 +52,7 @@ class Traefik(Process):
         return int(float(count))
 
 
-def _settings(port: int, admin_port: int) -> Json:
+def _settings(port: int, admin_port: int, gateway_api: bool) -> Json:
     return {
         "global": {"checkNewVersion": False, "sendAnonymousUsage": False},
         "log": {"level": "INFO", "noColor": True},
@@ -65,5 +67,6 @@ def _settings(port: int, admin_port: int) -> Json:
             "providersThrottleDuration": "1ms",
             # Or a canary Service with no pods would take its whole route away.
             "kubernetesCRD": {"allowEmptyServices": True},
+            **({"kubernetesGateway": {}} if gateway_api else {}),
         },
     }
