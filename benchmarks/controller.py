@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 
-from benchmarks import crowd, growth, hung, memory, overshoot, promotion, propose, revert
+from benchmarks import crowd, growth, hung, memory, overshoot, overwrite, promotion, propose, revert
 
 BENCHMARKS = {
     "promotion": promotion.measure,
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "growth": growth.measure,
     "memory": memory.measure,
     "overshoot": overshoot.measure,
+    "overwrite": overwrite.measure,
     "hung": hung.measure,
     "propose": propose.measure,
 }

@@ -22,7 +22,8 @@ WEIGHTS = [{"setWeight": percent} for percent in (20, 40, 60, 80)]
 WITH_PAUSE = [*WEIGHTS[:2], PAUSE, *WEIGHTS[2:]]
 PER_NAMESPACE = 50
 _WRITE_COUNTER = re.compile(
-    r'apiserver_request_total.*resource="(rollouts|rolloutpins|replicasets|events)"'
+    r"apiserver_request_total.*"
+    r'resource="(rollouts|rolloutpins|replicasets|events|services|ingresses)"'
     r'.*verb="(POST|PUT|PATCH|APPLY)"'
 )
 

@@ -30,8 +30,9 @@ from benchmarks.fleet import rollout as canary_rollout
 from steppin.cluster.resources import ROLLOUT_PINS, ROLLOUTS
 from steppin.core import keys
 from steppin.core.argo.template import Template
-from steppin.kube.resources import DEPLOYMENTS, REPLICA_SETS
+from steppin.kube.resources import DEPLOYMENTS, INGRESSES, REPLICA_SETS, SERVICES
 from steppin.sandbox.waiting import eventually
+from tests.support.manifests import ingress, service
 
 SIZE = int(os.environ.get("BENCH_MEMORY", "5000"))
 REST_SECONDS = 45  # Long enough for every watch to be renewed once.
@@ -41,6 +42,8 @@ _FOLDERS = {
     ROLLOUTS.kind: "argoproj.io/rollouts",
     ROLLOUT_PINS.kind: "steppin.dev/rolloutpins",
     REPLICA_SETS.kind: "replicasets",
+    SERVICES.kind: "services/specs",
+    INGRESSES.kind: "ingress",
 }
 _PUTS_AT_ONCE = 100  # etcd takes 128.
 
@@ -120,24 +123,31 @@ def _large(name):
 
 
 async def _release_three_times(fleet):
-    """The objects of a Rollout with two finished releases, and a third that is held.
+    """The objects of a Rollout with two finished releases, and a third that is held behind nginx.
 
     It rests on a pause step. Argo would start by trying each gated hold, which takes minutes.
     """
     namespace, name = ORIGINAL
+    sides = {f"{side}Service": f"{name}-{side}" for side in ("stable", "canary")}
+    services = [service(each) for each in sides.values()]
+    for each in services:  # With no address, since copies could not share one.
+        each["spec"] |= {"selector": {"app": name}, "clusterIP": "None"}
+    await fleet.sandbox.apply(*services, ingress(name, sides["stableService"]), namespace=namespace)
+    routed = sides | {"trafficRouting": {"nginx": {"stableIngress": name}}}
     for tag, pin, reason in (
         (1, "40%", "FirstDeploy"),
         (2, "40%", "Held"),
         (2, "end", "Finished"),
         (3, "40%", "Held"),
     ):
-        manifest = canary_rollout(name, {"steps": WITH_PAUSE})
+        manifest = canary_rollout(name, {"steps": WITH_PAUSE, "scaleDownDelaySeconds": 0, **routed})
         manifest["metadata"]["annotations"] = {PIN: pin}
         manifest["spec"]["template"]["spec"]["containers"][0]["image"] = f"shop/{name}:1.{tag}"
         await fleet.sandbox.apply(manifest, namespace=namespace)
         await _reported(fleet, ORIGINAL, reason)
     await fleet.at_rest()
-    lists = [await fleet.client.list(kind) for kind in (ROLLOUTS, ROLLOUT_PINS, REPLICA_SETS)]
+    kinds = (ROLLOUTS, ROLLOUT_PINS, REPLICA_SETS, SERVICES, INGRESSES)
+    lists = [await fleet.client.list(kind, namespace) for kind in kinds]
     return list(itertools.chain(*lists))
 
 
