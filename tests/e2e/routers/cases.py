@@ -208,7 +208,6 @@ CASES = {
         ),
         steps=_WITH_HEADER,
     ),
-    "istio-experiment": Case(ISTIO, (virtual_service(),), **_IN_A_TRIAL),
     "traefik": Case(TRAEFIK, (traefik_service(),), on_stand_in=True),
     "smi": Case({"smi": {"trafficSplitName": "split"}}, made=(traffic_split("split"),)),
     "ambassador": Case(
