@@ -6,8 +6,8 @@ import time
 from contextlib import aclosing
 
 from steppin.sandbox.kinds import TRAEFIK_SERVICES
-from tests.e2e.routers.cases import CASES
-from tests.e2e.routers.routed import Routed, routers_sandbox
+from tests.support.routers.cases import CASES
+from tests.support.routers.routed import Routed, routers_sandbox
 
 ROUNDS = 31
 REST_SECONDS = 1.0

@@ -8,9 +8,9 @@ import pytest
 from steppin.core.argo.steps import Step
 from steppin.core.routers.reading import Routing
 from steppin.core.routers.table import ROUTERS, Plugin, parts_of
-from tests.e2e.routers import cases
-from tests.e2e.routers.cases import CASES, Case, by_host, gateway, gateway_route, header, placed
 from tests.support.manifests import ISTIO, NGINX, POD_HASH, canary, ingress
+from tests.support.routers import cases
+from tests.support.routers.cases import CASES, Case, by_host, gateway, gateway_route, header, placed
 from tests.support.states import rollout, status
 
 TEN = (("stable", 90), ("canary", 10))

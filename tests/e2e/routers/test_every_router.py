@@ -8,15 +8,15 @@ import asyncio
 import pytest
 
 from steppin.sandbox.waiting import eventually
-from tests.e2e.routers.cases import CASES, GATEWAY
-from tests.e2e.routers.routed import (
+from tests.support.pace import frozen
+from tests.support.routers.cases import CASES, GATEWAY
+from tests.support.routers.routed import (
     PLUGIN,
     REAL_ARGO,
     Routed,
     install_kinds,
     routers_sandbox,
 )
-from tests.support.pace import frozen
 
 # Longer than steppin waits before it wakes Argo, or goes back for a route.
 QUIET_SECONDS = 4

@@ -3,9 +3,9 @@
 import pytest
 
 from steppin.sandbox.waiting import eventually
-from tests.e2e.routers.cases import CASES, GATEWAY, Case, gateway, gateway_route
-from tests.e2e.routers.routed import PLUGIN, Routed, install_kinds, routers_sandbox
 from tests.support.pace import together
+from tests.support.routers.cases import CASES, GATEWAY, Case, gateway, gateway_route
+from tests.support.routers.routed import PLUGIN, Routed, install_kinds, routers_sandbox
 
 pytestmark = pytest.mark.skipif(not PLUGIN, reason="needs the real Argo and GATEWAY_API_PLUGIN")
 

@@ -11,8 +11,8 @@ from steppin.sandbox.crds import permissive
 from steppin.sandbox.kinds import ROLLOUTS, resource_of
 from steppin.sandbox.live.traefik import ARGO_FLAGS
 from steppin.sandbox.waiting import eventually
-from tests.e2e.routers.cases import ELSEWHERE
 from tests.support.manifests import POD_HASH, canary, rollout_manifest
+from tests.support.routers.cases import ELSEWHERE
 
 REAL_ARGO = bool(os.environ.get("ROLLOUTS_CONTROLLER"))
 PLUGIN = REAL_ARGO and os.environ.get("GATEWAY_API_PLUGIN")
