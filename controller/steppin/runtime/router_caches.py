@@ -95,7 +95,7 @@ class RouterCaches:
                 found = tuple(each for key, each in cache.items() if key[0] == namespace)
             if found:
                 return found
-        return () if caches else None
+        return () if caches and not kind.may_be_remote else None
 
     def _object_changed(
         self, kind: Kind, key: Key, old: RouterObject | None, new: RouterObject | None

@@ -9,6 +9,7 @@ from steppin import RolloutPinStatus, Workload, decide
 from steppin.core.admission.switch import judge_switch
 from steppin.core.argo.template import Template
 from steppin.core.decide.wake_backoff import waiting
+from steppin.core.keys import PAUSE_AT_STEP
 from steppin.core.model import timestamp
 from steppin.core.routers.reading import Routing
 from steppin.core.routers.table import Plugin, parts_of
@@ -144,6 +145,23 @@ def test_a_route_that_is_missing_is_set_again_once_the_stable_pods_are_there():
     assert later.verdict.action.patch["currentStepIndex"] == 1
     short = over_time(held(strategy=strategy, index=2, old_pods=3), 0, 61, 70)[-1].verdict
     assert (short.reason, short.action) == ("Misrouted", None)
+
+
+def test_a_missing_route_does_not_turn_back_a_release_that_is_on_its_way():
+    strategy = canary(20, HEADER, timed_pause(600), 80, trafficRouting=ISTIO)
+    given = held(strategy=strategy, index=2)
+    metadata = given.rollout.metadata.model_copy(update={"annotations": {PAUSE_AT_STEP: "end"}})
+    given = replace(given, rollout=given.rollout.model_copy(update={"metadata": metadata}))
+    verdicts = [each.verdict for each in over_time(given, 0, 2, 30)]
+    assert [each.action for each in verdicts] == [None] * 3
+    assert verdicts[-1].reason == "Misrouted"
+
+
+def test_the_services_of_a_rollout_with_no_replicas_may_lag():
+    subject = rollout(ROUTED, "20%", status(1, PAUSED, canary=traffic(0)), spec={"replicas": 0})
+    sides = selecting("stable", "older"), selecting("canary", "older")
+    given = through(observed(subject, green=0, blue=0), weighing(0), *sides)
+    assert reasons(given, 0, 60) == ["Held"] * 2
 
 
 def test_a_route_that_a_later_step_removes_is_not_missed():

@@ -73,7 +73,7 @@ def test_gits_own_objects_are_read_and_give_the_canary_nothing(name):
     routing = reading(case, *case.synced, *case.untouched, *case.services)
     assert routing.unread == []
     assert set(percents(routing)) == {0}
-    assert all(labels == {} for _, labels in routing.selectors())
+    assert all("rollouts-pod-template-hash" not in labels for _, labels in routing.selectors())
 
 
 UNWEIGHED = [{"name": "stable"}, {"name": "canary"}]

@@ -56,14 +56,15 @@ def judge_routing(at: Situation, verdict: Verdict) -> Verdict:
         return replace(verdict, overwritten=erased or any(_wrong_weights(observed)))
     fault = next(_faults(observed), None)
     if fault is not None:
-        return _have_it_mended(at, fault)
+        # On its way a release would lose ground at each sync, and might never finish.
+        return _have_it_mended(at, fault, may_go_back=verdict.at_pin)
     if unread := observed.routing.unread:
         remark = f"steppin cannot read {some_of(unread)}, so this is by Argo's account."
         return replace(verdict, message=f"{verdict.message} {remark}", unverified=True)
     return verdict
 
 
-def _have_it_mended(at: Situation, fault: _Fault) -> Verdict:
+def _have_it_mended(at: Situation, fault: _Fault, *, may_go_back: bool) -> Verdict:
     canary, stable, status = at.observed.rollout.canary, at.observed.stable, at.status
     waiting, seconds = waited(at, fault.message)
     weight, replicas = status.router_weight, at.observed.rollout.spec.replicas
@@ -73,7 +74,7 @@ def _have_it_mended(at: Situation, fault: _Fault) -> Verdict:
         message += "" if can_act else f" Argo writes no router while {stable.name} lacks pods."
     if canary and fault.route is not None and can_act and seconds >= _ROUTE_SECONDS:
         lowers = weight_at(canary, fault.route) < weight
-        if not (canary.dynamic_stable_scale and lowers):
+        if may_go_back and not (canary.dynamic_stable_scale and lowers):
             return redo_route(at, canary, fault.route, fault.route)
     left = next(
         (each - seconds for each in (_ROUTE_SECONDS, _MEND_SECONDS) if each > seconds), None
@@ -146,6 +147,8 @@ def _wrong_weights(observed: Observed) -> Iterator[str]:
 def _in_use(observed: Observed) -> Iterator[tuple[Selector, dict[str, str]]]:
     """The selectors that traffic goes to."""
     status, canary = observed.rollout.status, observed.rollout.canary
+    if not observed.rollout.spec.replicas:
+        return  # Argo points no Service at a version that has no pods.
     for selector, labels in observed.routing.selectors():
         idle = canary is not None and status.router_weight == canary.max_weight
         if not idle if selector.is_stable else status.router_weight:

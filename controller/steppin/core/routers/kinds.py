@@ -56,6 +56,8 @@ class Kind:
     """Argo's flags choose among these. The first that has the object counts."""
     read: Callable[[Json], RouterObject | None] = field(repr=False)
     """None for an object that routes no release, so that it takes no memory."""
+    may_be_remote: bool = False
+    """Argo can keep it in another cluster, so one that is absent here says nothing."""
 
 
 def _list(obj: Any, *path: str) -> list[Json]:
@@ -73,10 +75,14 @@ def _routed(routes: Iterable[Route], labels: Json | None = None) -> RouterObject
     return RouterObject(found, labels=_labels(labels)) if found else None
 
 
-def _selecting(selectors: dict[str, Json | None]) -> RouterObject | None:
-    if not any(keys.POD_HASH_LABEL in (each or ()) for each in selectors.values()):
-        return None
-    return RouterObject(selectors=tuple((name, _labels(each)) for name, each in selectors.items()))
+def _selecting(selector: Json | None) -> RouterObject | None:
+    names_a_version = keys.POD_HASH_LABEL in (selector or ())
+    return RouterObject(selectors=(("", _labels(selector)),)) if names_a_version else None
+
+
+def _subsets(rule: Json) -> RouterObject:
+    subsets = _list(rule, "spec", "subsets")
+    return RouterObject(selectors=tuple((e["name"], _labels(e.get("labels"))) for e in subsets))
 
 
 def _weighed(backends: list[Json], name: str, default: int, tag: str | None = None) -> Route:
@@ -164,7 +170,7 @@ def _gateway_route(name: str, *versions: str) -> Kind:
 
 
 SERVICE = Kind(
-    "Service", "services", ("v1",), lambda each: _selecting({"": each["spec"].get("selector")})
+    "Service", "services", ("v1",), lambda each: _selecting(each["spec"].get("selector"))
 )
 INGRESS = Kind(
     "Ingress", "ingresses", ("networking.k8s.io/v1",), lambda each: _routed(_ingress_routes(each))
@@ -174,12 +180,14 @@ VIRTUAL_SERVICE = Kind(
     "virtualservices",
     ("networking.istio.io/v1alpha3",),
     lambda each: _routed(_virtual_service_routes(each)),
+    may_be_remote=True,
 )
 DESTINATION_RULE = Kind(
     "DestinationRule",
     "destinationrules",
     ("networking.istio.io/v1alpha3",),
-    lambda each: _selecting({s["name"]: s.get("labels") for s in _list(each, "spec", "subsets")}),
+    _subsets,
+    may_be_remote=True,
 )
 TRAEFIK_SERVICE = Kind(
     "TraefikService",
@@ -215,7 +223,7 @@ VIRTUAL_NODE = Kind(
     "VirtualNode",
     "virtualnodes",
     ("appmesh.k8s.aws/v1beta2",),
-    lambda each: _selecting({"": (each["spec"].get("podSelector") or {}).get("matchLabels")}),
+    lambda each: _selecting((each["spec"].get("podSelector") or {}).get("matchLabels")),
 )
 GATEWAY_ROUTES = {
     "httpRoute": _gateway_route("HTTPRoute", "v1"),
