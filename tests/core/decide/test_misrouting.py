@@ -170,6 +170,11 @@ def test_a_route_that_a_later_step_removes_is_not_missed():
     assert reasons(held(strategy=strategy, index=3), 0, 9) == ["Held"] * 2
 
 
+def test_a_route_is_not_missed_if_a_later_step_leaves_the_canary_with_no_pods():
+    strategy = canary(20, HEADER, 0, 20, PAUSE, trafficRouting=ISTIO)
+    assert reasons(held(strategy=strategy, index=4), 0, 9) == ["Held"] * 2
+
+
 def test_two_services_with_no_router_are_not_held():
     assert reasons(held(strategy=canary(20, PAUSE, trafficRouting={})), 0) == ["Misrouted"]
 

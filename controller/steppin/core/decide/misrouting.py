@@ -10,7 +10,7 @@ from fractions import Fraction
 from steppin.core import keys
 from steppin.core.argo.rollout import Canary
 from steppin.core.argo.routing import stable_carries
-from steppin.core.argo.traffic import percent, route_steps, spell_percent, weight_at
+from steppin.core.argo.traffic import percent, pods_at, route_steps, spell_percent, weight_at
 from steppin.core.decide.actions import Situation, Verdict
 from steppin.core.decide.canary import redo_route
 from steppin.core.decide.observed import Observed
@@ -174,6 +174,8 @@ def _missing_routes(observed: Observed, canary: Canary) -> Iterator[_Fault]:
     reached = [index for index in route_steps(canary) if index <= rollout.reached_index]
     last = {canary.steps[index].kind: canary.steps[index] for index in reached}
     for name, index in {canary.steps[index].subject: index for index in reached}.items():
-        step = canary.steps[index]
-        if step.matches and observed.routing.lacks_route(step, last[step.kind]):
+        step, since = canary.steps[index], range(index, rollout.reached_index + 1)
+        # Going back would never end if the steps themselves leave the canary with no pods.
+        lasts = all(pods_at(canary, rollout.spec.replicas, each).new for each in since)
+        if step.matches and lasts and observed.routing.lacks_route(step, last[step.kind]):
             yield _Fault(f"The route {quoted(name)} of step {index} is missing.", index)
