@@ -97,8 +97,8 @@ async def test_a_hold_that_lacks_its_pods_stalls_at_the_progress_deadline(deploy
     await together(scenario(TWO_HOLDS, "10%"), scenario(blue_green(), "preview"))
 
 
-async def test_routing_with_no_router_is_held(deployed):
-    app = await deployed(canary(20, 60, trafficRouting={}))
+async def test_routing_with_no_router_and_no_services_is_held(deployed):
+    app = await deployed({"canary": canary(20, 60)["canary"] | {"trafficRouting": {}}})
     await app.commit("green", "20%")
     await app.holds(pods={"green": 1, "blue": 5})
     assert (await app.pin_status())["traffic"] == "20%"
@@ -117,9 +117,8 @@ async def test_a_route_that_argo_has_dropped_is_set_again(deployed):
     await app.reaches(ready="Unknown", index=0)
     await lose_pods(app, "green", 0)
     await app.holds(index=2)
-    if app.sandbox.real_argo:  # The stand-in writes no routes.
-        routes = (await app.client.get(VIRTUAL_SERVICES, app.namespace, "web"))["spec"]["http"]
-        assert [each["name"] for each in routes] == ["beta", "primary"]
+    routes = (await app.client.get(VIRTUAL_SERVICES, app.namespace, "web"))["spec"]["http"]
+    assert [each["name"] for each in routes] == ["beta", "primary"]
 
 
 async def test_a_version_that_is_to_stay_down_inherits_no_weight_from_a_shrunken_stable(deployed):

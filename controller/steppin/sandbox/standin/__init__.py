@@ -5,7 +5,7 @@ Experiment. Both are pure. `controller` feeds them from its caches and sends the
 Nothing here imports `steppin.core`, so that the stand-in stays an independent judge of it.
 
 Argo's hazards are kept on purpose, because steppin exists to cope with them. Not modelled:
-Events, Pods, ephemeral metadata, ping-pong Services, plugins, the effect of header and mirror
-routes, weighted experiments, metrics other than `web`, the pruning of old runs,
+Events, Pods, ephemeral metadata, plugins, header routes on an ALB,
+weighted experiments, metrics other than `web`, the pruning of old runs,
 `workloadRef.scaleDown`, `replicaProgressThreshold`, and most of Argo's validation.
 """

@@ -18,6 +18,7 @@ from steppin.kube.resources import (
 )
 from steppin.kube.watch import Informer
 from steppin.sandbox import kinds
+from steppin.sandbox.standin.attention import notices
 from steppin.sandbox.standin.objects import Objects, controller_of
 from steppin.sandbox.standin.references import Reference
 
@@ -48,6 +49,7 @@ class Cache:
         # By the owner's name and not its uid, so that a pass also sees a namesake's leftovers.
         self._children: defaultdict[Address, set[Address]] = defaultdict(set)
         self._readers: defaultdict[Address, set[Address]] = defaultdict(set)
+        self._waiting: defaultdict[Address, set[Address]] = defaultdict(set)
 
     def get(self, address: Address) -> Json | None:
         return self.informers[address.resource].get((address.namespace, address.name))
@@ -65,14 +67,20 @@ class Cache:
         ]
         for address in named:
             self._readers[address].add(reader)
+            if not self.get(address):
+                self._waiting[address].add(reader)
         objects: defaultdict[Resource, dict[str, Json]] = defaultdict(dict)
         for address in (*named, *self._children.get(reader, ())):
             if found := self.get(address):
                 objects[address.resource][address.name] = found
         return objects
 
-    def concerned(self, address: Address, changed: Json) -> list[Address]:
-        return [*filter(None, [_owner(changed)]), *self._readers.get(address, ())]
+    def concerned(self, address: Address, old: Json | None, new: Json | None) -> list[Address]:
+        # Argo polls for what a Rollout names and it cannot find.
+        waiting = list(self._waiting.pop(address, ()))
+        if not notices(address.resource, new):
+            return waiting
+        return [*filter(None, [_owner(new or old or {})]), *self._readers.get(address, ())]
 
     def _changed(self, resource: Resource, key: Key, old: Json | None, new: Json | None) -> None:
         address = Address(resource, *key)

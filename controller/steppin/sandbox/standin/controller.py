@@ -46,7 +46,7 @@ class StandIn:
             self._passes.add(address)
         elif address.resource is ANALYSIS_RUNS:
             self._measurements.add(address)
-        for concerned in self._cache.concerned(address, new or old or {}):
+        for concerned in self._cache.concerned(address, old, new):
             self._passes.add(concerned)
 
     async def _run_pass(self, address: Address) -> float | None:

@@ -26,7 +26,9 @@ class Draft:
         # The next status starts almost empty: what a pass does not put back is removed.
         kept = ("stableRS", "promoteFull", "collisionCount", "restartedAt")
         self.status: Json = {key: rollout.status.get(key) for key in kept}
-        self.status["canary"] = {"weights": rollout.status["canary"].get("weights")}
+        self.status["canary"] = {
+            key: rollout.status["canary"].get(key) for key in ("weights", "stablePingPong")
+        }
         self.status["blueGreen"] = {}
 
         self.pauses = dict(rollout.pauses)

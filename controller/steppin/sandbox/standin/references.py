@@ -16,6 +16,11 @@ def analysis_template(reference: Json) -> Reference:
     return resource, reference["templateName"]
 
 
+def alb_ingresses(rollout: Rollout) -> list[str]:
+    alb = dig(rollout.routing, "alb") or {}
+    return alb.get("ingresses") or list(filter(None, [alb.get("ingress")]))
+
+
 def stable_ingresses(rollout: Rollout) -> list[str]:
     nginx = dig(rollout.routing, "nginx") or {}
     return nginx.get("stableIngresses") or list(filter(None, [nginx.get("stableIngress")]))
@@ -39,7 +44,7 @@ def of_rollout(rollout: Rollout) -> Iterator[Reference]:
     if weighted := traefik_service(rollout):
         yield kinds.TRAEFIK_SERVICES, weighted
     yield from ((SERVICES, name) for name in rollout.service_names())
-    yield from ((INGRESSES, name) for name in stable_ingresses(rollout))
+    yield from ((INGRESSES, name) for name in stable_ingresses(rollout) + alb_ingresses(rollout))
     yield from ((kinds.VIRTUAL_SERVICES, each["name"]) for each in virtual_services(rollout))
     for holder in (rollout.strategy, *rollout.steps):
         for key in ("analysis", "prePromotionAnalysis", "postPromotionAnalysis"):

@@ -59,6 +59,8 @@ class Rollout:
         self.step: Json = self.steps[self.index] if self.index < len(self.steps) else {}
         self.routing: Json | None = self.strategy.get("trafficRouting")
         self.max_weight: int = dig(self.routing, "maxTrafficWeight") or 100
+        self.ping_pong: Json = self.strategy.get("pingPong") or {}
+        self.stable_side: str | None = self.status["canary"].get("stablePingPong")
         self.dynamic_stable_scale = bool(self.strategy.get("dynamicStableScale"))
 
         self.stable_hash: str = self.status.get("stableRS", "")
@@ -91,7 +93,15 @@ class Rollout:
 
     def service_names(self) -> list[str]:
         roles = ("activeService", "previewService", "stableService", "canaryService")
-        return [self.strategy[role] for role in roles if self.strategy.get(role)]
+        fixed = [self.strategy[role] for role in roles if self.strategy.get(role)]
+        return [*fixed, *self.ping_pong.values()]
+
+    def sides(self) -> tuple[str | None, str | None]:
+        """The stable and the canary Service. Ping and pong change places at each release."""
+        if not self.ping_pong:
+            return self.strategy.get("stableService"), self.strategy.get("canaryService")
+        ping, pong = self.ping_pong["pingService"], self.ping_pong["pongService"]
+        return (ping, pong) if self.stable_side == "ping" else (pong, ping)
 
 
 class ReplicaSet:

@@ -83,6 +83,10 @@ def begin_release(draft: Draft) -> None:
 def finish_release(draft: Draft) -> None:
     draft.lift_pauses_and_abort()
     draft.status |= {"promoteFull": False, "stableRS": draft.new.hash}
+    rollout = draft.rollout
+    if rollout.ping_pong and rollout.stable_hash != draft.new.hash:
+        side = "pong" if rollout.stable_side == "ping" else "ping"
+        draft.status["canary"]["stablePingPong"] = side
 
 
 def acknowledge_restart(draft: Draft) -> None:

@@ -11,6 +11,8 @@ def steer(draft: Draft) -> bool:
     rollout, stable = draft.rollout, draft.stable
     canary_service, stable_service = map(rollout.strategy.get, ("canaryService", "stableService"))
     draining = _draining_hash(draft)
+    if rollout.ping_pong and not (rollout.finished and stable):
+        draft.select(rollout.sides()[1], draft.new.hash)  # Pods or no pods.
     _select_when_available(draft, stable_service, stable)
     if draft.aborted and not rollout.routing:
         _select_when_available(draft, canary_service, stable)
@@ -29,20 +31,28 @@ def steer(draft: Draft) -> bool:
     if not stable or not (
         stable.available >= needed or pod_counts.suffice(rollout, stable, needed)
     ):
+        routers.drop_routes(draft)
         return True
-    if _subsets_lack_pods(draft, stable, retreating=bool(draining) or draft.aborted):
-        return False
 
     sides = {
         "canary": (weight, draining or draft.new.hash, canary_service),
         "stable": (stable_weight, stable.hash, stable_service),
     }
-    weights = draft.status["canary"]["weights"] = {
+    weights = {
         side: {"weight": share, "podTemplateHash": pod_hash}
         | ({"serviceName": service} if service else {})
         for side, (share, pod_hash, service) in sides.items()
     }
-    routers.program(draft, weights)
+    # So that a subset is not pointed at a version with no pods while it has a weight.
+    weigh_first = not draft.new.available and _recorded_weight(draft)
+    if weigh_first:
+        routers.weigh(draft, weights)
+    if _subsets_lack_pods(draft, stable, retreating=bool(draining) or draft.aborted):
+        return False
+    routers.label_subsets(draft, weights)
+    if not weigh_first:
+        routers.weigh(draft, weights)
+    draft.status["canary"]["weights"] = weights
     return True
 
 
