@@ -2,19 +2,26 @@
 
 import pytest
 
+from tests.support.judge import traffic
 from tests.support.manifests import (
     ANNOTATION,
     ISTIO,
     NGINX,
     PAUSE,
+    PING_PONG,
     POD_HASH,
+    SUBSETS,
+    TRAEFIK,
     approval,
     blue_green,
     canary,
+    manifest,
     service,
 )
+from tests.support.recording import ROUTING_KINDS
 from tests.support.simulation.choices import WINDOW
 from tests.support.simulation.world import World
+from tests.support.surroundings import surroundings
 
 LADDER = 20, 40, 60, 80
 PLAIN = canary(*LADDER)
@@ -353,3 +360,124 @@ def test_a_release_whose_pin_is_removed_passes_argos_own_pause(strategy, pin, fa
     world = played(strategy, ("green", pin), ("green", None))
     fault(world)
     rejects(world, f"{reason}: green")
+
+
+ROUTERS = pytest.mark.parametrize(
+    "routing",
+    [NGINX, ISTIO, SUBSETS, TRAEFIK, PING_PONG],
+    ids=["nginx", "istio", "subsets", "traefik", "ping-pong"],
+)
+
+
+def held_behind(routing):
+    return played(canary(*LADDER, trafficRouting=routing), ("green", "20%"), replicas=2)
+
+
+def overwritten(routing):
+    """steppin has reported the sync, and Argo has yet to be woken."""
+    world = held_behind(routing)
+    held = world.store.get("RolloutPin")["status"]
+    world.sync()
+    for _ in range(2):
+        world.steppin.step(lag=0)
+    assert world.reason == "WaitingForPods"
+    return world, held
+
+
+def claim(world, **status):
+    world.store.overwrite("RolloutPin", "web", {"status": status})
+
+
+def mend(world):
+    world.come_to_rest()
+    assert world.reason == "Held"
+
+
+@ROUTERS
+def test_an_overwrite_is_never_put_right(routing):
+    world, _ = overwritten(routing)
+    rejects(world, "never put right: .*where Argo set 80.0% blue, 20.0% green")
+    mend(world)
+    world.judge()
+
+
+@ROUTERS
+def test_ready_comes_back_before_the_router_does(routing):
+    world, held = overwritten(routing)
+    claim(world, conditions=held["conditions"])
+    mend(world)
+    rejects(world, "Ready against the objects")
+
+
+@ROUTERS
+def test_ready_repeats_argos_account_of_a_router_that_steppin_knows_is_wrong(routing):
+    world, held = overwritten(routing)
+    claim(world, **held)
+    mend(world)
+    rejects(world, "Ready against the objects: Held with 20%")
+
+
+@ROUTERS
+def test_ready_stands_however_long_the_news_of_a_sync_takes(routing):
+    world = held_behind(routing)
+    world.sync()
+    for number in range(100):
+        claim(world, templateId=str(number))
+    mend(world)
+    world.judge()
+
+
+@ROUTERS
+def test_ready_is_for_a_weight_that_only_argos_account_has(routing):
+    world = held_behind(routing)
+    world.commit("green", world.commits[-1].strategy, "40%")
+    world.store.admit = lambda kind, old, new, subresource: (
+        old if kind in ROUTING_KINDS else world.steppin.admit(kind, old, new, subresource)
+    )
+    world.run(300, seconds=1)
+    held = [{"type": "Ready", "status": "True", "reason": "Held", "message": "Held."}]
+    claim(world, conditions=held, share="40%")
+    rejects(world, "Ready against the objects: Held with 40%")
+
+
+def test_a_share_is_shown_that_no_router_ever_gave():
+    world, _ = overwritten(TRAEFIK)
+    claim(world, share="35%")
+    mend(world)
+    rejects(world, "a share against the objects: WaitingForPods with 35%")
+
+
+def test_the_weight_is_shown_as_the_share_of_one_pod_in_two():
+    world = World(0, ANNOTATION)
+    for colour in ("blue", "green"):
+        world.commit(colour, PLAIN, "20%", replicas=1)
+        world.come_to_rest()
+    world.judge()
+    claim(world, share="20%")
+    rejects(world, "Ready against the objects: Held with 20%")
+
+
+@pytest.mark.parametrize(
+    ("routing", "kind"),
+    [(SUBSETS, "DestinationRule"), (TRAEFIK, "TraefikService"), (PING_PONG, "Ingress")],
+)
+def test_a_router_gives_too_much_and_no_sync_is_to_blame(routing, kind):
+    world = held_behind(routing)
+    git = next(each for each in surroundings(world.commits[-1].strategy) if each["kind"] == kind)
+    notes = git["metadata"].get("annotations", {})
+    notes |= {key: action.replace("ping", "pong") for key, action in notes.items()}
+    world.store.replace(git)
+    rejects(world, "too much traffic: green")
+
+
+def test_an_http_route_is_read_by_the_rule_that_has_both_sides():
+    world = held_behind(TRAEFIK)
+    sides = [{"name": "stable", "weight": 3}, {"name": "canary"}]
+    rules = [{"backendRefs": sides[1:]}, {"backendRefs": sides}]
+    world.store.create(
+        manifest("gateway.networking.k8s.io/v1", "HTTPRoute", "web", {"rules": rules})
+    )
+    strategy = canary(
+        trafficRouting={"plugins": {"argoproj-labs/gatewayAPI": {"httpRoute": "web"}}}
+    )
+    assert traffic.read(world.store.moments[-1], strategy).amounts[hash_of(world, "green")] == 0.25

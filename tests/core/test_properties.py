@@ -15,8 +15,8 @@ from tests.support.manifests import (
 )
 from tests.support.pace import FIRST_SEED, times
 from tests.support.simulation import disturbances
-from tests.support.simulation.__main__ import play_seed
-from tests.support.simulation.choices import WINDOW, any_blue_green, any_canary
+from tests.support.simulation.__main__ import ODD_KINDS, play_seed
+from tests.support.simulation.choices import WINDOW, any_blue_green, any_canary, any_real_canary
 from tests.support.simulation.incidents import play_incidents
 from tests.support.simulation.play import DISTURBANCES, STRATEGIES, play
 from tests.support.simulation.world import World
@@ -24,11 +24,17 @@ from tests.support.simulation.world import World
 SEEDS = range(FIRST_SEED, FIRST_SEED + times(in_ci=25, in_full=400))
 
 
-@pytest.mark.parametrize("via", [ANNOTATION, COMPANION, WORKLOAD])
 @pytest.mark.parametrize("any_strategy", [any_canary, any_blue_green])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_release_never_passes_its_pin_and_arrives(seed, any_strategy, via):
-    play(World(seed, via), any_strategy)
+def test_a_release_never_passes_its_pin_and_arrives(seed, any_strategy):
+    play(World(seed, (ANNOTATION, COMPANION, WORKLOAD)[seed % 3]), any_strategy)
+
+
+@pytest.mark.parametrize("via", [ANNOTATION, COMPANION, WORKLOAD])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_real_rollout_does_so_while_syncs_overwrite_its_routers(seed, via):
+    kind = via, any_real_canary, DISTURBANCES if seed % 2 else ()
+    assert play_seed(seed, [kind])[1] is None
 
 
 @pytest.mark.parametrize("seed", sorted({*SEEDS, 34}))  # 34 has a stale jump to the end.
@@ -52,7 +58,7 @@ def test_through_incidents_a_version_gets_only_what_git_has_approved_since(seed,
 
 @pytest.mark.parametrize("seed", [1336, 1910, 2486, 2633, 6023, 9501, 25054])
 def test_seeds_with_rare_races(seed):
-    assert play_seed(seed)[1] is None
+    assert play_seed(seed, ODD_KINDS)[1] is None
 
 
 @pytest.mark.parametrize("via", [ANNOTATION, COMPANION])

@@ -2,6 +2,7 @@
 
 import random
 from functools import partial
+from itertools import islice
 
 import pytest
 
@@ -11,7 +12,19 @@ from steppin.sandbox.waiting import eventually
 from tests.support import mishaps
 from tests.support.app import outage
 from tests.support.judge import limit_of
-from tests.support.manifests import NGINX, PAUSE, analysis, approval, canary, timed_pause
+from tests.support.manifests import (
+    ISTIO,
+    NGINX,
+    PAUSE,
+    PING_PONG,
+    SUBSETS,
+    TRAEFIK,
+    analysis,
+    approval,
+    canary,
+    real_canary,
+    timed_pause,
+)
 from tests.support.pace import FIRST_SEED, killed, times, together
 
 LADDERS = [
@@ -21,6 +34,8 @@ LADDERS = [
     canary(30, timed_pause(1), 70, analysis("good")),
     canary(50),
 ]
+REAL_LADDERS = [real_canary(20, 60), real_canary(10), real_canary(25, 50)]
+ROUTERS = [TRAEFIK, PING_PONG, SUBSETS, NGINX, ISTIO]
 NEEDS_A_PERSON = {
     "Aborted",
     "AbortedBefore",
@@ -43,6 +58,7 @@ class Walker:
     def __init__(self, app, seed, steppin):
         self.app, self.random, self.steppin = app, random.Random(seed), steppin
         self.colours, self.token = [app.colour], {}
+        self.ladders = LADDERS if app.strategy is LADDERS[0] else REAL_LADDERS
 
     async def move(self):
         commits = [self.release, self.repin, self.edit_steps, self.resize, self.revert, self.revert]
@@ -50,6 +66,8 @@ class Walker:
         await self.random.choice([*commits, *pins, self.abort, self.abort, self.retry])()
         if self.random.random() < 0.3:
             await self.random.choice(mishaps.ALL)(self.app, self.random)
+        if self.random.random() < 0.4:
+            await self.app.overwrite(services=False)
 
     async def release(self):
         self.colours.append(f"v{len(self.colours)}")
@@ -72,12 +90,12 @@ class Walker:
         await self.commit(self.random.choice(self.colours[-2:]), forImages=[f"web:{named}"])
 
     async def edit_steps(self):
-        steps = self.random.choice(LADDERS)["canary"]["steps"]
+        steps = self.random.choice(self.ladders)["canary"]["steps"]
         self.app.strategy = {"canary": self.app.strategy["canary"] | {"steps": steps}}
         await self.repin()
 
     async def resize(self):
-        self.app.replicas = self.random.randint(1, 8)
+        self.app.replicas = mishaps.any_size(self.app, self.random)
         await self.repin()
 
     async def revert(self):
@@ -124,6 +142,9 @@ class Walker:
         while (state := await self._rests(other_than=reason))["ready"] != "True":
             reason = state["reason"]
             await self._way_out(reason)()
+        # Only now is the switch webhook sure to be up, and to know of the pin.
+        await app.overwrite(services=app.commits[-1].pinned)
+        await app.put_right()
         if state["stable"] == app.colour:
             await app.serves_only(app.colour)
         else:
@@ -149,13 +170,15 @@ class Walker:
 async def test_a_random_walk_never_passes_a_pin_and_ends_where_git_says(
     deployed, sandbox, steppin, seed
 ):
-    windows = [{}, {"rollbackWindow": {"revisions": 2}}] * 2
+    window = {"rollbackWindow": {"revisions": 2}}
     delays = {"scaleDownDelaySeconds": 1, "abortScaleDownDelaySeconds": 1}
-    routed = canary(20, 40, 60, 80, trafficRouting=NGINX, **delays)
+    routed = (real_canary(20, 60, trafficRouting=each, **delays) for each in ROUTERS)
     apps = await together(
-        *(deployed(LADDERS[0], "0", **window) for window in windows), deployed(routed, "0")
+        deployed(LADDERS[0], "0", **(window if seed % 2 else {})),
+        deployed(REAL_LADDERS[0], "0", replicas=3, **({} if seed % 2 else window)),
+        *(deployed(each, "0", replicas=2) for each in islice(routed, times(in_ci=3, in_full=5))),
     )
-    for app in apps[2:]:
+    for app in apps[(seed + 1) % 2 :: 2]:
         app.pod_annotations = {STARTUP_SECONDS: "0.3"}
         await app.commit("slow", "end")
         await app.serves_only("slow")

@@ -12,11 +12,13 @@ from contextlib import AsyncExitStack, aclosing
 
 from steppin.kube.config import load_credentials
 from steppin.sandbox.cluster import Sandbox
+from steppin.sandbox.live.traefik import ARGO_FLAGS
 from steppin.sandbox.waiting import eventually
 from tests.faults.support.faults import Faults
 from tests.faults.support.steadfast import PatientClient
 from tests.faults.support.team import KINDS, Team
 from tests.support.installation.replicas import Installation
+from tests.support.metric import Metric
 from tests.support.pace import FIRST_SEED, times, together
 
 RELEASES = times(in_ci=6, in_full=2000)
@@ -30,7 +32,7 @@ FLAGS = times(
 
 async def test_no_release_passes_its_pin_sticks_or_is_forgotten(tmp_path):
     async with AsyncExitStack() as stack:
-        sandbox = await stack.enter_async_context(Sandbox.start())
+        sandbox = await stack.enter_async_context(Sandbox.start(argo_flags=ARGO_FLAGS))
         patient = PatientClient(await load_credentials(sandbox.kubeconfig, None), "person")
         sandbox.client = await stack.enter_async_context(aclosing(patient))
         installation = await stack.enter_async_context(Installation.running(sandbox, flags=FLAGS))
@@ -44,7 +46,8 @@ async def test_no_release_passes_its_pin_sticks_or_is_forgotten(tmp_path):
         teams = [Team(sandbox, number, FIRST_SEED) for number in range(TEAMS)]
         for team in teams:
             stack.push_async_callback(team.app.recording.stop)
-        await together(*(team.begin() for team in teams))
+        metric = await stack.enter_async_context(Metric.served())
+        await together(*(team.begin(metric) for team in teams))
 
         def logged(message):
             return sum(len(replica.logged(message)) for replica in installation.replicas)
@@ -71,6 +74,7 @@ async def test_no_release_passes_its_pin_sticks_or_is_forgotten(tmp_path):
             "Argo Rollouts": "real" if sandbox.real_argo else "stand-in",
             "Releases": f"{releases.total()} in {seconds:.0f} s, {dict(releases)}",
             "Incidents": dict(sum((team.incidents for team in teams), Counter())),
+            "Overwrites": sum(len(team.app.overwrites) for team in teams),
             "Writes judged": judged,
             "Faults": dict(faults.done),
             "Requests and watches hit": dict(installation.proxy.injected),

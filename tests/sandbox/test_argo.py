@@ -5,14 +5,23 @@ from datetime import UTC, datetime
 
 import pytest
 
-from steppin.kube.resources import INGRESSES, NAMESPACES, REPLICA_SETS
-from steppin.sandbox.kinds import ANALYSIS_RUNS, EXPERIMENTS, ROLLOUTS, VIRTUAL_SERVICES
+from steppin.kube.resources import INGRESSES, NAMESPACES, REPLICA_SETS, SERVICES
+from steppin.sandbox.kinds import (
+    ANALYSIS_RUNS,
+    EXPERIMENTS,
+    ROLLOUTS,
+    TRAEFIK_SERVICES,
+    VIRTUAL_SERVICES,
+)
 from steppin.sandbox.waiting import eventually
 from tests.support.app import App
+from tests.support.judge.routers import router_of, version_in
 from tests.support.manifests import (
     ISTIO,
     PAUSE,
+    PING_PONG,
     POD_HASH,
+    TRAEFIK,
     WORKLOAD,
     analysis,
     blue_green,
@@ -137,6 +146,46 @@ async def test_istio_weights_with_a_stable_side_that_shrinks(deployed):
     assert [each["weight"] for each in routed["spec"]["http"][0]["route"]] == [50, 50]
     await app.set_status(abort=True)
     await app.reaches(weight=0, pods={"blue": 5})
+
+
+async def shares(app, resource):
+    return router_of(app.strategy).shares(await app.client.get(resource, app.namespace, "web"))
+
+
+async def test_an_overwritten_router_stays_so_until_argo_is_woken(deployed):
+    app = await deployed(canary(25, PAUSE, trafficRouting=TRAEFIK), replicas=1)
+    await app.commit("green")
+    await app.reaches(weight=25, progress="RolloutPaused")
+    neighbours = (f"{app.namespace}-{number}" for number in itertools.count())
+
+    async def after_a_sync():
+        """A neighbour's whole deploy is time enough for an answer, if one were coming."""
+        await app.overwrite(services=False)
+        neighbour = App(app.sandbox, next(neighbours), canary(), argo_alone=True)
+        await app.sandbox.create_namespace(neighbour.namespace)
+        await neighbour.deploy()
+        return await shares(app, TRAEFIK_SERVICES)
+
+    # More than once, since a pass that was due anyway would put it right.
+    await eventually(after_a_sync, lambda seen: seen["canary"] == 0.5)
+    await app.set_status(message="wake up")
+    await eventually(lambda: shares(app, TRAEFIK_SERVICES), lambda seen: seen["canary"] == 0.25)
+
+
+async def test_ping_and_pong_change_places_and_only_the_idle_one_is_written(deployed):
+    app = await deployed(canary(25, PAUSE, trafficRouting=PING_PONG), replicas=1)
+    await app.commit("green")
+    await app.reaches(weight=25, pauses=STEP_PAUSE)
+    assert await shares(app, INGRESSES) == {"ping": 0.75, "pong": 0.25}
+    await app.promote()
+    await app.reaches(stable="green", weight=0)
+    await app.overwrite()
+    await app.commit("red")
+    await app.reaches(current="red", weight=25, pauses=STEP_PAUSE)
+    assert await shares(app, INGRESSES) == {"pong": 0.75, "ping": 0.25}
+    ping, pong = [await app.client.get(SERVICES, app.namespace, each) for each in ("ping", "pong")]
+    red = (await app.rollout())["status"]["currentPodHash"]
+    assert (version_in(ping, "ping"), version_in(pong, "pong")) == (red, None)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ from steppin.sandbox.standin.pod_counts import nearest_split
 from steppin.sandbox.standin.reconcile import reconcile
 from steppin.sandbox.standin.writes import Create, Patch
 from tests.support.app import App
-from tests.support.manifests import PAUSE, SELECTOR, canary, template
+from tests.support.manifests import ANNOTATION, ISTIO, PAUSE, SELECTOR, SUBSETS, canary, template
+from tests.support.simulation.world import World
 
 STEPS = canary(PAUSE, 40, PAUSE, 80, PAUSE)
 
@@ -48,6 +49,20 @@ async def test_a_missed_event_waits_for_the_next(paused):
     assert (await paused.state())["index"] == 0
     await paused.set_status(message="wake up")
     await paused.reaches(index=2)
+
+
+@pytest.mark.parametrize(("routing", "weight"), [(ISTIO, 75), (SUBSETS, 50)])
+def test_subsets_alone_need_every_stable_pod(routing, weight):
+    world, strategy = World(0, ANNOTATION), canary(50, PAUSE, 75, PAUSE, trafficRouting=routing)
+    for colour in ("blue", "green"):
+        world.commit(colour, strategy, None)
+        world.come_to_rest()
+    blue = world.store.moments[-1].replica_sets["blue"]["metadata"]["name"]
+    world.unready[blue] = 1
+    world.run(100, seconds=1)
+    world.set_status(pauseConditions=None)
+    world.run(300, seconds=1)
+    assert world.status["canary"]["weights"]["canary"]["weight"] == weight
 
 
 def test_a_pass_is_pure_and_guards_all_but_its_status_writes():

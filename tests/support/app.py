@@ -1,5 +1,6 @@
 """One Rollout called `web`, driven commit by commit, recorded and judged."""
 
+import math
 import time
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 
@@ -11,7 +12,7 @@ from steppin.sandbox.waiting import eventually
 from tests.support.commands import steppin_in_thread
 from tests.support.files import parse
 from tests.support.health.judge import judge_health
-from tests.support.judge import Commit, is_parked, judge, started_index
+from tests.support.judge import Commit, is_parked, judge, left_overwritten, started_index
 from tests.support.manifests import (
     ANNOTATION,
     CLEARANCE,
@@ -24,15 +25,13 @@ from tests.support.manifests import (
     colour_of,
     companion,
     deployment,
-    ingress,
     pin_fields,
     rollout_manifest,
-    service,
     template,
-    virtual_service,
 )
 from tests.support.pace import killed
-from tests.support.recording import Recording, version_of
+from tests.support.recording import ROUTING_KINDS, Recording, version_of
+from tests.support.surroundings import surroundings
 
 # The key in `App.state` of the colour that each Service selects.
 _SERVICES = {
@@ -66,6 +65,7 @@ class App:
         self.pod_annotations = {}
         self.recording = Recording(self.client, namespace)
         self.commits, self.outages, self.by_hand = [], [], []
+        self.overwrites = set()
         self.colour = self.pin = self.approved = None
 
     @classmethod
@@ -85,8 +85,8 @@ class App:
         app = await cls.recorded(sandbox, strategy, **settings)
         try:
             yield app
-            moments = await app.recording.moments()
-            judge(moments, app.commits, app.outages, app.by_hand)
+            moments = await app.put_right()
+            judge(moments, app.commits, app.outages, app.by_hand, app.overwrites)
             judge_health(moments)
         finally:
             await app.recording.stop()
@@ -96,7 +96,28 @@ class App:
                     await app.client.delete(resource, app.namespace, "web")
 
     async def apply(self, *manifests):
-        return await self.sandbox.apply(*manifests, namespace=self.namespace)
+        routes = self.commits and any(each["kind"] in ROUTING_KINDS for each in manifests)
+        before = await self._present_version() if routes else math.inf
+        stored = await self.sandbox.apply(*manifests, namespace=self.namespace)
+        versions = (version_of(each) for each in stored if each["kind"] in ROUTING_KINDS)
+        self.overwrites.update(each for each in versions if each > before)
+        return stored
+
+    async def overwrite(self, services=True):
+        """Applies Git's routers and Services over what Argo has written in them."""
+        await self.apply(*(e for e in self._surroundings() if services or e["kind"] != "Service"))
+
+    async def put_right(self, timeout=60):
+        """The recording, once no overwrite is left in it. If one stays, the judge says which."""
+        deadline = time.monotonic() + timeout
+        return await eventually(
+            self.recording.moments,
+            lambda moments: (
+                not left_overwritten(moments, self.overwrites) or time.monotonic() > deadline
+            ),
+            timeout=2 * timeout,
+            interval=0.2,
+        )
 
     async def sync(self, text):
         """Applies YAML, as a GitOps tool would."""
@@ -368,16 +389,7 @@ class App:
         return pod
 
     def _surroundings(self):
-        if self.strategy is None:
-            return []
-        if "blueGreen" in self.strategy:
-            return [service("active"), service("preview")]
-        routing = self.strategy["canary"].get("trafficRouting")
-        if routing is None:
-            return []
-        nginx = routing.get("nginx")
-        router = ingress(nginx["stableIngress"], "stable") if nginx else virtual_service()
-        return [service("stable"), service("canary"), router]
+        return surroundings(self.strategy) if self.strategy else []
 
 
 @asynccontextmanager

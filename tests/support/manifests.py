@@ -11,13 +11,27 @@ PAUSE = {"pause": {}}
 ROUTED = {"canaryService": "canary", "stableService": "stable"}
 NGINX = {"nginx": {"stableIngress": "web"}}
 ISTIO = {"istio": {"virtualService": {"name": "web", "routes": ["primary"]}}}
+_RULE = {"name": "web", "stableSubsetName": "stable", "canarySubsetName": "canary"}
+SUBSETS = {"istio": ISTIO["istio"] | {"destinationRule": _RULE}}
+TRAEFIK = {"traefik": {"weightedTraefikServiceName": "web"}}
+PING_PONG = {"alb": {"ingress": "web", "rootService": "root", "servicePort": 80}}
 
 
 def canary(*steps, **settings):
     """A number is a `setWeight` step."""
     steps = [{"setWeight": step} if isinstance(step, int) else step for step in steps]
-    routed = ROUTED if "trafficRouting" in settings else {}
+    routing = settings.get("trafficRouting")
+    routed = {} if routing in (None, SUBSETS) else ROUTED
+    if routing == PING_PONG:
+        routed = {"pingPong": {"pingService": "ping", "pongService": "pong"}}
     return {"canary": {"steps": steps, **routed, **settings}}
+
+
+def real_canary(*weights, seconds=1, **settings):
+    """As most public Rollouts have it: timed pauses, an analysis and a last `setWeight: 100`."""
+    first, *others = ((weight, timed_pause(seconds)) for weight in weights)
+    later = (step for pair in others for step in pair)
+    return canary(*first, analysis("good"), *later, 100, **settings)
 
 
 def blue_green(**settings):

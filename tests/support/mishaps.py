@@ -24,8 +24,14 @@ async def delete_the_new_replica_set(app, _dice):
                 await app.client.delete(REPLICA_SETS, app.namespace, each["metadata"]["name"])
 
 
+def any_size(app, dice):
+    """Real Rollouts, known by their last step, have few replicas."""
+    is_real = app.strategy.get("canary", {}).get("steps", [])[-1:] == [{"setWeight": 100}]
+    return dice.randint(1, 3 if is_real else 8)
+
+
 async def autoscale(app, dice):
-    app.replicas = dice.randint(1, 8)
+    app.replicas = any_size(app, dice)
     await app.scale(app.replicas)
 
 

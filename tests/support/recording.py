@@ -6,21 +6,16 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
 from steppin.cluster.resources import ROLLOUT_PINS
-from steppin.kube.errors import Gone, KubeError
-from steppin.kube.resources import DEPLOYMENTS, INGRESSES, REPLICA_SETS, SERVICES
-from steppin.sandbox.kinds import ROLLOUTS, VIRTUAL_SERVICES
+from steppin.kube.errors import Gone, KubeError, NotFound
+from steppin.kube.resources import DEPLOYMENTS, INGRESSES, REPLICA_SETS, SERVICES, Resource
+from steppin.sandbox.kinds import DESTINATION_RULES, ROLLOUTS, TRAEFIK_SERVICES, VIRTUAL_SERVICES
 from steppin.sandbox.waiting import eventually
 from tests.support.manifests import POD_HASH, colour_of
 
-RECORDED = (
-    ROLLOUTS,
-    ROLLOUT_PINS,
-    REPLICA_SETS,
-    SERVICES,
-    DEPLOYMENTS,
-    INGRESSES,
-    VIRTUAL_SERVICES,
-)
+_HTTP_ROUTES = Resource("gateway.networking.k8s.io", "v1", "httproutes", "HTTPRoute")
+ROUTERS = INGRESSES, VIRTUAL_SERVICES, DESTINATION_RULES, TRAEFIK_SERVICES, _HTTP_ROUTES
+ROUTING_KINDS = {each.kind for each in (SERVICES, *ROUTERS)}
+RECORDED = ROLLOUTS, ROLLOUT_PINS, REPLICA_SETS, SERVICES, DEPLOYMENTS, *ROUTERS
 
 
 def version_of(obj):
@@ -69,11 +64,17 @@ class Recording:
         self._client, self._namespace = client, namespace
         # One etcd numbers the writes of every kind, so versions order them all.
         self._events = {}
-        self._tasks = []
+        self._tasks, self._absent = [], set()
 
     async def start(self):
         for resource in RECORDED:
-            listed = await self._client.request("GET", resource.path(self._namespace))
+            try:
+                listed = await self._client.request("GET", resource.path(self._namespace))
+            except NotFound:
+                if resource not in ROUTERS:
+                    raise
+                self._absent.add(resource)
+                continue
             for obj in listed["items"]:  # What was written while it was stopped.
                 obj["metadata"].pop("managedFields", None)
                 self._events.setdefault(version_of(obj), ("ADDED", obj | {"kind": resource.kind}))
@@ -87,7 +88,7 @@ class Recording:
                 await task
 
     async def catch_up(self):
-        for resource in RECORDED:
+        for resource in (each for each in RECORDED if each not in self._absent):
             stored = {
                 version_of(each) for each in await self._client.list(resource, self._namespace)
             }

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
+from collections import defaultdict
 
 from steppin.kube.client import Client
 from steppin.kube.errors import Gone, KubeError, is_transient
-from tests.support.recording import Recording, version_of
+from tests.support.recording import Moment, Recording, version_of
 
 _PATIENCE_SECONDS = 180
 
@@ -27,6 +28,16 @@ class GaplessRecording(Recording):
 
     def latest(self, kind):
         return next((obj for _, obj in reversed(self._events.values()) if obj["kind"] == kind), {})
+
+    async def present(self):
+        """The last moment alone, which is far less work than them all."""
+        await self.catch_up()
+        objects = defaultdict(dict)
+        for _, (event, obj) in sorted(self._events.items()):
+            objects[obj["kind"]][obj["metadata"]["name"]] = obj
+            if event == "DELETED":
+                del objects[obj["kind"]][obj["metadata"]["name"]]
+        return Moment(obj, None, objects)
 
     async def _follow(self, resource, version):
         while True:

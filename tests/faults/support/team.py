@@ -11,17 +11,19 @@ from steppin.sandbox.waiting import eventually
 from tests.faults.support.steadfast import GaplessRecording
 from tests.support import mishaps
 from tests.support.app import App
-from tests.support.judge import UNLIMITED, judge, limit_of
+from tests.support.judge import UNLIMITED, judge, left_overwritten, limit_of
 from tests.support.manifests import (
     ANNOTATION,
     CLEARANCE,
     COMPANION,
     NGINX,
     PAUSE,
+    SUBSETS,
+    TRAEFIK,
     approval,
     blue_green,
     canary,
-    timed_pause,
+    real_canary,
 )
 from tests.support.pace import times
 
@@ -30,20 +32,19 @@ STUCK_SECONDS = 240
 HISTORY_LENGTH = 12
 _RELEASES_PER_INCIDENT = times(in_ci=2, in_full=4)
 
-_WEIGHTS, _PAUSES = canary(20, 60), canary(20, PAUSE, 60)
+_PAUSES = canary(20, PAUSE, 60)
 _PINS = ("20%", "60%")
 # Old pods go if a whole delay passes at the switch with no leader, so this one outlasts any fault.
 _BLUE_GREEN = blue_green(scaleDownDelaySeconds=300, abortScaleDownDelaySeconds=1)
 _DELAYS = {"scaleDownDelaySeconds": 1, "abortScaleDownDelaySeconds": 1}
-_ROUTED = canary(20, timed_pause(1), 60, trafficRouting=NGINX, **_DELAYS)
 _WINDOWED = "canary with a rollbackWindow"
 KINDS = {
-    "canary": (_WEIGHTS, ANNOTATION),
+    "canary behind Traefik": (real_canary(20, 60, trafficRouting=TRAEFIK, **_DELAYS), ANNOTATION),
     "blue/green": (_BLUE_GREEN, ANNOTATION),
-    "companion canary": (_WEIGHTS, COMPANION),
-    "canary with pauses": (_PAUSES, ANNOTATION),
+    "companion canary": (real_canary(20, 60), COMPANION),
+    "canary by subsets": (real_canary(20, 60, trafficRouting=SUBSETS, **_DELAYS), ANNOTATION),
     "companion blue/green": (_BLUE_GREEN, COMPANION),
-    "routed canary that parks": (_ROUTED, ANNOTATION),
+    "canary behind nginx": (real_canary(20, 60, trafficRouting=NGINX, **_DELAYS), ANNOTATION),
     _WINDOWED: (_PAUSES, ANNOTATION),
 }
 
@@ -59,7 +60,7 @@ class Team:
     def __init__(self, sandbox, number, seed):
         self.kind = list(KINDS)[number % len(KINDS)]
         strategy, via = KINDS[self.kind]
-        self.app = App(sandbox, f"team-{number}", strategy, via=via)
+        self.app = App(sandbox, f"team-{number}", strategy, via=via, replicas=3)
         self.app.recording = GaplessRecording(sandbox.client, self.app.namespace)
         if number // len(KINDS) % 2:
             self.app.pod_annotations = {STARTUP_SECONDS: "0.5"}
@@ -80,8 +81,9 @@ class Team:
         self.longest_wait = Wait(0, 0, [])
         self._history = [["blue", "Completed"]]
 
-    async def begin(self):
+    async def begin(self, metric):
         await self.app.sandbox.create_namespace(self.app.namespace)
+        await self.app.apply(*metric.templates(self.app))
         await self.app.recording.start()
         await self.app.deploy(self.start)
 
@@ -105,6 +107,8 @@ class Team:
             await self.dice.choice(mishaps.ALL)(self.app, self.dice)
             await mishaps.recover(self.app)
             await self._holds(colour, pin)
+            await self.app.overwrite()
+            await self._is_put_right()
 
         if ending == "reverted":
             await self._commit(self.stable, pins[0])
@@ -166,8 +170,8 @@ class Team:
 
     async def judged(self, outages):
         """The number of writes that were judged."""
-        moments = await self.app.recording.moments()
-        judge(moments, self.app.commits, outages, self.app.by_hand)
+        moments = await self.app.put_right(STUCK_SECONDS)
+        judge(moments, self.app.commits, outages, self.app.by_hand, self.app.overwrites)
         return len(moments)
 
     async def _commit(self, colour, pin, **options):
@@ -177,6 +181,17 @@ class Team:
         writes = await self.app.prepare(colour, pin, **bound, **options)
         for write in self.dice.sample(writes, len(writes)):
             await write()
+
+    async def _is_put_right(self):
+        app = self.app
+
+        async def wrong():
+            return left_overwritten([await app.recording.present()], app.overwrites)
+
+        what = f"the routers of {app.namespace} ({self.kind}) to be put right"
+        await eventually(
+            wrong, lambda left: not left, what=what, timeout=STUCK_SECONDS, interval=0.5
+        )
 
     async def _abort(self, colour):
         await self.app.set_status(abort=True)

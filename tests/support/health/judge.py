@@ -247,7 +247,8 @@ class CoreView:
             ordinary = CoreView(self.moment, self.rollout.model_copy(update={"spec": spec}))
             return ordinary.may_look_arrived(counts_pods=counts_pods)
         if self.reason in (Reason.WAITING_FOR_PODS, Reason.SCALING_DOWN):
-            return not (counts_pods and self.counts_are_current) or self._keeping_old_pods
+            hidden = self._keeping_old_pods or self._old_pods_fill_the_count
+            return not (counts_pods and self.counts_are_current) or hidden
         if status.in_flight and not observed.intent.approved:
             # The companion's new forImages are not on the Rollout until the marker has them.
             return self.companion is not None and not status.kept_down
@@ -263,3 +264,10 @@ class CoreView:
     @property
     def _keeping_old_pods(self):
         return self.rollout.blue_green is not None and self.verdict.action is not None
+
+    @property
+    def _old_pods_fill_the_count(self):
+        """Behind a router they linger after a release, and no count says whose pods are up."""
+        canary, lingering = self.rollout.canary, self.observed.leftovers
+        routed = canary and canary.traffic_routing and not self.rollout.status.in_flight
+        return bool(routed) and any(each.available for each in lingering)

@@ -14,9 +14,11 @@ from tests.support.judge.commits import (
     started_index,
 )
 from tests.support.judge.ledger import Ledger
+from tests.support.judge.overwrites import left_overwritten
 from tests.support.judge.progress import judge_progress
 from tests.support.judge.reports import ReportJudge
 from tests.support.judge.shares import ShareJudge
+from tests.support.judge.sight import SightJudge
 
 __all__ = [
     "UNLIMITED",
@@ -25,20 +27,25 @@ __all__ = [
     "is_kept_down",
     "is_parked",
     "judge",
+    "left_overwritten",
     "limit_of",
     "started_index",
 ]
 
 
-def judge(moments, commits, outages=(), by_hand=()):
-    """The last two are spans of resourceVersions: in `outages` a test had steppin down on purpose,
-    and in `by_hand` a person wrote the Rollout's status.
+def judge(moments, commits, outages=(), by_hand=(), overwrites=()):
+    """In `outages` a test had steppin down on purpose, and in `by_hand` a person wrote the
+    Rollout's status. Both are spans of resourceVersions. `overwrites` are the resourceVersions
+    at which a sync wrote a router or a Service.
     """
-    ledger = Ledger(moments, commits, outages, by_hand)
-    shares, reports = ShareJudge(ledger), ReportJudge(ledger)
+    ledger = Ledger(moments, commits, outages, by_hand, overwrites)
+    shares, reports, sight = ShareJudge(ledger), ReportJudge(ledger), SightJudge(ledger)
     for moment in moments:
         ledger.turn_to(moment)
         judge_progress(ledger)
         ledger.note_stable()
         shares.judge()
         reports.judge(shares.within_approval())
+        sight.judge()
+    left = left_overwritten(moments, overwrites)
+    assert not left, f"never put right: {left}"

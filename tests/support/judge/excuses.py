@@ -10,7 +10,9 @@ from tests.support.judge import traffic
 from tests.support.judge.arithmetic import EVERYTHING, allowance_at, steps_of
 from tests.support.judge.commits import UNLIMITED
 from tests.support.judge.reports import says_ready
+from tests.support.judge.routers import router_of, version_in
 from tests.support.manifests import colour_of
+from tests.support.recording import ROUTING_KINDS
 
 
 def no_pin_holds(ledger, commit, version):
@@ -80,20 +82,40 @@ def _restored_preview(ledger):
 
 
 def weight_follows_the_service(ledger, version, most):
-    """`rolloutCanary` in rollout/canary.go moves the canary Service, and only then sets the weight.
-    So the very next write that steers traffic must mend the share, unless Git has changed by then.
+    """`rolloutCanary` in rollout/canary.go moves the canary Service or subset, and only then sets
+    the weight. So the very next write that steers traffic must mend the share, unless Git has
+    changed by then, or a sync has come between.
     """
     moment, strategy = ledger.moment, ledger.spec["strategy"]
-    name = strategy.get("canary", {}).get("canaryService")
-    if moment.written is not moment.objects["Service"].get(name):
+    canary, written = strategy.get("canary", {}), moment.written
+    sides = canary.get("canaryService"), *canary.get("pingPong", {}).values()
+    moved = written["kind"] == "Service" and written["metadata"]["name"] in sides
+    if not (moved or written["kind"] == "DestinationRule"):
         return False
-    steering = ("Service", "Ingress", "VirtualService")
     later = (each for each in ledger.moments if each.version > moment.version)
-    then = next((each for each in later if each.written["kind"] in steering), None)
+    then = next((each for each in later if each.written["kind"] in ROUTING_KINDS), None)
     if then is None:
         return False
     overtaken = any(moment.version <= each.since < then.version for each in ledger.commits)
-    return overtaken or traffic.read(then, strategy).amounts[version] <= most
+    synced = then.version in ledger.overwrites
+    return overtaken or synced or traffic.read(then, strategy).amounts[version] <= most
+
+
+def a_sync_steers(ledger):
+    """Nothing refuses a sync's write to a router. `overwrites.py` checks that it is put right."""
+    moment, router = ledger.moment, router_of(ledger.spec["strategy"])
+    if not (router and ledger.overwritten):
+        return False
+    if (moment.written["kind"], moment.written["metadata"]["name"]) in ledger.overwritten:
+        return True
+    shares = router.shares(traffic.at(moment, router.address))
+    erased = any(
+        address in ledger.overwritten and not version_in(traffic.at(moment, address), backend)
+        for backend, address in ((each, router.selector(each)) for each in shares)
+    )
+    return erased or (
+        router.address in ledger.overwritten and shares != router.meant(moment.rollout)
+    )
 
 
 def nothing_guards(ledger):

@@ -8,8 +8,10 @@ from tests.support.manifests import POD_HASH, colour_of
 
 
 class Ledger:
-    def __init__(self, moments, commits, outages, by_hand):
-        self.moments, self.commits = moments, commits
+    def __init__(self, moments, commits, outages, by_hand, overwrites):
+        self.moments, self.commits, self.overwrites = moments, commits, overwrites
+        self.overwritten = set()
+        """The routers that a sync wrote last, and the Services that no webhook kept from one."""
         self._outages, self._by_hand = outages, by_hand
         # From the whole recording, since a Service can outlive the ReplicaSet that it selects.
         self.colours = {
@@ -34,10 +36,19 @@ class Ledger:
         written = moment.written
         if written["kind"] == "Service" and POD_HASH in written["spec"].get("selector", {}):
             self.adopted_services.add(written["metadata"]["name"])
+        self._note_overwrite(written)
         if self.never_deployed:
             self._down = StayingDown(self)
         self._down.note()
         self._unpinned.note()
+
+    def _note_overwrite(self, written):
+        address = written["kind"], written["metadata"]["name"]
+        guarded = written["kind"] == "Service" and not self.steppin_is_down
+        if self.moment.version in self.overwrites and not guarded:
+            self.overwritten.add(address)
+        elif address[0] != "Service" or POD_HASH in written["spec"].get("selector", {}):
+            self.overwritten.discard(address)
 
     def note_stable(self):
         stable, rollout = self.status.get("stableRS"), self.moment.rollout

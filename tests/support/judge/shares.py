@@ -25,7 +25,7 @@ class ShareJudge:
         self._traffic = now
         self._stale.note_what_argo_may_read()
         excused = excuses.nothing_guards(ledger) or excuses.canary_became_blue_green(ledger)
-        if before and not (excused or self._strategy_changed()):
+        if before and not (excused or excuses.a_sync_steers(ledger) or self._strategy_changed()):
             for version, amount in now.amounts.items():
                 if amount > before.amounts[version] and version != ledger.stable:
                     self._judge_rise(version, before.amounts[version], amount)
@@ -38,6 +38,8 @@ class ShareJudge:
     def within_approval(self):
         """Whether what earlier commits had approved is gone too, as Ready claims."""
         ledger = self._ledger
+        if ledger.moment.rollout and excuses.a_sync_steers(ledger):
+            return True  # Whether steppin could have known is for `sight.py`.
         return bool(self._traffic) and all(
             version == ledger.stable
             or amount <= self._most(version, self._approved(version))

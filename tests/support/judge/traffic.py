@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from tests.support.judge.arithmetic import max_weight
+from tests.support.judge.routers import router_of, version_in
 from tests.support.manifests import POD_HASH
 
-_NGINX = "nginx.ingress.kubernetes.io/canary"
 _SIZED_FOR = "rollout.argoproj.io/desired-replicas"
 
 
@@ -46,62 +46,33 @@ def selected(moment, name):
 
 
 def read(moment, strategy):
-    if "blueGreen" in strategy:
-        return Traffic(False, _behind(moment, strategy["blueGreen"]["activeService"], 1))
-    canary = strategy["canary"]
-    routing = canary.get("trafficRouting", {})
-    if not routing.keys() - {"maxTrafficWeight", "managedRoutes"}:
+    router = router_of(strategy)
+    if router is None:
         return Traffic(True, pods(moment))
-    if "nginx" in routing:
-        weight = _nginx_weight(moment)
-    elif "istio" in routing and "canaryService" in canary:
-        weight = _istio_weight(moment, canary)
-    else:
-        return Traffic(False, _as_argo_reports(moment, strategy))
-    to_canary = _behind(moment, canary.get("canaryService"), weight)
-    return Traffic(False, to_canary + _behind(moment, canary.get("stableService"), 1 - weight))
+    amounts = Counter()
+    for backend, share in router.shares(at(moment, router.address)).items():
+        if holder := at(moment, router.selector(backend)):
+            amounts += _behind(moment, version_in(holder, backend), share)
+    return Traffic(False, amounts)
 
 
-def _behind(moment, service, share):
-    if service not in moment.objects["Service"]:
-        return Counter()
-    if version := selected(moment, service):
-        return Counter({version: Fraction(share)})
+def at(moment, address):
+    return address and moment.objects[address[0]].get(address[1])
+
+
+def _behind(moment, version, share):
+    if version:
+        return Counter({version: share})
     every = pods(moment)
     return Counter({key: share * Fraction(count, every.total()) for key, count in every.items()})
 
 
-def _nginx_weight(moment):
-    notes = (each["metadata"].get("annotations", {}) for each in moment.objects["Ingress"].values())
-    weights = (
-        Fraction(int(each.get(f"{_NGINX}-weight", 0)), int(each.get(f"{_NGINX}-weight-total", 100)))
-        for each in notes
-        if each.get(_NGINX) == "true"
-    )
-    return max(weights, default=0)
-
-
-def _istio_weight(moment, canary):
-    """Header and mirror routes are steps of their own, and have no share."""
-    managed = {each["name"] for each in canary["trafficRouting"].get("managedRoutes", ())}
-    weights = [0]
-    for each in moment.objects["VirtualService"].values():
-        for route in each["spec"].get("http", ()):
-            hosts = Counter()
-            for target in route.get("route", ()):
-                # Istio gives everything to a lone destination, whatever its weight.
-                weight = target.get("weight", 0) if len(route["route"]) > 1 else 1
-                hosts[target["destination"]["host"].partition(".")[0]] += weight
-            if route.get("name") not in managed and hosts.total():
-                weights.append(Fraction(hosts[canary["canaryService"]], hosts.total()))
-    return max(weights)
-
-
-def _as_argo_reports(moment, strategy):
-    """For a router whose objects are not recorded."""
-    weights = (moment.rollout or {}).get("status", {}).get("canary", {}).get("weights", {})
-    amounts = Counter()
-    for side in (weights.get("canary", {}), weights.get("stable", {})):
-        if side.get("podTemplateHash"):
-            amounts[side["podTemplateHash"]] += Fraction(side["weight"], max_weight(strategy))
-    return +amounts
+def as_argo_says(rollout):
+    """Only to tell what Argo meant. It is no evidence of where the traffic is."""
+    strategy, status = rollout["spec"]["strategy"], rollout.get("status", {})
+    if "blueGreen" in strategy:
+        return Counter({status.get("blueGreen", {}).get("activeSelector"): 1})
+    canary = status.get("canary", {}).get("weights", {}).get("canary", {})
+    share = Fraction(canary.get("weight", 0), max_weight(strategy))
+    rest = Counter({status.get("stableRS"): 1 - share})
+    return rest + Counter({canary.get("podTemplateHash"): share})

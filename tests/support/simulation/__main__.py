@@ -6,17 +6,19 @@ from multiprocessing import Pool
 
 from tests.support.manifests import ANNOTATION, COMPANION, WORKLOAD
 from tests.support.pace import FIRST_SEED
-from tests.support.simulation.choices import WINDOW
+from tests.support.simulation.choices import WINDOW, any_real_canary
 from tests.support.simulation.incidents import play_incidents
 from tests.support.simulation.play import DISTURBANCES, STRATEGIES, play
 from tests.support.simulation.world import World
 
-KINDS = list(itertools.product((ANNOTATION, COMPANION, WORKLOAD), STRATEGIES, (DISTURBANCES, ())))
-BATCH = 20 * len(KINDS)
+_WAYS = ANNOTATION, COMPANION, WORKLOAD
+ODD_KINDS = list(itertools.product(_WAYS, STRATEGIES, (DISTURBANCES, ())))
+KINDS = ODD_KINDS + 4 * list(itertools.product(_WAYS, [any_real_canary], (DISTURBANCES, ())))
+BATCH = 10 * len(KINDS)
 
 
-def play_seed(seed):
-    via, any_strategy, disturbed_by = KINDS[seed % len(KINDS)]
+def play_seed(seed, kinds=KINDS):
+    via, any_strategy, disturbed_by = kinds[seed % len(kinds)]
     try:
         releases = play(World(seed, via), any_strategy, disturbed_by)
         window = WINDOW if disturbed_by else {}

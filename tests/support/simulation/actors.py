@@ -12,14 +12,20 @@ from steppin.core.admission.switch import judge_switch
 from steppin.core.argo.replicaset import ReplicaSet, Workload
 from steppin.core.argo.rollout import Rollout, Status
 from steppin.core.decide.actions import PatchStatus, SetClearance, SetMarker
+from steppin.core.decide.misrouting import follows_routers
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.phases import decide
 from steppin.core.decide.status import with_conditions
+from steppin.core.decide.wake_backoff import waiting, wake_patch
 from steppin.core.pin.rolloutpin import RolloutPin, RolloutPinStatus
-from steppin.kube.resources import DEPLOYMENTS, INGRESSES, REPLICA_SETS, SERVICES
-from steppin.sandbox.kinds import ANALYSIS_RUNS, ANALYSIS_TEMPLATES, EXPERIMENTS, VIRTUAL_SERVICES
+from steppin.core.routers.reading import Routing
+from steppin.core.routers.table import parts_of
+from steppin.kube.resources import DEPLOYMENTS, REPLICA_SETS, SERVICES
+from steppin.sandbox.kinds import ANALYSIS_RUNS, ANALYSIS_TEMPLATES, EXPERIMENTS
+from steppin.sandbox.standin.attention import notices
 from steppin.sandbox.standin.reconcile import reconcile
 from steppin.sandbox.standin.writes import Create, Patch, merge
+from tests.support.recording import ROUTERS, ROUTING_KINDS
 from tests.support.simulation import matching
 from tests.support.simulation.store import LaggingCache, Refused
 
@@ -51,7 +57,7 @@ class Argo:
     def __init__(self, store, random, clock):
         self._store, self._random, self._clock = store, random, clock
         self._cache = LaggingCache(store, random)
-        self._written = {}
+        self._written, self._noticed = {}, {}
         self._rest = Rest(clock)
         self.unsent = []
 
@@ -60,9 +66,9 @@ class Argo:
             if self._random.random() < 0.3:
                 self._written = {}
             rollout = self._cache.view_with(self._written, "Rollout", lag).get("web")
-            routers = [each for each in (INGRESSES, VIRTUAL_SERVICES) if self._store.get(each.kind)]
+            routers = [each for each in ROUTERS if self._store.objects[each.kind]]
             objects = {each: self._cache.view(each.kind, lag) for each in (*_ARGO_READS, *routers)}
-            if rollout and self._rest.is_over({"web": rollout}, *objects.values()):
+            if rollout and self._rest.is_over({"web": rollout}, self._notice(objects)):
                 effects = reconcile(rollout, objects, self._clock())
                 self.unsent = effects.writes
                 if not effects.writes:
@@ -72,6 +78,18 @@ class Argo:
             self._send(self.unsent.pop(0))
         except Refused:
             self.unsent = []
+
+    def _notice(self, objects):
+        """Each object as it was when it last made Argo look."""
+        self._noticed = {
+            key: each for key, each in self._noticed.items() if not notices(key[0], None)
+        } | {
+            (resource, name): each
+            for resource, view in objects.items()
+            for name, each in view.items()
+            if notices(resource, each)
+        }
+        return self._noticed
 
     def _send(self, write):
         kind = write.resource.kind
@@ -100,9 +118,9 @@ class Steppin:
         self.up = True
         self.outages = [(start, min(end, self._store.version)) for start, end in self.outages]
         self._cache = LaggingCache(self._store, self._random)
-        for kind in _STEPPIN_READS:
+        for kind in (*_STEPPIN_READS, *self._routing_kinds()):
             self._cache.view(kind, lag=0)
-        self._written = {}
+        self._written, self._wait = {}, None
         self._commit, self._rest = None, Rest(self._clock)
         self._last_status = RolloutPinStatus()
         self.unsent = None
@@ -192,17 +210,30 @@ class Steppin:
             self._last_status = pin.status
         return observed, self._last_status, pin
 
+    def _routing_kinds(self):
+        return [kind for kind in sorted(ROUTING_KINDS) if self._store.objects[kind]]
+
     def _next_write(self, lag):
         now = self._clock()
         views = {kind: self._cache.view_with(self._written, kind, lag) for kind in _STEPPIN_READS}
-        if not self._rest.is_over(*views.values()):
+        routers = {kind: self._cache.view(kind, lag) for kind in self._routing_kinds()}
+        if self._wait and now.timestamp() >= self._wait.due:
+            self._wait = self._wait.woken(now.timestamp())
+            judged = views["Rollout"]["web"]["metadata"]["resourceVersion"]
+            return self._guarded("Rollout", "web", judged, {"status": wake_patch(judged)})
+        if not self._rest.is_over(*views.values(), *routers.values()):
             return None
         observed, stored, pin = self._observe(views.get)
+        if follows_routers(observed):
+            observed = replace(observed, routing=_read_routers(observed.rollout, routers))
         if self._commit is None or self._commit[0] != observed.commit:
             self._commit = observed.commit, now
         observed = replace(observed, quiet_seconds=(now - self._commit[1]).total_seconds())
         decision = decide(observed, stored, now)
         verdict = decision.verdict
+        # This Argo misses no write to a Rollout, so only a router calls for a wake.
+        wait = waiting(self._wait, observed, verdict, now.timestamp())
+        self._wait = wait if verdict.overwritten else None
         if verdict.action and (pin or not decision.needs_record) and not decision.record_first:
             return self._write_for(observed, verdict.action)
         if pin is None:
@@ -240,3 +271,12 @@ class Steppin:
             {"annotations": annotations} if annotations else {}
         )
         return lambda: self._store.patch(kind, name, patch | {"metadata": metadata})
+
+
+def _read_routers(rollout, views):
+    def read(address):
+        found = views.get(address.kind.name, {}).get(address.name)
+        return tuple(filter(None, [found and address.kind.read(found)]))
+
+    parts = tuple(parts_of(rollout))
+    return Routing(parts, {each.address: read(each.address) for each in parts})

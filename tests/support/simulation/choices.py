@@ -4,10 +4,14 @@ from tests.support.manifests import (
     ISTIO,
     NGINX,
     PAUSE,
+    PING_PONG,
+    SUBSETS,
+    TRAEFIK,
     analysis,
     blue_green,
     canary,
     experiment,
+    real_canary,
     runs,
     timed_pause,
 )
@@ -36,6 +40,20 @@ def any_routed_canary(random):
     weights = iter(sorted(step["setWeight"] for step in steps if "setWeight" in step))
     rising = (next(weights) if "setWeight" in step else step for step in steps)
     return canary(*rising, trafficRouting=random.choice([NGINX, ISTIO]))
+
+
+def any_real_canary(random):
+    weights = sorted(random.sample(range(10, 100, 10), random.randint(1, 3)))
+    routing = random.choice([None, NGINX, ISTIO, SUBSETS, TRAEFIK, PING_PONG])
+    return real_canary(*weights, seconds=3, **({"trafficRouting": routing} if routing else {}))
+
+
+def prepare(world, any_strategy):
+    """The first strategy. A real Rollout also has few replicas, and a sync that overwrites."""
+    if any_strategy is any_real_canary:
+        world.most_replicas, world.sync_chance = 3, 0.4
+        world.replicas = world.random.randint(1, 3)
+    return any_strategy(world.random)
 
 
 def any_blue_green(random):

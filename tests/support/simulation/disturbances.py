@@ -24,7 +24,8 @@ def evict_a_stable_pod(world):
 
 
 def autoscale(world):
-    world.store.patch("Rollout", "web", {"spec": {"replicas": world.random.randint(1, 9)}})
+    replicas = world.random.randint(1, world.most_replicas)
+    world.store.patch("Rollout", "web", {"spec": {"replicas": replicas}})
 
 
 def delete_the_new_replica_set(world):

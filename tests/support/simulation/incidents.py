@@ -10,7 +10,7 @@ from steppin.core.argo.template_id import template_id
 from tests.support.judge import Commit, is_aborted, is_kept_down, limit_of, started_index, traffic
 from tests.support.manifests import ANNOTATION, PAUSE, approval, template
 from tests.support.simulation import disturbances
-from tests.support.simulation.choices import any_pin
+from tests.support.simulation.choices import any_pin, prepare
 from tests.support.simulation.store import Refused
 
 _MOVES = {
@@ -256,7 +256,7 @@ def _assert_is_down(world):
 def play_incidents(world, any_strategy):
     """Returns the number of releases: the commits that changed the template."""
     random = world.random
-    strategy = any_strategy(random)
+    strategy = prepare(world, any_strategy)
     if random.random() < 0.3:  # So that an aborted version comes back to pods that it still has.
         strategy = {
             kind: each | {"abortScaleDownDelaySeconds": 600} for kind, each in strategy.items()
@@ -267,6 +267,7 @@ def play_incidents(world, any_strategy):
     for move in ("image", *random.choices(list(_MOVES), _MOVES.values(), k=12)):
         getattr(team, move)()
         world.run(random.randint(1, 60), seconds=random.choice([1, 5, 30]))
+        world.may_sync()
         if random.random() < 0.25:
             world.steppin.start()
         if random.random() < 0.5 or world.via != ANNOTATION or not world.steppin.up:

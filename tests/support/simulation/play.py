@@ -4,7 +4,13 @@ from itertools import pairwise
 
 from tests.support.judge import is_kept_down, limit_of, started_index
 from tests.support.simulation import disturbances
-from tests.support.simulation.choices import any_blue_green, any_canary, any_pin, any_routed_canary
+from tests.support.simulation.choices import (
+    any_blue_green,
+    any_canary,
+    any_pin,
+    any_routed_canary,
+    prepare,
+)
 
 STRATEGIES = any_canary, any_blue_green, any_routed_canary
 DISTURBANCES = (
@@ -22,8 +28,8 @@ _CHANGES = {"image": 5, "revert": 2, "pin": 3, "steps": 1, "replicas": 1}
 
 def play(world, any_strategy, disturbed_by=()):
     """Returns the number of releases: the commits that changed the template."""
-    random, colours, replicas = world.random, ["blue"], 5
-    strategy = any_strategy(random)
+    strategy = prepare(world, any_strategy)
+    random, colours, replicas = world.random, ["blue"], world.replicas
     world.commit("blue", strategy, any_pin(random, strategy))
     world.come_to_rest()
 
@@ -34,13 +40,14 @@ def play(world, any_strategy, disturbed_by=()):
         if change == "steps" and "canary" in strategy:
             strategy = _with_other_steps(strategy, any_strategy(random))
         if change == "replicas":
-            replicas = random.randint(1, 9)
+            replicas = random.randint(1, world.most_replicas)
         pin = any_pin(random, strategy)
         world.commit(colours[-1], strategy, pin, replicas)
         _let_it_run(world, strategy)
         if disturbed_by:
             random.choice(disturbed_by)(world)
             world.run(random.randint(1, 40), seconds=1)
+        world.may_sync()
     world.come_to_rest()
 
     world.judge()

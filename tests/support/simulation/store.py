@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from steppin.core.model import timestamp
-from steppin.sandbox.standin.writes import merge
+from steppin.sandbox.standin.writes import difference, merge
 from tests.support.recording import Moment, version_of
 
 
@@ -46,6 +46,15 @@ class Store:
         if new.get("spec") != old.get("spec"):
             new = merge(new, {"metadata": {"generation": old["metadata"]["generation"] + 1}})
         return old if new == old else self._store(old, new)
+
+    def replace(self, obj):
+        kind, name = obj["kind"], obj["metadata"]["name"]
+        old = self.get(kind, name)
+        was, wanted = (
+            {"spec": each["spec"], "metadata": {"annotations": each["metadata"].get("annotations")}}
+            for each in (old, obj)
+        )
+        return self.patch(kind, name, difference(was, wanted))
 
     def overwrite(self, kind, name, patch):
         """As a restore does, which no webhook sees."""

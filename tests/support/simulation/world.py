@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from steppin.sandbox.standin.writes import difference
 from tests.support.judge import Commit, judge
+from tests.support.judge.overwrites import judge_rest
 from tests.support.manifests import (
     ANNOTATION,
     COMPANION,
@@ -13,15 +14,14 @@ from tests.support.manifests import (
     analysis_template,
     companion,
     deployment,
-    ingress,
     pin_fields,
     rollout_manifest,
     service,
     template,
-    virtual_service,
 )
 from tests.support.simulation.actors import SETTLE_SECONDS, Argo, Steppin
 from tests.support.simulation.store import Store
+from tests.support.surroundings import surroundings
 
 LAG = 6
 POD_PACE = 0.5
@@ -37,7 +37,8 @@ class World:
         self.argo = Argo(self.store, self.random, lambda: self.now)
         self.steppin = Steppin(self.store, self.random, lambda: self.now)
         self.store.admit = self.steppin.admit
-        self.commits, self.by_hand = [], []
+        self.commits, self.by_hand, self.overwrites = [], [], set()
+        self.replicas, self.most_replicas, self.sync_chance = 5, 9, 0
         self.applied = {}
         self.pod_pace, self.unready = POD_PACE, {}
 
@@ -53,9 +54,10 @@ class World:
     def colour(self, field):
         return self.store.moments[-1].colour(self.status.get(field))
 
-    def commit(self, colour, strategy, pin, replicas=5, *, limit=None, **options):
+    def commit(self, colour, strategy, pin, replicas=None, *, limit=None, **options):
         """Two writes come in either order, with anything between them but a whole settling."""
         self._route(strategy)
+        replicas = replicas or self.replicas
         self.commits.append(Commit.of(colour, strategy, pin, self.store.version, limit, **options))
         fields, spec = pin_fields(strategy, pin, **options), {"replicas": replicas, **self.spec}
         if self.via == WORKLOAD:
@@ -79,6 +81,24 @@ class World:
                 self.run(self.random.randint(0, 60), seconds=SETTLE_SECONDS * 0.9)
         if self.via == ANNOTATION:
             self._close_earlier_commits()
+        self.may_sync()
+
+    def may_sync(self):
+        if self.sync_chance and self.status and self.random.random() < self.sync_chance:
+            self.sync()
+
+    def sync(self):
+        """Replaces routers and Services with Git's, and prunes the Ingress that Argo made."""
+        # Only the switch webhook guards a Service, and only under a pin.
+        pinned = all(each.pinned for each in self.commits if each.until > self.store.version)
+        start, strategy = self.store.version, self.commits[-1].strategy
+        # Argo never puts the stable one of ping and pong right.
+        mended = self.steppin.up or "pingPong" not in strategy["canary"]
+        for each in surroundings(strategy):
+            if each["kind"] != "Service" or (pinned and mended):
+                self.store.replace(each)
+        self.store.delete("Ingress", "web-web-canary")
+        self.overwrites.update(range(start + 1, self.store.version + 1))
 
     def set_status(self, **status):
         """A person's write, which the webhooks may refuse."""
@@ -114,21 +134,21 @@ class World:
             quiet = quiet + 1 if self.store.version == before else 0
             if quiet == 4:
                 self._close_earlier_commits()
+                judge_rest(self.store.moments, self.overwrites)
                 return
             self.now += timedelta(seconds=SETTLE_SECONDS if quiet else 0.05)
         raise AssertionError(f"it never came to rest: {self.store.moments[-1].written}")
 
     def judge(self):
-        judge(self.store.moments, self.commits, self.steppin.outages, self.by_hand)
+        judge(self.store.moments, self.commits, self.steppin.outages, self.by_hand, self.overwrites)
 
     def _close_earlier_commits(self):
         for earlier in self.commits[:-1]:
             earlier.until = min(earlier.until, self.store.version)
 
     def _route(self, strategy):
-        if "trafficRouting" in strategy.get("canary", {}) and not self.store.get("Ingress"):
-            routers = ingress("web", "stable"), virtual_service()
-            for each in (service("stable"), service("canary"), *routers):
+        for each in surroundings(strategy):
+            if not self.store.get(each["kind"], each["metadata"]["name"]):
                 self.store.create(each)
 
     def _apply(self, wanted):
