@@ -2,6 +2,7 @@
 
 import pytest
 
+from steppin.core import keys
 from steppin.core.admission.start import keep_down
 from tests.support.states import NOW, WEIGHTS, rollout, status
 
@@ -22,3 +23,16 @@ ABORTED = status(0, abort=True, abortedAt="2030-01-01T00:00:00Z", currentStepHas
 def test_an_abort_outlasts_an_edit_of_the_steps(old, new, stays):
     stored = keep_down(rollout(WEIGHTS, "1", new), old, new, NOW)
     assert stored == (new | {"abort": True, "abortedAt": old["abortedAt"]} if stays else new)
+
+
+@pytest.mark.parametrize("revision", ["2", "4"], ids=["from a stale cache", "a new revision"])
+def test_an_aborted_version_that_starts_again_is_kept_down(revision):
+    old, new = status(4, currentPodHash="blue"), status(0)
+    subject = rollout(WEIGHTS, "1", new)
+    subject.metadata.annotations.update(
+        {
+            keys.REVISION: revision,
+            keys.CLEARANCE: "hash=green revision=2 approval= digest= aborted=green@2, for=|",
+        }
+    )
+    assert keep_down(subject, old, new, NOW)["abortedAt"] == keys.NEVER

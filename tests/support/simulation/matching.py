@@ -46,12 +46,12 @@ def people_is_asked(old, new):
 def start_is_asked(old, new):
     rollout, before = _read(old, new)
     after, annotations = rollout.status, rollout.metadata.annotations
+    listed = f"{after.current_pod_hash}@" in annotations.get(keys.CLEARANCE, "")
     if after.current_pod_hash != before.current_pod_hash:
         names = keys.FOR_IMAGES in annotations or "onlyImages" in annotations.get(keys.MARKER, "")
-        starts = names or _is_barred(rollout)
+        starts = names or listed
     else:
         starts = old.get("status", {}).get("abort") and not new["status"].get("abort")
-    listed = f"{after.current_pod_hash}@" in annotations.get(keys.CLEARANCE, "")
     in_flight = before.stable_rs not in ("", after.current_pod_hash)
     return not rollout.suspended and (
         (starts and in_flight and (listed or _is_pinned(rollout, before)))

@@ -16,6 +16,7 @@ from steppin.core.pin.limit import DOWN
 
 _KEPT_DOWN = "steppin gives this version no traffic; `steppin status` says why"
 AS_ARGO_TELLS_IT = f"RolloutAborted: {_KEPT_DOWN}"
+_NEW_REVISION = -1
 _ABORTED = {"status": "False", "reason": "RolloutAborted", "message": _KEPT_DOWN}
 
 
@@ -49,7 +50,8 @@ def _stays_down(rollout: Rollout, before: Status) -> bool:
     if after.current_pod_hash != before.current_pod_hash:
         # There an abort would size it for the last release's weight. The reconciler sees to it.
         inherits = rollout.canary and rollout.canary.dynamic_stable_scale and before.router_weight
-        return ceiling(rollout) == DOWN and not inherits
+        # From a stale cache, Argo may first give it the revision of its aborted release again.
+        return ceiling(rollout, _NEW_REVISION) == DOWN and not inherits
     if before.promote_full or before.abort:
         return False
     # It may have begun while steppin was down. Inside rollbackWindow, Argo then skips to the end.

@@ -56,8 +56,9 @@ _WAS_HELD = _was_paused(keys.STEP_PINNED)
 _NOT_SUSPENDED = f"{_stored(keys.SUSPEND)}.orValue('') != 'true'"
 _CLEARANCE = f"{_stored(keys.CLEARANCE)}.orValue('')"
 _REVISION = f"{_stored(keys.REVISION)}.orValue('')"
+_LISTED = f"{_CLEARANCE}.contains({_HASH} + '@')"
 _BARRED = _all(
-    f"{_HASH} != '' && {_CLEARANCE}.contains({_HASH} + '@')",
+    f"{_HASH} != '' && {_LISTED}",
     f"!{_CLEARANCE}.contains({_HASH} + '@' + {_REVISION} + ',')",
 )
 _WAS_DOWN, _IS_DOWN = (
@@ -146,9 +147,9 @@ _NAMES_IMAGES = _any(
 _ENDS_AN_ABORT = "{} && !{}".format(*_before_and_after("abort", "false"))
 _MAY_START_UNALLOWED = _all(
     f"{_OLD_STABLE} != '' && {_OLD_STABLE} != {_HASH}",
-    f"({_HASH} != {_OLD_HASH} ? {_any(_BARRED, _NAMES_IMAGES)} : {_ENDS_AN_ABORT})",
+    f"({_HASH} != {_OLD_HASH} ? {_any(_LISTED, _NAMES_IMAGES)} : {_ENDS_AN_ABORT})",
     # Under a plain `end`, only the clearance shows that the aborted release has a pin.
-    _any(_PINNED, f"{_CLEARANCE}.contains({_HASH} + '@')"),
+    _any(_PINNED, _LISTED),
 )
 _MESSAGE = _status("object", "message", "''")
 _IS_PROBE = f"request.dryRun && {_MESSAGE} == '{PROBE}'"
