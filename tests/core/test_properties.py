@@ -15,8 +15,8 @@ from tests.support.manifests import (
 )
 from tests.support.pace import FIRST_SEED, times
 from tests.support.simulation import disturbances
-from tests.support.simulation.__main__ import ODD_KINDS, play_seed
-from tests.support.simulation.choices import WINDOW, any_blue_green, any_canary, any_real_canary
+from tests.support.simulation.__main__ import ODD_KINDS, REAL_KINDS, play_seed
+from tests.support.simulation.choices import WINDOW, any_blue_green, any_canary
 from tests.support.simulation.incidents import play_incidents
 from tests.support.simulation.play import DISTURBANCES, STRATEGIES, play
 from tests.support.simulation.world import World
@@ -30,11 +30,9 @@ def test_a_release_never_passes_its_pin_and_arrives(seed, any_strategy):
     play(World(seed, (ANNOTATION, COMPANION, WORKLOAD)[seed % 3]), any_strategy)
 
 
-@pytest.mark.parametrize("via", [ANNOTATION, COMPANION, WORKLOAD])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_real_rollout_does_so_while_syncs_overwrite_its_routers(seed, via):
-    kind = via, any_real_canary, DISTURBANCES if seed % 2 else ()
-    assert play_seed(seed, [kind])[1] is None
+def test_a_real_rollout_does_so_while_syncs_overwrite_its_routers(seed):
+    assert play_seed(seed, REAL_KINDS)[1] is None
 
 
 @pytest.mark.parametrize("seed", sorted({*SEEDS, 34}))  # 34 has a stale jump to the end.

@@ -13,7 +13,8 @@ from tests.support.simulation.world import World
 
 _WAYS = ANNOTATION, COMPANION, WORKLOAD
 ODD_KINDS = list(itertools.product(_WAYS, STRATEGIES, (DISTURBANCES, ())))
-KINDS = ODD_KINDS + 4 * list(itertools.product(_WAYS, [any_real_canary], (DISTURBANCES, ())))
+REAL_KINDS = list(itertools.product(_WAYS, [any_real_canary], (DISTURBANCES, ())))
+KINDS = ODD_KINDS + 4 * REAL_KINDS
 BATCH = 10 * len(KINDS)
 
 
