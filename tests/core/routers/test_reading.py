@@ -161,6 +161,13 @@ def test_weights(name, objects, expected):
     assert percents(reading(CASES[name], *objects)) == expected
 
 
+@pytest.mark.parametrize(("stable", "raw"), [(90, 10), (95, 10), (100, None)])
+def test_a_weight_counts_as_argos_only_beside_a_lowered_stable_one(stable, raw):
+    backends = [{"name": "stable", "weight": stable}, {"name": "canary", "weight": 10}]
+    route = with_spec(gateway_route(), rules=[{"backendRefs": backends}])
+    assert [each.raw for each in reading(CASES["gateway-experiment"], route).weights()] == [raw]
+
+
 def test_a_subset_is_read_by_its_name():
     rule = cases.destination_rule()
     rule["spec"]["subsets"][1]["labels"][POD_HASH] = "abc"

@@ -105,3 +105,16 @@ async def test_each_object_that_a_sync_overwrites_is_noticed_and_put_right(apps)
             await each_of(playing, is_noticed)
         await each_of(playing, is_put_right)
     await each_of(apps, comes_to_rest)
+
+
+@pytest.mark.skipif(not REAL_ARGO, reason="needs the real Argo")
+async def test_a_later_ingress_of_an_alb_is_told_until_the_first_is_synced_too(apps):
+    """Argo stops at the first of the Ingresses that is right, so no wake mends a later one."""
+    (app,) = (each for each in apps if each.namespace == "alb-ping-pong")
+    await app.rests()
+    with frozen(app.sandbox.argo):
+        await app.overwrite(app.case.untouched[-1])
+        ready = await app.says(lambda ready: ready["status"] != "True")
+        assert "Ingress outer gives the canary" in ready["message"]
+        await app.overwrite(app.case.synced[0])
+    await app.rests()

@@ -20,6 +20,7 @@ class Case:
     made: tuple = ()
     """The objects that Argo makes."""
     untouched: tuple = ()
+    """Git's objects that are not overwritten in turn."""
     services: tuple = SERVICES
     settings: dict = field(default_factory=lambda: ROUTED)
     steps: tuple = (10, 50)
@@ -147,8 +148,8 @@ CASES = {
     "alb-header": Case(_ALB | managed("beta"), (alb_ingress("web", "stable"),), steps=_WITH_HEADER),
     "alb-ping-pong": Case(
         {"alb": {"ingresses": ["inner", "outer"], "rootService": "root", "servicePort": 80}},
-        tuple(alb_ingress(name, "root", "pong") for name in ("inner", "outer")),
-        untouched=(service("root"),),
+        (alb_ingress("inner", "root", "pong"),),
+        untouched=(service("root"), alb_ingress("outer", "root", "pong")),
         services=(service("ping"), service("pong")),
         settings={"pingPong": {"pingService": "ping", "pongService": "pong"}},
     ),

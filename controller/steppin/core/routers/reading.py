@@ -19,9 +19,9 @@ class Weight:
     address: Address
     share: Fraction
     raw: int | Fraction | None = None
-    """Its weight, where Argo can have written all of the route and the share still differs.
+    """Its weight, where Argo has lowered the stable one. The share may still differ.
 
-    Some routers ignore `maxTrafficWeight`, and some leave other backends their weights.
+    Some routers ignore `maxTrafficWeight`, and some add other backends on top of 100.
     """
 
 
@@ -46,7 +46,7 @@ class Routing:
         for split, _ in self._read(Split):
             weighed = self._weighed(split)
             for route in weighed:
-                is_argos = route.total == 100 or len(route.weights) > 2
+                is_argos = route.weight_of(split.stable) < 100
                 raw = route.weight_of(split.canary) if is_argos else None
                 yield Weight(split.address, route.share_of(split.canary), raw)
             if not weighed and not split.may_be_elsewhere:
