@@ -31,12 +31,13 @@ async def killed(process):
 
 @contextmanager
 def frozen(process):
-    """Unlike a restart, this does not make it look at everything again."""
-    os.kill(process.pid, signal.SIGSTOP)
+    """With its plugins. Unlike a restart, this does not make it look at everything again."""
+    group = os.getpgid(process.pid)
+    os.killpg(group, signal.SIGSTOP)
     try:
         yield
     finally:
-        os.kill(process.pid, signal.SIGCONT)
+        os.killpg(group, signal.SIGCONT)
 
 
 @asynccontextmanager

@@ -7,6 +7,7 @@ import asyncio
 
 import pytest
 
+from steppin.kube.resources import SERVICES
 from steppin.sandbox.waiting import eventually
 from tests.support.pace import frozen
 from tests.support.routers.cases import CASES, GATEWAY
@@ -76,9 +77,14 @@ async def test_a_healthy_hold_is_ready_and_writes_nothing(apps):
 
 async def test_a_sync_of_the_services_changes_no_selector(apps):
     async def scenario(app):
-        before = await app.routing()
-        await app.apply(*app.case.services)
-        assert await app.routing() == before
+
+        async def selectors():
+            listed = await app.client.list(SERVICES, app.namespace)
+            return [each["spec"]["selector"] for each in listed]
+
+        before, in_git = await selectors(), (*app.case.services, *app.case.untouched)
+        await app.apply(*(each for each in in_git if each["kind"] == SERVICES.kind))
+        assert await selectors() == before
 
     await each_of(apps, Routed.rests)
     with frozen(apps[0].sandbox.argo):

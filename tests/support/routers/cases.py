@@ -149,8 +149,9 @@ CASES = {
     "alb-ping-pong": Case(
         {"alb": {"ingresses": ["inner", "outer"], "rootService": "root", "servicePort": 80}},
         (alb_ingress("inner", "root", "pong"),),
-        untouched=(service("root"), alb_ingress("outer", "root", "pong")),
-        services=(service("ping"), service("pong")),
+        # Argo writes the selector of only the canary's side.
+        untouched=(service("root"), service("ping"), alb_ingress("outer", "root", "pong")),
+        services=(service("pong"),),
         settings={"pingPong": {"pingService": "ping", "pongService": "pong"}},
     ),
     "alb-experiment": Case(_ALB, (alb_ingress("web", "stable"),), **_IN_A_TRIAL),
