@@ -59,8 +59,19 @@ async def namespace(control_plane):
     return name
 
 
+@pytest.fixture(scope="session")
+def cache_home(tmp_path_factory):
+    """One render cache for a whole run, beside the programs of the real cache."""
+    home = tmp_path_factory.mktemp("cache")
+    (home / "steppin").mkdir()
+    for each in tools.folder().parent.parent.iterdir():
+        if each.name != "renders":
+            (home / "steppin" / each.name).symlink_to(each)
+    return home
+
+
 @pytest.fixture
-def repo(tmp_path, monkeypatch):
+def repo(tmp_path, monkeypatch, cache_home):
     """The working directory, with none of the Git or Helm settings of whoever runs the tests."""
     from tests.support.repo import Repo
 
@@ -73,6 +84,7 @@ def repo(tmp_path, monkeypatch):
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "release-bot@example.com")
     for kind in ("CONFIG", "CACHE", "DATA"):
         monkeypatch.setenv(f"HELM_{kind}_HOME", str(tmp_path / "helm" / kind))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache_home))
     made = Repo(tmp_path.resolve() / "repo")
     made.root.mkdir()
     made.git("init", "-q", "-b", "main")

@@ -83,7 +83,7 @@ def _from_git(
     subject: str | None, name: str | None, values: Sequence[str], limit: int
 ) -> list[Entry]:
     from steppin.repo.git.repository import UNSHALLOW
-    from steppin.repo.history.timeline import MAX_COMMITS, Timeline, moves
+    from steppin.repo.history.timeline import Timeline, moves
 
     with options.checkout([subject or "."], values, needs_git=True) as (finder, repository):
         assert repository is not None
@@ -92,7 +92,6 @@ def _from_git(
             timeline = Timeline(repository, finder.config, repository.resolve("HEAD"), desired)
             found = [move_entry(each) for each in islice(moves(timeline), limit)]
             gaps = [f"Passed over {each}" for each in timeline.unreadable]
-            gaps += [f"Only its last {MAX_COMMITS} commits were read."] * timeline.cut_short
             gaps += [f"This is a shallow clone. {UNSHALLOW}"] * repository.shallow
             entries.append(
                 {

@@ -159,9 +159,7 @@ def with_history(
 
     def read(desired: "DesiredRollout") -> list["DesiredRollout"]:
         return (
-            recent_states(repository, finder.config, head, desired)[0]
-            if repository and head
-            else []
+            recent_states(repository, finder.config, head, desired) if repository and head else []
         )
 
     return dict(zip(chosen, side_by_side(read, chosen, "Reading history"), strict=True))

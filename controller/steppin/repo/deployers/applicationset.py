@@ -1,6 +1,7 @@
 """Argo CD's ApplicationSet."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from steppin.core.model import Json, digest, quoted
 from steppin.repo.config import patterns
@@ -52,7 +53,9 @@ def _applications(spec: Json, generator: Json, dialect: Dialect) -> Iterator[Dep
             raise RepoError(
                 f"no generator gives a key that the template needs in {quoted(missing)}."
             )
-        yield read_application(data | {"kind": "Application"}, dialect.context, each.files)
+        deployer = read_application(data | {"kind": "Application"}, dialect.context, each.files)
+        names = frozenset(item for item in each.parameters.items() if isinstance(item[1], str))
+        yield replace(deployer, names=names)
 
 
 def _without_blanks(template: Json) -> Json:

@@ -6,18 +6,19 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from steppin.repo.config.settings import Config
 from steppin.repo.deployers.application import read_application
 from steppin.repo.deployers.applicationset import read_applicationset
 from steppin.repo.deployers.context import Context
 from steppin.repo.deployers.entries import sources_of
+from steppin.repo.deployers.excerpts import changed_names, excerpt
 from steppin.repo.deployers.flux import read_flux
 from steppin.repo.deployers.generators import MAX_APPLICATIONS
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.findings import Code, Finding
-from steppin.repo.git.tree import Tree, with_ancestors
+from steppin.repo.git.tree import Edited, Tree, with_ancestors
 from steppin.repo.parallel import side_by_side
 from steppin.repo.render.mounts import ELSEWHERE, is_mounted, revision_and_path
 from steppin.repo.render.renderers import Renderer
@@ -128,13 +129,15 @@ class _Search:
         self._first = self._pass()
         return self._pass() if self._was_asked else self._first
 
-    def _rendered(self, cluster: str, kind: str, name: str) -> Iterator[Manifest]:
+    def _rendered(self, tree: Tree, cluster: str, kind: str, name: str) -> Iterator[Manifest]:
         self._was_asked = True
         if self._first and kind.isalpha() and name:
             # A configMapGenerator has the kind too, but for its first letter.
             for source in self._first.users(self._tree.files_naming(kind[1:], [name], "")):
                 if "flux" in source.settings and source.cluster == cluster:
-                    yield from skim_objects(self._tree, source)
+                    if source.deployer and not is_unchanged(tree, source.deployer):
+                        raise _SearchAgain
+                    yield from skim_objects(tree, source)
 
     def _pass(self) -> Catalog:
         """A chart of Applications counts with its default values only if nothing deploys it."""
@@ -189,7 +192,7 @@ class _Search:
         queue: list[tuple[Source, tuple[Deployer, ...]]] = [(root, ())]
         for parent, above in queue:
             try:
-                deployers = list(self._deployers_in(parent, start))
+                deployers = list(self._deployers_in(self._tree, parent, start))
             except MissingObject:
                 raise
             except RepoError as error:
@@ -219,27 +222,85 @@ class _Search:
             return source.path != ELSEWHERE and "argocd-apps" in source.path
         return not self._holders.isdisjoint(_parts(self._tree, source))
 
-    def _deployers_in(self, parent: Source, start: Context) -> Iterator[Deployer]:
-        tree, above = self._tree, parent.deployer
+    def _deployers_in(
+        self, tree: Tree, parent: Source, start: Context, only: Deployer | None = None
+    ) -> Iterator[Deployer]:
+        """With `only`, it leaves out the files, and the parts of them, that are for others."""
+        above, view = parent.deployer, tree
+        narrow = only.origins if only else self._holders
+        if only and only.file and (content := tree.read(only.file)):
+            view = Edited(tree, {only.file: excerpt(content, only.names)})
+        own = parent
         if parent.is_plain and not is_mounted(parent.path):
-            parent = replace(parent, files=tuple(p for p in parent.files if p in self._holders))
-        objects = skim_objects(tree, parent, strict=True)
+            own = replace(parent, files=tuple(p for p in parent.files if p in narrow))
+        objects = skim_objects(view if parent.is_plain else tree, own, strict=True)
         context = replace(
             start,
+            tree=tree,
             neighbours=objects,
-            rendered=self._rendered,
+            rendered=partial(self._rendered, tree),
             cluster=above.cluster if above else start.cluster,
+            only=only.origins if only else None,
         )
         for each in filter(_is_deployer, objects):
-            own = [each.path] if each.path else parent.own_inputs(tree)
-            origins = (*(p for p in own if not is_mounted(p)), *(above.origins if above else ()))
+            if only and each.kind != "ApplicationSet" and each.name != only.name:
+                continue
+            paths = [each.path] if each.path else parent.own_inputs(tree)
+            origins = (*(p for p in paths if not is_mounted(p)), *(above.origins if above else ()))
             here = replace(context, origins=origins, place=each.place("metadata", "name"))
-            if each.kind == "Application":
-                yield read_application(each.data, here)
-            elif each.kind == "ApplicationSet":
-                yield from read_applicationset(each.data, here)
-            else:
-                yield read_flux(each.data, each.namespace, here)
+            names = {(each.kind, each.name), *(above.names if above else ())}
+            for found in _read(each, here):
+                yield replace(
+                    found,
+                    file=each.path,
+                    names=found.names | names,
+                    read_again=partial(self._read_again, parent, start),
+                )
+
+    def _read_again(
+        self, parent: Source, start: Context, deployer: Deployer, tree: Tree
+    ) -> Deployer | None:
+        if parent.deployer and not is_unchanged(tree, parent.deployer):
+            return None
+        try:
+            found = [e for e in self._deployers_in(tree, parent, start, deployer) if e == deployer]
+        except MissingObject:
+            raise
+        except (RepoError, _SearchAgain):
+            return None
+        return found[0] if len(found) == 1 and found[0].origins == deployer.origins else None
+
+
+class _SearchAgain(Exception):
+    """What one deployer refers to has changed too, so it cannot be read alone."""
+
+
+def is_unchanged(tree: Tree, deployer: Deployer, since: Tree | None = None) -> bool:
+    """Whether all that decides a deployer is the same as in its own tree, or as in `since`."""
+
+    def contents(of: Tree, path: str) -> list[tuple[str, bytes | None]]:
+        files = of.files(path) or [path]
+        return [(file, of.read(file)) for file in files]
+
+    for path in deployer.origins:
+        old, new = (
+            of.once(("contents", path), partial(contents, of, path))
+            for of in (since or deployer.tree, tree)
+        )
+        if old != new and (
+            path != deployer.file
+            or any(e <= deployer.names for e in changed_names(old[0][1] or b"", new[0][1] or b""))
+        ):
+            return False
+    return True
+
+
+def _read(manifest: Manifest, context: Context) -> list[Deployer]:
+    if manifest.kind == "Application":
+        return [read_application(manifest.data, context)]
+    if manifest.kind == "ApplicationSet":
+        return read_applicationset(manifest.data, context)
+    return [read_flux(manifest.data, manifest.namespace, context)]
 
 
 def _is_deployer(manifest: Manifest) -> bool:

@@ -1,7 +1,7 @@
 """What a deployer is read against: which repository this is, and where the deployer was found."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from steppin.core.model import Json, quoted
@@ -32,6 +32,8 @@ class Context:
     """What is applied along with it."""
     rendered: Callable[[str, str, str], Iterable[Manifest]] = lambda *_: ()
     """What other deployers send to a cluster that may have a kind and a name."""
+    only: Collection[str] | None = None
+    """The files that a generator is to read, where only one deployer is wanted."""
 
     def root_of(self, url: str, revision: str) -> str | None:
         """The folder that stands for that revision, or None if it is of another repository."""

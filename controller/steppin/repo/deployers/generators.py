@@ -3,6 +3,7 @@
 import json
 import posixpath
 from collections.abc import Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -94,7 +95,10 @@ def _git(settings: Json, dialect: Dialect) -> Iterator[Generated]:
     chosen: dict[bool, set[str]] = {False: set(), True: set()}
     for item in sequence(settings, "directories" if by_folder else "files"):
         pattern = context.inside(root, text(dig(item, "path")))
-        files = patterns.files_near(tree, pattern)
+        only = None if by_folder or root else context.only
+        files = (
+            patterns.files_near(tree, pattern) if only is None else [*filter(tree.is_file, only)]
+        )
         if by_folder:
             folders = with_ancestors(map(posixpath.dirname, files))
             visible = (each for each in folders if each and "/." not in f"/{each}")
@@ -164,6 +168,7 @@ def _matrix(settings: Json, dialect: Dialect) -> Iterator[Generated]:
 
 def _merge(settings: Json, dialect: Dialect) -> Iterator[Generated]:
     keys = [text(each) for each in sequence(settings, "mergeKeys")]
+    dialect = replace(dialect, context=replace(dialect.context, only=None))  # Any may override.
     parts = [generate(mapping(each), dialect) for each in sequence(settings, "generators")]
     if len(parts) < 2 or not keys:
         raise RepoError("a merge takes mergeKeys, and two generators or more.")

@@ -9,6 +9,7 @@ from typing import Any
 from steppin.core.model import Json, quoted
 from steppin.repo.deployers.context import Context, NotRead
 from steppin.repo.errors import RenderError, RepoError
+from steppin.repo.sources.rendering import has_chance
 from steppin.repo.yaml.documents import dig
 
 _TAG = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
@@ -51,38 +52,50 @@ class Dialect:
 
     def _by_helm(self, strings: list[str], parameters: Sequence[Json]) -> list[dict[str, str]]:
         """Helm has the same Go templates with Sprig, and likewise no way to the environment."""
+        # Without the keys that no string reads, a new tag or pin gives a row that is known.
+        text, known = " ".join(strings), self.context.tree.shared
+        reads_all = re.search(r"(?<![\w)])[.$](?![A-Za-z_])", "".join(_TAG.findall(text)))
+        rows = [{k: v for k, v in each.items() if reads_all or k in text} for each in parameters]
+        keys = [(_MARK, json.dumps([strings, each], sort_keys=True)) for each in rows]
+        if fresh := {key: row for key, row in zip(keys, rows, strict=True) if key not in known}:
+            output = self._rendered(strings, list(fresh.values()))
+            lines = re.findall(rf"(?m)^# {_MARK}(.*)$", output)
+            if len(lines) != len(fresh):
+                raise NotRead("helm cannot evaluate its template.")
+            known.update(zip(fresh, map(json.loads, lines), strict=True))
+        return [dict(zip(strings, known[key], strict=True)) for key in keys]
+
+    def _rendered(self, strings: list[str], rows: list[Json]) -> str:
+        from steppin.repo.render.cache import Rendered, cached, key_of
         from steppin.repo.render.workspace import ProgramFailed, new_workspace
 
-        tree = self.context.tree
-        key = ("templates", json.dumps([strings, parameters], sort_keys=True))
-        if key not in tree.shared:
-            defined = [f'{{{{ define "normalize" }}}}{_NORMALIZE}{{{{ end }}}}']
-            defined += [
-                f'{{{{ define "t{n}" }}}}{_TAG.sub(_for_helm, each)}{{{{ end }}}}'
-                for n, each in enumerate(strings)
-            ]
-            calls = " ".join(f'(include "t{n}" .)' for n in range(len(strings)))
-            row = f"# {_MARK}{{{{ list {calls} | toJson }}}}"
-            files = {
-                "Chart.yaml": "apiVersion: v2\nname: template\nversion: 0.0.0\n",
-                "values.yaml": json.dumps({"all": parameters}, ensure_ascii=False),
-                "templates/_strings.tpl": "".join(defined),
-                "templates/rows.yaml": "kind: Rows{{ range .Values.all }}\n" + row + "{{ end }}\n",
-            }
-            try:
-                with new_workspace(tree, (), self.context.place) as workspace:
-                    for path, content in files.items():
-                        workspace.write(path, content.encode())
-                    tree.shared[key] = workspace.run("helm", ["template", "."], "")
-            except ProgramFailed as failure:
-                problem = " ".join(failure.stderr.partition("\n\n")[0].split())[:400]
-                raise NotRead(f"helm cannot evaluate its template: {problem}") from None
-            except RenderError as error:
-                raise NotRead(error.message) from None
-        lines = re.findall(rf"(?m)^# {_MARK}(.*)$", tree.shared[key])
-        if len(lines) != len(parameters):
-            raise NotRead("helm cannot evaluate its template.")
-        return [dict(zip(strings, json.loads(line), strict=True)) for line in lines]
+        defined = [f'{{{{ define "normalize" }}}}{_NORMALIZE}{{{{ end }}}}']
+        defined += [
+            f'{{{{ define "t{n}" }}}}{_TAG.sub(_for_helm, each)}{{{{ end }}}}'
+            for n, each in enumerate(strings)
+        ]
+        calls = " ".join(f'(include "t{n}" .)' for n in range(len(strings)))
+        row = f"# {_MARK}{{{{ list {calls} | toJson }}}}"
+        chart = {
+            "Chart.yaml": "apiVersion: v2\nname: template\nversion: 0.0.0\n",
+            "values.yaml": json.dumps({"all": rows}, ensure_ascii=False),
+            "templates/_strings.tpl": "".join(defined),
+            "templates/rows.yaml": "kind: Rows{{ range .Values.all }}\n" + row + "{{ end }}\n",
+        }
+        tree, files = self.context.tree, {path: text.encode() for path, text in chart.items()}
+
+        def run() -> Rendered:
+            with new_workspace(tree, files, self.context.place) as workspace:
+                output = workspace.run("helm", ["template", "."], "")
+                return Rendered([output], ["helm"], not has_chance(workspace, {}))
+
+        try:
+            return cached(tree, key_of(_MARK, files), run)[0]
+        except ProgramFailed as failure:
+            problem = " ".join(failure.stderr.partition("\n\n")[0].split())[:400]
+            raise NotRead(f"helm cannot evaluate its template: {problem}") from None
+        except RenderError as error:
+            raise NotRead(error.message) from None
 
 
 def unfilled(value: Any) -> str | None:

@@ -10,7 +10,7 @@ from steppin.core.pin.resolve import validate
 from steppin.repo.check.rollout_rules import check_rollout
 from steppin.repo.edit.pin_field import Annotations, PinField, find_pin_field, object_field, pin_key
 from steppin.repo.edit.places import Spot, spots
-from steppin.repo.edit.proof import AUTO_PROMOTION, Wishes, harm_to_others, shortfall
+from steppin.repo.edit.proof import AUTO_PROMOTION, Bystanders, Wishes, shortfall
 from steppin.repo.errors import ArgumentError, MissingObject, RepoError
 from steppin.repo.findings import Code, Finding
 from steppin.repo.git.tree import Edited, Files, Tree
@@ -88,9 +88,11 @@ def try_all(
 ) -> list[PinEdit | RepoError]:
     wishes = dict(along or {}) | {each.desired.identity: each.wanted for each in goals}
 
+    bystanders = Bystanders(finder, wishes)
+
     def attempt(goal: Goal, so_far: Files | None = None) -> PinEdit | RepoError:
         try:
-            return _Editor(finder, goal, wishes, so_far or {}).edit()
+            return _Editor(finder, goal, bystanders, so_far or {}).edit()
         except MissingObject:
             raise
         except RepoError as error:
@@ -126,8 +128,8 @@ def files_of(edits: Sequence[PinEdit]) -> Files:
 
 
 class _Editor:
-    def __init__(self, finder: Finder, goal: Goal, wishes: Wishes, so_far: Files) -> None:
-        self._finder, self._goal, self._wishes, self._so_far = finder, goal, wishes, so_far
+    def __init__(self, finder: Finder, goal: Goal, others: Bystanders, so_far: Files) -> None:
+        self._finder, self._goal, self._others, self._so_far = finder, goal, others, so_far
         self._tree = Edited(finder.tree, so_far) if so_far else finder.tree
 
     def edit(self) -> PinEdit:
@@ -210,9 +212,7 @@ class _Editor:
         edit.record(Edited(self._tree, edit.files), pin_field.path, goal.write(pin_field, edit))
         edited = Edited(self._finder.tree, self._so_far | edit.files)
         problem = shortfall(goal.desired, _rendered(edited, desired), goal.wanted)
-        harm = problem or harm_to_others(
-            self._finder, edited, list(edit.files), goal.desired, self._wishes
-        )
+        harm = problem or self._others.harm(self._tree, edited, list(edit.files), goal.desired)
         if harm:
             place = pin_field.document.place(pin_field.where(pin_key(desired)))
             raise (RepoError if problem else SharedPin)(harm, place)

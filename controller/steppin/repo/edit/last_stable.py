@@ -11,10 +11,10 @@ from steppin.core.pin.limit import END, START, Limit
 from steppin.core.pin.resolve import resolve
 from steppin.core.pin.rolloutpin import ReleaseKind, RolloutPinStatus
 from steppin.repo.errors import RepoError
-from steppin.repo.git.repository import Commit
-from steppin.repo.history.timeline import CommittedRollout
+from steppin.repo.git.log import Commit
+from steppin.repo.history.timeline import CommittedRollout, enough
 from steppin.repo.release.approvals import judged
-from steppin.repo.release.assumed import AssumedState, says_enough
+from steppin.repo.release.assumed import AssumedState
 from steppin.repo.targets.desired import DesiredRollout
 
 # A return to an older one passes for a release. Each commit that is read may take a render.
@@ -38,11 +38,7 @@ class WayBack:
 
 def by_commits(timeline: Iterable[CommittedRollout]) -> WayBack | None:
     """Supposes that each commit was synced and went well. None if there is no earlier version."""
-    commits: list[CommittedRollout] = []
-    for each in timeline:
-        commits.append(each)
-        if says_enough([each.desired for each in commits], _VERSIONS_READ):
-            break
+    commits = enough(timeline, (), _VERSIONS_READ, past_a_stable=True)
     states = judged(each.desired for each in reversed(commits))[::-1]
     changed = next((i for i, s in enumerate(states) if s.template != states[0].template), None)
     if changed is None:

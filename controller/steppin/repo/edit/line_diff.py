@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import takewhile
 
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Files, Tree
 from steppin.repo.yaml.text import encode_like, newline_of
 
+_CONTEXT = 20
 _BARE_KEY = re.compile(r"( *)[^\s#][^#]*:\s*")
 
 
@@ -58,13 +60,20 @@ class Differences:
         if now:
             then = then.replace(newline_of(then), newline_of(now))
         ours, theirs = _split(now), _split(then)
-        pieces = self._files[path] = []
+        # Most of a long file is the same, and the matcher is slow on lines that repeat.
+        same = _same_at_start(ours, theirs)
+        pieces = self._files[path] = [Piece(path, each, each) for each in ours[:same]]
+        ours, theirs = ours[same:], theirs[same:]
+        same = _same_at_start(ours[::-1], theirs[::-1])
+        last = [Piece(path, each, each) for each in ours[len(ours) - same :]]
+        ours, theirs = ours[: len(ours) - same], theirs[: len(theirs) - same]
         for tag, a, b, c, d in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
             if tag == "equal":
                 pieces += [Piece(path, each, each) for each in ours[a:b]]
             else:
                 self.hunks.append(_paired(path, ours[a:b], theirs[c:d]))
                 pieces += self.hunks[-1]
+        pieces += last
 
 
 def fewest(hunks: Sequence[list[Piece]], suffices: Callable[[list[Piece]], bool]) -> list[Piece]:
@@ -92,6 +101,11 @@ def fewest(hunks: Sequence[list[Piece]], suffices: Callable[[list[Piece]], bool]
         for piece in needed.copy():
             spare([[piece]])
     return needed
+
+
+def _same_at_start(one: list[str], other: list[str]) -> int:
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))
+    return max(len(list(pairs)) - _CONTEXT, 0)
 
 
 def _split(text: str) -> list[str]:

@@ -1,16 +1,19 @@
 """What an edit would do, other than what was asked. It is found by rendering."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 
 from steppin.core import keys
 from steppin.core.model import quoted
 from steppin.core.pin.annotations import Pin
 from steppin.repo.check.rollout_rules import check_rollout
+from steppin.repo.deployers.catalog import is_unchanged
 from steppin.repo.findings import Code
-from steppin.repo.git.tree import Tree
+from steppin.repo.git.tree import Edited, Tree, with_ancestors
 from steppin.repo.sources.source import Source
 from steppin.repo.targets.desired import DesiredRollout, counterpart, pin_error
-from steppin.repo.targets.discovery import Finder, overlap
+from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.selection import rollouts_in
 from steppin.repo.targets.tracking import again, find_again, rollouts_of, source_of
 from steppin.repo.yaml.documents import differing, mapping, spell_differences
@@ -39,24 +42,52 @@ def shortfall(before: DesiredRollout, result: DesiredRollout, wanted: Pin) -> st
     return _beyond_the_pin(before, result)
 
 
-def harm_to_others(
-    finder: Finder, edited: Tree, paths: Collection[str], own: DesiredRollout, wishes: Wishes
-) -> str | None:
-    if own.source.deployer and (unread := unread_users(finder, paths)):
-        return f"this file has a user that steppin cannot see. {unread[0]}"
-    for old, new in changed_rollouts(finder, edited, paths, own):
-        title = f"{old.title} in {old.where(finder.tree)}"
+@dataclass(frozen=True)
+class Bystanders:
+    """Finds what an edit would do to the Rollouts that it is not for."""
+
+    finder: Finder
+    wishes: Wishes
+    _verdicts: dict[object, str | None] = field(default_factory=dict)
+
+    def harm(
+        self, before: Tree, edited: Edited, paths: Collection[str], own: DesiredRollout
+    ) -> str | None:
+        """Says what is wrong with going from `before` to `edited`, which differ in `paths`."""
+        finder, tree = self.finder, self.finder.tree
+        if own.source.deployer and (unread := unread_users(finder, paths)):
+            return f"this file has a user that steppin cannot see. {unread[0]}"
+        # Many edits make the same change to a chart, and each user need be asked about that once.
+        edits = [
+            (each, with_ancestors([each[0]]), not tree.is_file(each[0]))
+            for each in edited.edits.items()
+        ]
+        for old, source in _others(finder, before, edited, paths, own):
+            inputs = tree.once((Bystanders, old), partial(_inputs, tree, old))
+            key = old, *(e for e, above, is_new in edits if is_new or not above.isdisjoint(inputs))
+            if key not in self._verdicts:
+                self._verdicts[key] = self._verdict(old, find_again(edited, source, old))
+            if verdict := self._verdicts[key]:
+                return verdict
+        return None
+
+    def _verdict(self, old: DesiredRollout, new: DesiredRollout | None) -> str | None:
+        title = f"{old.title} in {old.where(self.finder.tree)}"
         if new is None:
             return f"after this edit, {title} would no longer render."
         if problem := _beyond_the_pin(old, new):
             return problem
         if _pin_fields(new) == _pin_fields(old):
-            continue
-        if (wanted := wishes.get(old.identity)) is None:
+            return None
+        if (wanted := self.wishes.get(old.identity)) is None:
             return f"this edit would also move the pin of {title}. To move both, choose both."
         if pin_error(new) or terms(new.standing_pin) != terms(wanted):
             return f"{title} shares this pin, and is to have another value."
-    return None
+        return None
+
+
+def _inputs(tree: Tree, desired: DesiredRollout) -> list[str]:
+    return source_of(desired).inputs(tree)
 
 
 def unread_users(finder: Finder, paths: Collection[str]) -> list[str]:
@@ -73,18 +104,38 @@ def changed_rollouts(
     finder: Finder, edited: Tree, paths: Collection[str], own: DesiredRollout
 ) -> Iterator[tuple[DesiredRollout, DesiredRollout | None]]:
     """The others that are made from these files, before and after. It renders as it is asked."""
+    others = _others(finder, finder.tree, edited, paths, own)
+    return ((old, find_again(edited, source, old)) for old, source in others)
+
+
+def _others(
+    finder: Finder, before: Tree, edited: Tree, paths: Collection[str], own: DesiredRollout
+) -> Iterator[tuple[DesiredRollout, Source]]:
+    """Those that an edit of these files may change, each with the source to find it again by."""
     tree, source = finder.tree, source_of(own)
     beside = rollouts_of(tree, source)
     itself = counterpart(own, beside)
-    yield from ((old, find_again(edited, source, old)) for old in beside if old is not itself)
-    seen = {each.identity for each in (own, *beside)}
+    yield from ((old, source) for old in beside if old is not itself)
+    seen, above = {each.identity for each in (own, *beside)}, with_ancestors(paths)
+
+    def rollouts(user: Source) -> list[tuple[DesiredRollout, Source, tuple[object, ...]]]:
+        return [(e, source_of(e), e.identity) for e in rollouts_in(finder, [user], None)]
+
     for user in finder.touched_by(paths):
-        if _follows(tree, user, own.source) or _is_unaffected(tree, edited, user, paths):
+        if _follows(tree, user, own.source) or not may_change(user, before, edited, above):
             continue
-        for old in rollouts_in(finder, [user], None):
-            if old.identity not in seen:
-                seen.add(old.identity)
-                yield old, find_again(edited, source_of(old), old)
+        for old, its, identity in tree.once((_others, user), partial(rollouts, user)):
+            if identity not in seen:
+                seen.add(identity)
+                yield old, its
+
+
+def may_change(user: Source, before: Tree, edited: Tree, paths: set[str]) -> bool:
+    """False if an edit of these paths, given with their folders, is only of other deployers."""
+    deployer = user.deployer
+    if deployer is None or not paths.isdisjoint(user.own_inputs(deployer.tree)):
+        return True
+    return not is_unchanged(edited, deployer, before) and again(edited, user) != again(before, user)
 
 
 def _follows(tree: Tree, user: Source, own: Source) -> bool:
@@ -93,11 +144,6 @@ def _follows(tree: Tree, user: Source, own: Source) -> bool:
         return False
     bare = not (user.target or user.deployer or user.values or user.application)
     return own.is_plain or (own.path in user.closure(tree) and (bare or user.path != own.path))
-
-
-def _is_unaffected(tree: Tree, edited: Tree, user: Source, paths: Collection[str]) -> bool:
-    only_its_deployer = user.deployer and not overlap(user.own_inputs(tree), paths)
-    return bool(only_its_deployer and again(edited, user) == user)
 
 
 def _beyond_the_pin(old: DesiredRollout, new: DesiredRollout) -> str | None:

@@ -9,12 +9,13 @@ from steppin.core import keys
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.resolve import resolve
+from steppin.repo.deployers.excerpts import with_own_parts
 from steppin.repo.edit.editor import EditRequest, Goal, edit_all, files_of
 from steppin.repo.edit.line_diff import Differences, Piece, fewest
 from steppin.repo.edit.pin_field import PinField, pin_key
-from steppin.repo.edit.proof import changed_rollouts, spell_pin
+from steppin.repo.edit.proof import changed_rollouts, may_change, spell_pin
 from steppin.repo.errors import RepoError
-from steppin.repo.git.tree import Edited, Files, Tree
+from steppin.repo.git.tree import Edited, Files, Tree, with_ancestors
 from steppin.repo.history.timeline import CommittedRollout
 from steppin.repo.render.mounts import is_mounted
 from steppin.repo.sources.source import Source
@@ -27,18 +28,22 @@ from steppin.repo.yaml.text import encode_like
 
 
 class Restorer:
-    """It changes no other Rollout, except those that are going back `together` with this one."""
+    """Edits `tree`, which has the files of `finder` with the edits so far.
+
+    It changes no other Rollout, except those that are going back `together` with this one.
+    """
 
     def __init__(
         self,
         finder: Finder,
+        tree: Tree,
         now: DesiredRollout,
         then: DesiredRollout,
         old_tree: Tree,
         pin: Pin,
         together: Sequence[DesiredRollout],
     ) -> None:
-        self._finder, self._tree = finder, finder.tree
+        self._finder, self._tree = finder, tree
         self._now, self._then, self._old_tree = now, then, old_tree
         self._pin, self._together = pin, together
         self.sharers: list[DesiredRollout] = []
@@ -100,7 +105,7 @@ class Restorer:
         # A deployer's own file is never brought back or taken away.
         origins = {path for each in sources if each.deployer for path in each.deployer.origins}
         paths -= {path for path in origins if not all(tree.is_file(path) for tree in sides)}
-        differences = Differences(self._tree, self._old_tree, sorted(paths))
+        differences = Differences(self._tree, self._without_others(), sorted(paths))
 
         def gives(pieces: list[Piece], goal: DesiredRollout, with_pin: bool) -> bool:
             result = self._result(differences.undone(pieces))
@@ -122,6 +127,15 @@ class Restorer:
             harmless = (each for each in groups if not self._disturbed(differences.undone(each)))
             needed = [piece for group in harmless for piece in group]
         return differences.undone(needed)
+
+    def _without_others(self) -> Tree:
+        """The old files, with what is other targets' in its deployer's file as that is now."""
+        deployer = self._source.deployer
+        if not (deployer and (path := deployer.file)):
+            return self._old_tree
+        now, then = (each.read(path) for each in (self._tree, self._old_tree))
+        own = now and then and with_own_parts(now, then, deployer.names)
+        return Edited(self._old_tree, {path: own}) if own else self._old_tree
 
     def _by_values(self) -> Files:
         holder, at = self._now.template_at
@@ -178,7 +192,9 @@ class Restorer:
     def _disturbed(self, files: Files) -> list[DesiredRollout]:
         """The other Rollouts whose template or pin the edit changes."""
         disturbed = []
+        edited, paths = Edited(self._tree, files), with_ancestors(files)
         users = self._finder.touched_by(list(files))
+        users = [each for each in users if may_change(each, self._tree, edited, paths)]
         elsewhere = [
             each for each in users if not each.is_loose and not _same_source(each, self._source)
         ]

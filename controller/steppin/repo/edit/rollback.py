@@ -12,7 +12,8 @@ from steppin.repo.edit.last_stable import WayBack, by_commits, by_record, pin_to
 from steppin.repo.edit.proof import unread_users
 from steppin.repo.edit.restore import Restorer, shortfalls
 from steppin.repo.errors import ArgumentError, MissingObject, RepoError
-from steppin.repo.git.repository import UNSHALLOW, Commit, Repository
+from steppin.repo.git.log import Commit
+from steppin.repo.git.repository import UNSHALLOW, Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Edited, Files, Tree
 from steppin.repo.history.timeline import CommittedRollout, Timeline
@@ -153,7 +154,7 @@ def _with_an_invalid_pin(
     committed = find_again(tree, source, now)
     if committed is None or committed.template != now.template:
         raise RepoError(f"the template of {now.title} has uncommitted changes. Discard them first.")
-    return CommittedRollout(repository.log(head, source.inputs(tree), 1)[0], committed)
+    return CommittedRollout(repository.log(head).changes(source.inputs(tree))[0].commit, committed)
 
 
 def roll_back(
@@ -163,11 +164,11 @@ def roll_back(
     files: Files = {}
     templates = []
     for now, way in ways.items():
-        edited = Finder(Edited(finder.tree, files), finder.config) if files else finder
+        edited = Edited(finder.tree, files) if files else finder.tree
         present = _result(finder.tree, files, now) if files else now
         then, pin = way.goal.desired, pin_to_leave(now, way)
         old_tree = Snapshot.of(repository, way.goal.commit.sha)
-        restorer = Restorer(edited, present, then, old_tree, pin, list(ways))
+        restorer = Restorer(finder, edited, present, then, old_tree, pin, list(ways))
         files = files | restorer.files()
         result = _result(finder.tree, files, now)
         keeps_an_image = any(each in now.images for each in {*result.images} - {*then.images})
@@ -176,13 +177,13 @@ def roll_back(
             raise SharedLines(why, restorer.sharers, way)
         templates.append(result.template)
 
-    rollbacks = []
+    rollbacks, unread = [], unread_users(finder, list(files))
     for (now, way), template in zip(ways.items(), templates, strict=True):
         result = _result(finder.tree, files, now)
         if result.template != template:
             raise _why_not_together(finder.tree, ways)
         notes = [*filter(None, [way.doubt]), *_passed_over(way)]
-        notes += [f"Another target may change too. {e}" for e in unread_users(finder, list(files))]
+        notes += [f"Another target may change too. {e}" for e in unread]
         notes += shortfalls(now, way.goal, pin_to_leave(now, way), result)
         rollbacks.append(Rollback(way.goal, next(reversed(way.releases), None), files, notes))
     return rollbacks

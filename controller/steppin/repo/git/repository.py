@@ -2,30 +2,18 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
 from steppin.core.model import quoted
 from steppin.repo.errors import ArgumentError, RepoError
-from steppin.repo.git.client import Git, exactly, fields
+from steppin.repo.git.client import Git, exactly, fields, missing
+from steppin.repo.git.log import Log
 from steppin.repo.git.merging import merge
 from steppin.repo.git.tree import Edited, repository_root
 
 UNSHALLOW = "Run `git fetch --unshallow`, or set `fetch-depth: 0` for actions/checkout."
-
-
-@dataclass(frozen=True, slots=True)
-class Commit:
-    sha: str
-    author: str
-    time: str
-    subject: str
-
-    @property
-    def short(self) -> str:
-        return self.sha[:7]
 
 
 class Repository(Git):
@@ -54,47 +42,16 @@ class Repository(Git):
     def parent_of(self, sha: str) -> str | None:
         return self.object(f"{sha}^")[0] or None
 
-    def log(self, sha: str, paths: Collection[str], limit: int) -> list[Commit]:
-        """The commits that changed the paths, newest first, as the branch itself saw them."""
-        options = ("--first-parent", "--no-show-signature", "--no-follow", "-z", f"-n{limit}")
-        arguments = ("log", *options, "--format=%H%n%an%n%cI%n%s", sha, *exactly(paths))
-        if arguments not in self.cache:
-            self.cache[arguments] = self.run(*arguments)
-        return [Commit(*entry.split("\n", 3)) for entry in fields(self.cache[arguments])]
+    def log(self, sha: str) -> Log:
+        found: Log = self.cache.setdefault((Log, sha), Log(self, sha))
+        return found
 
-    def lines_ever_in(self, sha: str, paths: Collection[str]) -> dict[str, str]:
-        """For each file, the lines that the branch's commits have added to it or removed."""
-        options = (
-            "--first-parent",
-            "-m",
-            "--root",
-            "-p",
-            "-U0",
-            "--text",
-            "--no-renames",
-            "--format=",
-        )
-        plainly = (
-            "--no-ext-diff",
-            "--no-textconv",
-            "--no-color",
-            "--no-show-signature",
-            "--no-follow",
-        )
-        prefixes = ("--src-prefix=a/", "--dst-prefix=b/", "--submodule=short", "--no-relative")
-        patch = self.run("log", *options, *plainly, *prefixes, sha, *exactly(paths))
-        found: dict[str, list[str]] = {}
-        for part in f"\n{patch}".split("\ndiff --git ")[1:]:
-            header, _, body = part.partition("\n")
-            lines = [
-                line
-                for line in body.split("\n")
-                if line[:1] in "+-" and line[:4] not in ("+++ ", "--- ")
-            ]
-            # Git quotes an odd name, whose lines then count for every path.
-            for path in paths if header.startswith('"') else [header[2 : len(header) // 2]]:
-                found.setdefault(path, []).extend(lines)
-        return {path: "\n".join(lines) for path, lines in found.items()}
+    def blob(self, name: str) -> bytes:
+        """The content of a file, by its id. It is empty for no id."""
+        found, _, content = self.object(name) if name else ("none", "", b"")
+        if not found:
+            raise missing(f"the file {name[:7]}")
+        return content
 
     def last_own_commit(self, base: str, tip: str, paths: Collection[str]) -> str | None:
         """The newest that changes the paths on a branch, not counting what it merged in."""

@@ -4,7 +4,7 @@ import os
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -162,26 +162,17 @@ class Snapshot(_Searchable):
         if path == "":
             return _Entry(self._repository, _FOLDER, f"{self.sha}^{{tree}}")
         parent, _, name = (path or "").rpartition("/")
-        return self._children(parent).get(name) if path else None
+        return self.once((_Entry, path), lambda: self._children(parent).get(name)) if path else None
 
     def _children(self, folder: str | None) -> dict[str, _Entry]:
-        def read() -> dict[str, _Entry]:
-            entry = self._entry(folder)
-            if entry and entry.mode == _SUBMODULE:
-                git = self._repository.submodule(folder or "")
-                has_it = git and git.find(entry.id)
-                entry = _Entry(git, _FOLDER, f"{entry.id}^{{tree}}") if git and has_it else None
-            if entry is None or entry.mode != _FOLDER:
-                return {}
-            sha, content = self._object(entry, folder or ".")
-            rows = re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (len(sha) // 2), content)
-            return {
-                os.fsdecode(name): _Entry(entry.git, mode.decode(), raw.hex())
-                for mode, name, raw in rows
-                if name not in (b".", b"..") and b"/" not in name
-            }
-
-        return self.once(("children", folder), read)
+        entry = self._entry(folder)
+        if entry and entry.mode == _SUBMODULE:
+            git, commit = self._repository.submodule(folder or ""), entry.id
+            has_it = git and self.once((_SUBMODULE, folder), lambda: git.find(commit))
+            entry = _Entry(git, _FOLDER, f"{commit}^{{tree}}") if git and has_it else None
+        if entry is None or entry.mode != _FOLDER:
+            return {}
+        return _entries(entry.git, *self._object(entry, folder or "."))
 
     def _content(self, entry: _Entry, path: str) -> bytes:
         return self._object(entry, path)[1]
@@ -198,3 +189,14 @@ class Snapshot(_Searchable):
             cache[entry.id] = sha, content
         found: tuple[str, bytes] = cache[entry.id]
         return found
+
+
+@lru_cache(maxsize=256)
+def _entries(git: Git, sha: str, content: bytes) -> dict[str, _Entry]:
+    """Those of one of Git's trees. A history has too many versions of a folder to keep them all."""
+    rows = re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (len(sha) // 2), content)
+    return {
+        os.fsdecode(name): _Entry(git, mode.decode(), raw.hex())
+        for mode, name, raw in rows
+        if name not in (b".", b"..") and b"/" not in name
+    }

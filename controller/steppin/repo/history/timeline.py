@@ -1,17 +1,24 @@
-"""One Rollout at each commit that could have changed it, newest first."""
+"""The versions that one Rollout has had, newest first.
+
+It is asked a question and stops at the answer. A commit is rendered only when it is reached.
+"""
 
 import posixpath
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain, count, islice, pairwise
 
+from steppin.core.model import Json
 from steppin.repo.config.settings import Config, read_config
 from steppin.repo.errors import MissingObject, RepoError
-from steppin.repo.git.repository import Commit, Repository
+from steppin.repo.git.log import Commit
+from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Tree, is_manifest
+from steppin.repo.history.changes import Changes
 from steppin.repo.release.approvals import judged
-from steppin.repo.release.assumed import says_enough
+from steppin.repo.release.assumed import takes_over
 from steppin.repo.render.renderers import Renderer
 from steppin.repo.sources.manifests import load
 from steppin.repo.sources.source import Source
@@ -25,17 +32,28 @@ from steppin.repo.targets.tracking import (
     source_of,
 )
 
-MAX_COMMITS = 200
+# The stable version, the one before it, and the one that a revert of that would lead back to.
+_STABLE_VERSIONS_NEEDED = 3
 
 
 @dataclass(frozen=True, slots=True)
 class CommittedRollout:
     commit: Commit
     desired: DesiredRollout
+    may_have: Callable[[str], bool] = field(default=lambda _: True, compare=False)
+    """Whether its files may have a tag, in this commit or in an older one."""
+
+    def rules_out(self, images: Sequence[str]) -> bool:
+        """Whether neither this commit nor any older one can have had these images.
+
+        A search says so only if it finds this commit's own tag, which a template may put together.
+        """
+        pairs = zip(self.desired.images, images, strict=False)
+        return any(self.may_have(_tag(own)) and not self.may_have(_tag(new)) for own, new in pairs)
 
 
 class Timeline:
-    """Renders a commit only when it is asked for. Ends where the Rollout was first committed."""
+    """Ends where the Rollout was first committed."""
 
     def __init__(
         self, repository: Repository, config: Config, sha: str, now: DesiredRollout
@@ -46,39 +64,51 @@ class Timeline:
         self._now = now
         self.unreadable: list[str] = []
         """Why each commit that was passed over could not be read."""
-        self.cut_short = False
+        self._read: list[CommittedRollout] = []
+        self._unread = self._walk()
 
     def __iter__(self) -> Iterator[CommittedRollout]:
+        for number in count():
+            if number == len(self._read):
+                self._read += islice(self._unread, 1)
+            if number == len(self._read):
+                return
+            yield self._read[number]
+
+    def recent(self, about: Iterable[Sequence[str]], start: int = 0) -> list[CommittedRollout]:
+        """Enough of the commits to tell what becomes of versions with these images."""
+        return enough(islice(self, start, None), about)
+
+    def _walk(self) -> Iterator[CommittedRollout]:
         sha: str | None = self._sha
-        source, budget = source_of(self._now), MAX_COMMITS
-        inputs = _watched(Snapshot.of(self._repository, self._sha), self._now)
+        repository, latest, source = self._repository, self._now, source_of(self._now)
+        inputs = _watched(Snapshot.of(repository, self._sha), latest)
         while sha:
-            oldest, wider = None, set[str]()
-            for commit in self._repository.log(sha, inputs, budget):
+            oldest, wider, changes = None, set[str](), Changes(repository, sha, inputs, latest)
+            for number, commit in enumerate(changes.commits):
                 try:
                     found = self.at(commit.sha, source)
                 except MissingObject:
                     raise
                 except RepoError as error:
-                    budget -= 1
                     self.unreadable.append(f"{commit.short}: {error}")
                     continue
                 if found is None:
                     break
-                if wider := _watched(Snapshot.of(self._repository, commit.sha), found) - inputs:
+                if wider := _watched(Snapshot.of(repository, commit.sha), found) - inputs:
+                    latest = found
                     break  # It was made from other files then, whose commits were not listed.
-                oldest, budget = commit, budget - 1
-                yield CommittedRollout(commit, found)
+                oldest = commit
+                yield CommittedRollout(commit, found, partial(changes.may_have, since=number))
                 if wider := self._moved_from(commit, found) - inputs:
                     break
-            self.cut_short = budget <= 0
             if wider:
                 inputs |= wider
-                sha = self._repository.parent_of(oldest.sha) if oldest else sha
-            elif oldest is None or self.cut_short or not source.is_plain:
+                sha = repository.parent_of(oldest.sha) if oldest else sha
+            elif oldest is None or not source.is_plain:
                 return
             elif source.deployer:
-                sha = self._repository.parent_of(oldest.sha)
+                sha = repository.parent_of(oldest.sha)
                 inputs = inputs | {source.path}
             else:
                 sha, source = self._before_move(oldest, source)
@@ -135,19 +165,47 @@ class Timeline:
         return (parent, source_of(found)) if found else (None, source)
 
 
+def enough(
+    commits: Iterable[CommittedRollout],
+    about: Iterable[Sequence[str]],
+    versions: int = _STABLE_VERSIONS_NEEDED,
+    *,
+    past_a_stable: bool = False,
+) -> list[CommittedRollout]:
+    """Reads until older commits could not change what is said of versions with the images `about`.
+
+    That is so once neither they nor any version on the way can have been there before, or after
+    some stable `versions`. With `past_a_stable`, it takes in a stable one other than the newest.
+    """
+    read: list[CommittedRollout] = []
+    stable: list[Json] = []
+    asked = set(map(tuple, about))
+    for each in commits:
+        desired, newer = each.desired, read[-1].desired if read else None
+        read.append(each)
+        if newer and newer.template != desired.template:
+            asked.add(newer.images)
+            began_unpinned = not newer.binds and newer.template not in stable
+            stable += [newer.template] * began_unpinned
+        stable += [desired.template] * (takes_over(desired) and desired.template not in stable)
+        has_goal = any(e not in (read[0].desired.template, desired.template) for e in stable)
+        # With no pin here, older commits say whether steppin has a record.
+        closed = desired.pin.is_set and (has_goal or not past_a_stable)
+        if len(stable) >= versions or (closed and all(map(each.rules_out, asked))):
+            break
+    return read
+
+
 def recent_states(
     repository: Repository, config: Config, sha: str, desired: DesiredRollout
-) -> tuple[list[DesiredRollout], list[str]]:
-    """The Rollout at each commit that bears on the next, oldest first, and what was not read."""
-    states = []
-    timeline = Timeline(repository, config, sha, desired)
-    for each in timeline:
-        states.append(each.desired)
-        if says_enough(states):
-            break
-    gaps = [f"what was committed in {each}" for each in timeline.unreadable[:1]]
-    gaps += [f"anything before its last {MAX_COMMITS} commits"] * timeline.cut_short
-    return states[::-1], gaps
+) -> list[DesiredRollout]:
+    """The Rollout at each commit that bears on its present release, oldest first."""
+    recent = Timeline(repository, config, sha, desired).recent([desired.images])
+    return [each.desired for each in reversed(recent)]
+
+
+def _tag(image: str) -> str:
+    return image.rpartition(":")[2]
 
 
 def _watched(tree: Tree, desired: DesiredRollout) -> set[str]:
@@ -170,24 +228,22 @@ class Move:
     after: DesiredRollout
 
 
-def moves(timeline: Iterable[CommittedRollout]) -> Iterator[Move]:
-    """Newest first."""
+def moves(timeline: Timeline) -> Iterator[Move]:
+    """The commits that changed the pin or the version, newest first."""
     for newer, older in pairwise(chain(_judged(timeline), [None])):
         before = older.desired if older else None
         if newer and (before is None or _audited(before) != _audited(newer.desired)):
             yield Move(newer.commit, before, newer.desired)
 
 
-def _judged(timeline: Iterable[CommittedRollout]) -> Iterator[CommittedRollout]:
-    """Whether an approval was used depends on every commit before it."""
-    commits = iter(timeline)
-    for each in commits:
-        if each.desired.standing_pin.approved is None:
-            yield each
-            continue
-        rest = [each, *commits]
-        states = judged(older.desired for older in reversed(rest))
-        yield from map(CommittedRollout, (older.commit for older in rest), reversed(states))
+def _judged(timeline: Timeline) -> Iterator[CommittedRollout]:
+    """Each with its approval judged by the earlier releases of its images."""
+    for number, each in enumerate(timeline):
+        approval, images = each.desired.standing_pin.approved, each.desired.images
+        if approval and approval.names(images):
+            earlier = timeline.recent([images], number)
+            each = replace(each, desired=judged(e.desired for e in reversed(earlier))[-1])
+        yield each
 
 
 def _audited(desired: DesiredRollout) -> tuple[object, ...]:

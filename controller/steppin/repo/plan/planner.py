@@ -12,8 +12,7 @@ from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.findings import Code, Finding, Strictness, for_a_way_out
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.tree import Edited, Tree
-from steppin.repo.history.tags import never_committed
-from steppin.repo.history.timeline import Timeline, recent_states
+from steppin.repo.history.timeline import Timeline
 from steppin.repo.parallel import side_by_side
 from steppin.repo.plan.risks import check_change, check_stale
 from steppin.repo.plan.unrendered import check_unrendered
@@ -148,7 +147,6 @@ class Planner:
             (self._last_readable(now) if is_unsure and now else was, now)
             for (was, now), is_unsure in zip(changes, unsure, strict=True)
         ]
-        fresh = never_committed(self.repository, self.base, self.head, changes)
         subjects = [each for pair in changes if (each := pair[0] or pair[1])]
         readings = self.reader(config, subjects) if self.reader else {}
 
@@ -156,7 +154,7 @@ class Planner:
             before, after = pair
             subject = before or after
             reading = readings.get(subject) if subject else None
-            return self._row(before, after, after not in fresh, reading)
+            return self.row(before, after, reading)
 
         rows = side_by_side(row_of, changes, "Reading history")
         for number, row in enumerate(rows):
@@ -198,22 +196,21 @@ class Planner:
 
         return list(map(reviewed, rows))
 
-    def row(self, before: DesiredRollout | None, after: DesiredRollout | None) -> Row:
-        return self._row(before, after, needs_history=True)
-
-    def _row(
+    def row(
         self,
         before: DesiredRollout | None,
         after: DesiredRollout | None,
-        needs_history: bool,
         reading: Reading | None = None,
     ) -> Row:
+        """What going from one version to the other does, by the history and the cluster's word."""
         assumed, gaps, drift = AssumedState(), list[str](), None
         live = reading.state if reading else None
         if before and after and not pin_error(after):
-            states: list[DesiredRollout] = []
-            if needs_history:
-                states, gaps = recent_states(self.repository, self.config, self.base, before)
+            timeline = Timeline(self.repository, self.config, self.base, before)
+            states = [
+                each.desired for each in reversed(timeline.recent(_in_question(before, after)))
+            ]
+            gaps = [f"what was committed in {each}" for each in timeline.unreadable[:1]]
             # The cluster has not taken up a commit that is invalid.
             *states, after = judged([*states, *[before] * (not pin_error(before)), after])
             before = states[-1] if states else None
@@ -252,6 +249,14 @@ class Planner:
         return Row(
             change, where, (*unknowns(change, assumed), *gaps), self.strictness.apply(findings)
         )
+
+
+def _in_question(before: DesiredRollout, after: DesiredRollout) -> list[Sequence[str]]:
+    """The images whose past decides what a change does."""
+    approval, was = after.standing_pin.approved, before.standing_pin.approved
+    windowed = after.rollout.blue_green and after.rollout.spec.rollback_window
+    asked = [after.images, *[before.images] * bool(windowed or approval != was)]
+    return [*asked, *([approval.images] if approval and approval != was else [])]
 
 
 def _failed_to_load(pair: Pair, sources: Sequence[Source], loaded: Loaded) -> bool:

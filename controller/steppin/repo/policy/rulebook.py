@@ -9,7 +9,6 @@ from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.findings import Code
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
-from steppin.repo.history.tags import may_have_had
 from steppin.repo.history.timeline import Timeline, moves
 from steppin.repo.policy import rulings
 from steppin.repo.policy.rules import Rule
@@ -101,15 +100,15 @@ class Rulebook:
         return sha is not None and self._finished_in_git(peer, images, sha)
 
     def _finished_in_git(self, peer: DesiredRollout, images: Sequence[str], sha: str) -> bool:
-        if not may_have_had(self.repository, sha, self.waves.finder.tree, peer, images[0]):
-            return False
         timeline, has_them = Timeline(self.repository, self.waves.finder.config, sha, peer), False
         for each in timeline:
+            if each.rules_out(images):
+                return False
             has_them = set(images) <= set(each.desired.images)
             if has_them and rulings.finishes_in_git(each.desired):
                 return True
         # A first deploy skips every step.
-        return has_them and not timeline.cut_short and self._is_a_beginning(each.commit.sha)
+        return has_them and self._is_a_beginning(each.commit.sha)
 
     def _is_a_beginning(self, sha: str) -> bool:
         """Not if it removes a file, since the history does not follow an overlay that moves."""

@@ -31,7 +31,7 @@ def judge(book: Rulebook, targets: Sequence[DesiredRollout]) -> tuple[Verdicts, 
             desired,
             readings[desired],
             binds_id=config.binds_id,
-            earlier=lambda: recent_states(book.repository, config, book.base, desired)[0],
+            earlier=lambda: recent_states(book.repository, config, book.base, desired),
         )
 
     def ruled(desired: DesiredRollout, verdict: TargetVerdict) -> TargetVerdict:

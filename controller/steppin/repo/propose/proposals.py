@@ -116,7 +116,7 @@ class _Proposer:
         # A retry token is a time. With the present one, each run would have a new edit to push.
         now = reading.state.held_since or datetime.now(UTC)
         try:
-            earlier = recent_states(self.repository, config, self.sha, desired)[0]
+            earlier = recent_states(self.repository, config, self.sha, desired)
             subject = Subject(desired, None, earlier, reading.objects[0])
             request = EditRequest("", self.verdicts[desired].pin)
             return promote(subject, request, now, binds_id=config.binds_id)

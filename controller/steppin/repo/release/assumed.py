@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile, zip_longest
+from itertools import takewhile
 
 from steppin.core.decide.rollback import FastRollback, VersionHistory, fast_rollback
 from steppin.core.pin.approval import Approval
@@ -17,9 +17,6 @@ from steppin.core.pin.positions import (
 from steppin.core.pin.reasons import Reason, State
 from steppin.repo.release.live import LiveState
 from steppin.repo.targets.desired import DesiredRollout
-
-# The stable version, the one before it, and the one that a revert of that would lead back to.
-_STABLE_VERSIONS_NEEDED = 3
 
 
 @dataclass
@@ -241,18 +238,6 @@ def takes_over(desired: DesiredRollout) -> bool:
     if not desired.binds:
         return unpinned_index(desired.rollout) == end_index(desired.rollout)
     return desired.intent.limit.finishes or _switches(desired)
-
-
-def says_enough(
-    newest_first: Sequence[DesiredRollout], versions: int = _STABLE_VERSIONS_NEEDED
-) -> bool:
-    """Whether still older commits could no longer change what the newest ones mean."""
-    stable: list[DesiredRollout] = []
-    for each, older in zip_longest(newest_first, newest_first[1:]):
-        began_unpinned = older and older.template != each.template and not each.binds
-        if (takes_over(each) or began_unpinned) and not _among(each, stable):
-            stable.append(each)
-    return len(stable) >= versions
 
 
 def _adopts_in_flight(last: DesiredRollout, desired: DesiredRollout) -> bool:

@@ -63,8 +63,6 @@ class Helm(Tool):
 
     def render(self, workspace: "Workspace", options: RenderOptions, overrides: Json) -> str:
         values = [join(self.folder, str(each)) for each in sequence(overrides, "valueFiles")]
-        for path in values:
-            workspace.add(path)
         for chart in reversed(options.closure):
             _build_dependencies(workspace, chart)
         # Argo CD names the release after the Application.
@@ -222,6 +220,7 @@ def _build_dependencies(workspace: "Workspace", chart: Tool) -> None:
     if all(_fetch(workspace, chart, each) for each in missing):
         return
     _refuse_strange_repositories(chart)
+    workspace.may_move |= len(chart.named_paths()) < len(dependencies)
     try:
         workspace.run("helm", ["dependency", "build"], folder)
     except ProgramFailed as failure:

@@ -25,6 +25,7 @@ from steppin.repo.yaml.documents import (
     parse,
     sequence,
     spans,
+    under_key,
 )
 
 if TYPE_CHECKING:
@@ -34,6 +35,9 @@ KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 _INCLUDES = ("resources", "bases", "components")
 _PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902")
+_PLUGINS = ("generators", "transformers", "validators")
+_CHARTS = ("helmCharts", "helmChartInflationGenerator")
+_FETCHING = r"(?i)https?://|helmchart"
 _SETTINGS = ("namespace", "namePrefix", "nameSuffix")
 _NO_PATHS = frozenset(
     {"apiVersion", "kind", "metadata", "namespace", "namePrefix", "nameSuffix", "images"}
@@ -64,6 +68,7 @@ class Kustomize(Tool):
 
         tools = [each for each in options.closure if isinstance(each, Kustomize)]
         inflates = any(dig(each.data, "helmCharts") for each in tools)
+        workspace.may_move = any(each._is_remote() for each in tools) or _has_url(overrides)
         kustomize_workspace.keep_only(workspace, tools)
         for each in tools:
             settings = overrides if each is tools[0] else {}
@@ -76,6 +81,17 @@ class Kustomize(Tool):
             else []
         )
         return workspace.run("kustomize", ["build", *with_helm], self.folder)
+
+    def _is_remote(self) -> bool:
+        """Whether it names something elsewhere, or has a plugin whose settings may."""
+        names = (each for key in _INCLUDES for each in _strings(list(under_key(self.data, key))))
+        files = (text for key in _PLUGINS for text in _strings(list(under_key(self.data, key))))
+        return (
+            not all(self.tree.exists(join(self.folder, each)) for each in names)
+            or any(any(under_key(self.data, key)) for key in _CHARTS)
+            or any(re.search(_FETCHING, e + self.tree.skim(join(self.folder, e))) for e in files)
+            or _has_url(self.data)
+        )
 
     def named_paths(self) -> list[str]:
         # A dozen fields hold paths, and generators write theirs as KEY=PATH.
@@ -214,6 +230,14 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(item)
     elif isinstance(value, dict):
         yield from _strings([item for key, item in value.items() if key not in ("name", "target")])
+
+
+def _has_url(data: object) -> bool:
+    """Kustomize downloads any file that is named by a URL. A literal or an annotation is none."""
+    fields = {k: v for k, v in mapping(data).items() if k not in _NO_PATHS and k != "literals"}
+    values = data if isinstance(data, list) else list(fields.values())
+    is_url = isinstance(data, str) and re.match(r"(?i)([^\s=]*=)?https?://", data)
+    return bool(is_url) or any(map(_has_url, values))
 
 
 def _could_be_path(text: str) -> bool:

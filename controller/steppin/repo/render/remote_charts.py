@@ -68,8 +68,7 @@ def _pull(tree: Tree, repository: str, name: str, version: str) -> bytes:
             "--",
             f"oci://{repository.removeprefix('oci://').rstrip('/')}/{name}".rstrip("/"),
         ]
-    with new_workspace(tree, (), Place(name)) as workspace:
-        workspace.root.mkdir(exist_ok=True)
+    with new_workspace(tree, {}, Place(name)) as workspace:
         try:
             workspace.run("helm", ["pull", *options], "")
         except RenderError as error:  # The place is that of whatever asked for the chart.

@@ -4,7 +4,8 @@ import posixpath
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from steppin.repo.git.tree import Tree, is_manifest, is_under
 from steppin.repo.yaml.text import MAX_FILE_BYTES
 
 RENDER_SECONDS = 300
+_ASKING = threading.Lock()
 _MAX_LINK_DEPTH, _MAX_LINKS = 8, 10_000
 
 
@@ -25,16 +27,16 @@ class ProgramFailed(RenderError):
 
 
 class Workspace:
-    """`place` is where an error is reported."""
+    """A private folder in which one render runs. `place` is where an error is reported."""
 
     def __init__(self, tree: Tree, root: Path, place: Place) -> None:
         self.tree = tree
         self.root = root
         self.place = place
-
-    def add(self, path: str) -> None:
-        for file, content in contents(self.tree, [path], self.place).items():
-            self.write(file, content)
+        self.programs: set[str] = set()
+        """Those that the render has used."""
+        self.may_move = False
+        """Whether it took something from elsewhere that may be different next time."""
 
     def write(self, path: str, content: bytes) -> Path:
         file = self.root / path
@@ -43,11 +45,8 @@ class Workspace:
         return file
 
     def find(self, program: str) -> Path:
-        shared = self.tree.shared
-        if (found := shared.get(("program", program)) or shutil.which(program)) is None:
-            raise RenderError(f"{program} is not on the PATH, so this cannot be read.", self.place)
-        shared["program", program] = found
-        return Path(found).absolute()
+        self.programs.add(program)
+        return _find(self.tree, program, self.place)
 
     def run(self, program: str, arguments: Sequence[str], folder: str) -> str:
         found = self.find(program)
@@ -95,9 +94,27 @@ def contents(tree: Tree, paths: Iterable[str], place: Place) -> dict[str, bytes]
 
 
 @contextmanager
-def new_workspace(tree: Tree, paths: Sequence[str], place: Place) -> Iterator[Workspace]:
+def new_workspace(tree: Tree, files: Mapping[str, bytes], place: Place) -> Iterator[Workspace]:
     with tempfile.TemporaryDirectory(prefix="steppin-") as scratch:
         workspace = Workspace(tree, Path(scratch).resolve() / "tree", place)
-        for path in paths:
-            workspace.add(path)
+        workspace.root.mkdir()
+        for path, content in files.items():
+            workspace.write(path, content)
         yield workspace
+
+
+def version_of(tree: Tree, program: str) -> str:
+    """What a program says that it is. Its size tells apart builds that all say `devel`."""
+    with _ASKING:
+        if (version_of, program) not in tree.shared:
+            with new_workspace(tree, {}, Place(program)) as workspace:
+                said, size = workspace.run(program, ["version"], ""), workspace.find(program).stat()
+            tree.shared[version_of, program] = f"{said} {size.st_size}"
+    return str(tree.shared[version_of, program])
+
+
+def _find(tree: Tree, program: str, place: Place) -> Path:
+    if (found := tree.shared.get((_find, program)) or shutil.which(program)) is None:
+        raise RenderError(f"{program} is not on the PATH, so this cannot be read.", place)
+    tree.shared[_find, program] = found
+    return Path(found).absolute()

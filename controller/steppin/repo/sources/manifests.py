@@ -17,6 +17,7 @@ from steppin.repo.render.tool import RenderOptions, Tool
 from steppin.repo.sources.rendering import (
     CRD,
     OURS,
+    abridged,
     may_have_rollouts,
     render,
     renders,
@@ -176,9 +177,9 @@ def load(tree: Tree, sources: Iterable[Source], wanted: re.Pattern[str] = _RELEV
 
 
 def skim_objects(tree: Tree, source: Source, *, strict: bool = False) -> list[Manifest]:
-    """Every object, quickly, and not to be edited. With `strict`, a failed render is an error."""
+    """Every object, whole. With `strict`, a failed render is an error."""
     loaded = Loaded()
-    pieces = _pieces(tree, replace(source, named=not source.is_plain), loaded)
+    pieces = _pieces(tree, replace(source, named=not source.is_plain), loaded, whole=True)
     if strict and loaded.errors and not source.is_plain:
         raise loaded.errors[0]
     found, trace = [], Origins(tree, source).place
@@ -258,11 +259,13 @@ def _needs_neighbours(rollout: Manifest) -> bool:
     return bool(dig(rollout.data, "spec", "workloadRef")) or rollout.wave < 0
 
 
-def _pieces(tree: Tree, source: Source, loaded: Loaded) -> list[tuple[str | None, Span]]:
+def _pieces(
+    tree: Tree, source: Source, loaded: Loaded, *, whole: bool = False
+) -> list[tuple[str | None, Span]]:
     found: list[tuple[str | None, Span]] = []
     try:
         if not source.is_plain and (source.named or may_have_rollouts(tree, source)):
-            output = spans(f"{source.label(tree)} (rendered)", render(tree, source))
+            output = spans(f"{source.label(tree)} (rendered)", render(tree, source, whole=whole))
             found += [(None, _substituted(source, span, loaded)) for span in output]
     except MissingObject:
         raise
@@ -281,7 +284,12 @@ def _pieces(tree: Tree, source: Source, loaded: Loaded) -> list[tuple[str | None
         except RepoError as error:
             if source.named or not _surely_other(view, path):
                 loaded.errors.append(error)
-    return found
+    return found if whole or source.named else [(p, _abridged(s) if p else s) for p, s in found]
+
+
+def _abridged(span: Span) -> Span:
+    text = abridged(content := span.content)
+    return span if text is content else Span(span.file, text, 0, len(text), span.line)
 
 
 def _substituted(source: Source, span: Span, loaded: Loaded) -> Span:

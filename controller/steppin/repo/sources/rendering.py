@@ -1,38 +1,50 @@
-"""Renders a source, once for each content."""
+"""Renders a source once for each content, and keeps only the objects that steppin reads."""
 
-import hashlib
-import json
+import io
 import re
+import threading
+from typing import TYPE_CHECKING
 
 from steppin.core.model import Json
 from steppin.repo.errors import RenderError
-from steppin.repo.git.tree import Tree
+from steppin.repo.git.tree import Tree, join
 from steppin.repo.render.mounts import is_mounted, revision_and_path
 from steppin.repo.render.renderers import tool_in
 from steppin.repo.sources.overrides import settings_of
 from steppin.repo.sources.source import Source, outermost
-from steppin.repo.yaml.documents import dig, sequence
+from steppin.repo.yaml.documents import dig, sequence, spans
 
+if TYPE_CHECKING:
+    from steppin.repo.render.workspace import Workspace
+
+
+# Go lists a map's keys in a new order each time.
 _CHANCE = re.compile(
-    rb"\{\{[^}]*\b(rand[A-Z]\w*|uuidv4|now|gen[A-Z]\w+|shuffle|htpasswd|bcrypt|encryptAES)\b"
+    rb"\{\{[^}]*\b(?:(?:rand[A-Z]\w*|uuidv4|now|ago|gen[A-Z]\w+|shuffle|htpasswd|bcrypt|encryptAES)\b"
+    rb"|(?<![.$\"])(?:keys|values)(?= +[.$(]| *[|)])(?![^}]*sortAlpha))"
 )
-
+_KIND = re.compile(r"""\nkind: *["']?(\w+)["']? *(?:#.*)?\r?(?:\n|\Z)""")
+_READ_WHOLE = re.compile(
+    r"Rollout\w*|Deployment|ReplicaSet|PodTemplate|Service|DestinationRule|VirtualNode|\w*List"
+)
+_SECTION = re.compile(r"\n(?=[^\s#-])")
 OURS = r"""\bkind["']?\s*:\s*["']?Rollout"""
 CRD = re.compile(r"(?m)^kind: CustomResourceDefinition\s*$")
 _EVIDENCE = re.compile(rf"{OURS}|steppin\.dev|pauseAt|setWeight|blueGreen")
 
 
-def render(tree: Tree, source: Source) -> str:
-    return renders(tree, source)[0]
+def render(tree: Tree, source: Source, *, whole: bool = False) -> str:
+    """The manifests as YAML. Unless they are asked for `whole`, each is `abridged`."""
+    return renders(tree, source, whole=whole)[0]
 
 
-def renders(tree: Tree, source: Source) -> list[str]:
-    """Two, where a chart may give something else each time."""
+def renders(tree: Tree, source: Source, *, whole: bool = False) -> list[str]:
+    """The output of one render, or of two where a chart may give something else each time."""
     from steppin.repo.render.workspace import ProgramFailed
 
     tool = source.renderer.tool
     try:
-        return _renders(tree, source)
+        return tree.once((renders, source, whole), lambda: _renders(tree, source, whole))
     except RenderError as error:
         deployer, place = source.deployer, error.place
         if place is None or is_mounted(source.path):
@@ -43,38 +55,89 @@ def renders(tree: Tree, source: Source) -> list[str]:
         raise failure from None
 
 
-def _renders(tree: Tree, source: Source) -> list[str]:
+def _renders(tree: Tree, source: Source, whole: bool) -> list[str]:
     # Plain files are checked without loading what runs a program.
+    from steppin.repo.render.cache import Rendered, cached, key_of
     from steppin.repo.render.workspace import contents, new_workspace
 
     view, tool, options = source.view(tree), source.tool(tree), source.options(tree)
     place = source.deployer.place if source.deployer else tool.place
-    paths = outermost([*source.closure(tree), *source.values, *source.watches])
-    files, settings = contents(view, paths, place), _settings(view, source)
-    digest = hashlib.sha256(
-        json.dumps([source.renderer, source.path, options[1:5], settings]).encode()
-    )
-    for path, content in files.items():
-        digest.update(b"%a %d " % (path, len(content)) + content)
-    key = ("render", digest.digest())
+    settings = _settings(view, source)
+    values = (join(source.path, str(each)) for each in sequence(settings, "valueFiles"))
+    paths = outermost([*source.closure(tree), *source.values, *values, *source.watches])
+    files = contents(view, paths, place)
+    # A chart at the top names its release after the repository's folder.
+    given = [source.renderer, source.path or tree.root.name, options[1:5], settings]
+    key = key_of(given, files)
 
-    def run() -> str:
-        with new_workspace(view, (), tool.place if tool.build_file else place) as workspace:
-            (workspace.root / source.path).mkdir(parents=True)
-            for path, content in files.items():
-                workspace.write(path, content)
-            return tool.render(workspace, options, settings)
+    def once() -> tuple[str, "Workspace", bool]:
+        with new_workspace(view, files, tool.place if tool.build_file else place) as workspace:
+            (workspace.root / source.path).mkdir(parents=True, exist_ok=True)
+            output = tool.render(workspace, options, settings)
+            by_chance = "helm" in workspace.programs and has_chance(workspace, settings)
+        return output if whole else _all_abridged(output), workspace, by_chance
 
-    if key not in tree.shared:
-        output = run()
-        has_charts = any(
-            dig(each.data, "dependencies") or dig(each.data, "helmCharts")
-            for each in options.closure
-        )
-        by_chance = has_charts or any(_CHANCE.search(each) for each in files.values())
-        tree.shared[key] = [output, *([run()] if by_chance and "Rollout" in output else [])]
-    found: list[str] = tree.shared[key]
+    def run() -> Rendered:
+        output, workspace, by_chance = once()
+        outputs = [output, *([once()[0]] if by_chance and "Rollout" in output else [])]
+        may_be_kept = not (by_chance or workspace.may_move or _has_a_secret(output))
+        return Rendered(outputs, workspace.programs, may_be_kept)
+
+    known = tree.shared
+    with known.setdefault(key, threading.Lock()):  # Another thread may be at this very render.
+        if (key, whole) not in known:
+            known[key, whole] = cached(tree, key + "-whole" * whole, run)
+        if (key, False) not in known:
+            known[key, False] = list(map(_all_abridged, known[key, whole]))
+    found: list[str] = known[key, whole]
     return found
+
+
+def abridged(document: str) -> str:
+    """Cuts an object down to its kind and metadata, unless it is of a kind that steppin reads.
+
+    Every line keeps its number.
+    """
+    kind = _KIND.search(text := f"\n{document}")
+    if kind is None or _READ_WHOLE.fullmatch(kind[1]):
+        return document
+    comments, *sections = _SECTION.split(text)
+    header = ("apiVersion:", "kind:", "metadata:")
+    kept = (each if each.startswith(header) else "\n" * each.count("\n") for each in sections)
+    return "\n".join((comments, *kept))[1:]
+
+
+def _all_abridged(output: str) -> str:
+    return "".join(abridged(span.content) for span in spans("", output))
+
+
+def _has_a_secret(output: str) -> bool:
+    """Whether a Secret's content may be in it, as where one is in a List or written as JSON."""
+    for text in (span.content for span in spans("", output) if "Secret" in span.content):
+        kind = _KIND.search(f"\n{text}")
+        may_be_one = kind is None or kind[1].endswith(("Secret", "List"))
+        if may_be_one and re.search(r"""(?i)(?<![\w.])(string)?data\\?["']? *:""", text):
+            return True
+    return False
+
+
+def has_chance(workspace: "Workspace", settings: Json) -> bool:
+    """Whether a template, even in a chart that was fetched, may call for the time or for chance."""
+
+    def has(name: str, content: bytes) -> bool:
+        if not name.endswith(".tgz"):
+            return bool(_CHANCE.search(content))
+        try:
+            with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+                files = ((e.name, archive.extractfile(e)) for e in archive if e.isfile())
+                return any(has(inner, file.read()) for inner, file in files if file)
+        except (tarfile.TarError, EOFError, OSError):
+            return True
+
+    import tarfile
+
+    files = (each for each in workspace.root.rglob("*") if each.is_file())
+    return has("", str(settings).encode()) or any(has(e.name, e.read_bytes()) for e in files)
 
 
 def _settings(view: Tree, source: Source) -> Json:

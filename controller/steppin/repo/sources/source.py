@@ -1,6 +1,7 @@
 """What one Application syncs, and how it is rendered."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -40,6 +41,14 @@ class Deployer:
     config: "Config" = field(compare=False, repr=False)
     """What it was read from."""
     spec: Json = field(compare=False, repr=False)
+    file: str | None = field(default=None, compare=False)
+    """Where it is written, unless a renderer made it."""
+    names: frozenset[tuple[str, str]] = field(default=frozenset(), compare=False)
+    """What picks out its part of that file: see `deployers.excerpts`."""
+    read_again: Callable[["Deployer", Tree], "Deployer | None"] = field(
+        default=lambda *_: None, compare=False, repr=False
+    )
+    """Reads it alone in another tree. Returns None where that takes a search of the whole tree."""
 
     @property
     def whereabouts(self) -> tuple[str, ...]:

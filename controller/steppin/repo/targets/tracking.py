@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from steppin.repo.git.tree import Tree, is_under
 from steppin.repo.sources.manifests import load
-from steppin.repo.sources.source import Deployer, Source
+from steppin.repo.sources.source import Source
 from steppin.repo.targets.desired import DesiredRollout, assemble, counterpart
 from steppin.repo.targets.discovery import Finder
 
@@ -19,11 +19,11 @@ def again(tree: Tree, source: Source) -> Source | None:
     deployer = source.deployer
     if deployer is None:
         return replace(source, others=others)
-    from steppin.repo.deployers.catalog import catalog_of
+    from steppin.repo.deployers.catalog import catalog_of, is_unchanged
     from steppin.repo.deployers.entries import sources_of
 
-    if _is_unchanged(tree, deployer):
-        own = sources_of(tree, deployer)
+    if then := deployer if is_unchanged(tree, deployer) else deployer.read_again(deployer, tree):
+        own = sources_of(tree, then)
     else:
         own = catalog_of(tree, deployer.config).counterparts(source)
     same = [each for each in own if each.path == source.path]
@@ -50,17 +50,6 @@ def before_its_deployer(tree: Tree, source: Source) -> Source | None:
     if any(map(Finder(tree, deployer.config).is_claimed, (source.path, *source.files))):
         return None
     return replace(source, deployer=replace(deployer, tree=tree))
-
-
-def _is_unchanged(tree: Tree, deployer: Deployer) -> bool:
-    def contents(of: Tree) -> list[tuple[str, bytes | None]]:
-        def read() -> list[tuple[str, bytes | None]]:
-            files = (file for path in deployer.origins for file in of.files(path) or [path])
-            return [(file, of.read(file)) for file in files]
-
-        return of.once(("contents", deployer.origins), read)
-
-    return contents(tree) == contents(deployer.tree)
 
 
 def rollouts_of(tree: Tree, source: Source) -> list[DesiredRollout]:

@@ -22,7 +22,8 @@ _SMALL_DOCUMENT = 10_000
 
 KeyPath = tuple[str | int, ...]
 
-_DOCUMENT_START = re.compile(r"(?<![^\r\n])(?:%[^\r\n]*[\r\n]+)*---(?!\S)")
+_DOCUMENT_START = re.compile(r"---(?<![^\r\n]---)(?!\S)")
+_DIRECTIVES = re.compile(r"(?<![^\r\n])(?:%[^\r\n]*[\r\n]+)*---(?!\S)")
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 # JSON escapes a character past U+FFFF in two halves, which libyaml refuses. So their backslashes
 # are hidden from it behind a code point that no text has.
@@ -121,10 +122,11 @@ class Document:
 def spans(file: str, text: str) -> Iterator[Span]:
     """Splits without parsing, as kubectl does, so that only documents of interest cost time."""
     start, line = 0, 1
-    for end in (*(match.start() for match in _DOCUMENT_START.finditer(text)), len(text)):
+    marker = _DIRECTIVES if "%YAML" in text or "%TAG" in text else _DOCUMENT_START
+    for end in (*(match.start() for match in marker.finditer(text)), len(text)):
         if end > start:
             yield Span(file, text, start, end, line)
-        line += len(_LINE_BREAK.findall(text, start, end))
+        line += len(_LINE_BREAK.findall(text, start, end)) if end < len(text) else 0
         start = end
 
 

@@ -1,0 +1,94 @@
+"""Finds, without a render, the commits that bear on one target, and which tags they never had."""
+
+import gzip
+import re
+import threading
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import groupby
+
+from steppin.repo.deployers.excerpts import Names, changed_parts
+from steppin.repo.git.log import Commit, FileChange
+from steppin.repo.git.repository import Repository
+from steppin.repo.git.snapshot import Snapshot
+from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.yaml.text import skim
+
+# Targets share files, and threads would each work out the same.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class Changes:
+    """The commits up to `sha` that changed a target's inputs, newest first."""
+
+    def __init__(
+        self, repository: Repository, sha: str, inputs: Collection[str], desired: DesiredRollout
+    ) -> None:
+        source, deployer = desired.source, desired.source.deployer
+        self._repository, self._desired = repository, desired
+        self._names: Names = (deployer.names if deployer else frozenset()) | {
+            ("Rollout", desired.name)
+        }
+        self._plain = {each.path for each in desired.parts} if source.is_plain else set()
+        self._shared = self._plain | {deployer.file if deployer else None}
+        self._oldest: dict[str, int] = {}
+        with _ONE_AT_A_TIME:
+            own = filter(self._matters, repository.log(sha).changes(inputs))
+            self._changes = [list(each) for _, each in groupby(own, lambda change: change.age)]
+        self.commits: list[Commit] = [each[0].commit for each in self._changes]
+
+    def may_have(self, tag: str, since: int) -> bool:
+        """Whether the inputs may have this tag in `commits[since]` or in any older commit."""
+        if tag not in self._oldest:
+            pattern = re.compile(rf"(?<![\w.]){re.escape(tag)}(?![\w.%])")
+            with_it = (
+                number
+                for number in reversed(range(len(self.commits)))
+                for change in self._changes[number]
+                if self._hides_its_past(change)
+                or any(tag in text and pattern.search(text) for text in self._texts(change)[1])
+            )
+            self._oldest[tag] = next(with_it, -1)
+        return self._oldest[tag] >= since
+
+    def _matters(self, change: FileChange) -> bool:
+        if change.path not in self._shared:
+            return True
+        return any(names <= self._names for side in self._parts(change) for names, _ in side)
+
+    def _hides_its_past(self, change: FileChange) -> bool:
+        """A submodule is not searched, and nor is the file that a plain Rollout was moved from."""
+        if change.path not in self._plain:
+            return change.is_submodule
+        name, repository, sha = self._desired.name, self._repository, change.commit.sha
+        if any(name in each for each in self._texts(change)[0]):
+            return False
+        if (parent := repository.parent_of(sha)) is None:
+            return False
+        before = Snapshot.of(repository, parent)
+        changed = before.once(("changed", sha), lambda: repository.changed(parent, sha))
+        return any(name in before.skim(path) for path in changed if path != change.path)
+
+    def _texts(self, change: FileChange) -> list[Iterator[str]]:
+        """What the change removed of this target's, and what it added."""
+        if change.path in self._shared:
+            sides = self._parts(change)
+            return [(text for names, text in side if names <= self._names) for side in sides]
+        return [map(self._text, [blob]) for blob in (change.old, change.new)]
+
+    def _parts(self, change: FileChange) -> tuple[list[tuple[Names, str]], ...]:
+        cache, key = self._repository.cache, (changed_parts, change.old, change.new)
+        if key not in cache:
+            cache[key] = changed_parts(*map(self._repository.blob, (change.old, change.new)))
+        found: tuple[list[tuple[Names, str]], ...] = cache[key]
+        return found
+
+    def _text(self, blob: str) -> str:
+        cache, key = self._repository.cache, (skim, blob)
+        if key not in cache:
+            content = self._repository.blob(blob)
+            with suppress(OSError, EOFError, zlib.error):  # It may be a packaged chart.
+                content = gzip.decompress(content)
+            cache[key] = skim(content)
+        return str(cache[key])

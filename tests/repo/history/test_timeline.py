@@ -1,0 +1,79 @@
+"""The history stops at its answer, and gives the one that reading every commit would."""
+
+import json
+import random
+
+import pytest
+
+from steppin.repo.deployers import catalog, excerpts
+from steppin.repo.history.changes import Changes
+from tests.support.commands import changes, codes, steppin
+from tests.support.fleets import SHAPES, Fleet
+from tests.support.pace import FIRST_SEED, times
+from tests.support.renders import Renders
+
+
+@pytest.fixture
+def renders(tmp_path, monkeypatch, repo):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return Renders(tmp_path, monkeypatch.setenv)
+
+
+@pytest.mark.parametrize("shape", ["helm", "elements", "kustomize"])
+@pytest.mark.parametrize(("command", "most"), [("promote", 4), ("rollback", 6)])
+def test_an_edit_renders_a_few_commits_and_finds_the_deployers_once(
+    repo, renders, monkeypatch, shape, command, most
+):
+    Fleet(repo.root, shape, 2, ["staging", "prod"]).made(6)
+    searches, search = [], catalog._Search.catalog
+    monkeypatch.setattr(catalog._Search, "catalog", lambda self: searches.append(1) or search(self))
+    steppin(command, "-l", "env=prod")
+    assert renders.taken() <= 2 * most
+    assert len(searches) == 1
+    assert repo.git("diff").count("60% app" if command == "promote" else ": v7\n") == 2
+
+
+def test_a_bots_commits_are_not_rendered(repo, renders):
+    Fleet(repo.root, "helm", 1).made(1, bot=300)
+    assert "Approved: 60% app0:build299" in steppin("promote", "app0-dev").output
+    assert renders.taken() <= 4
+
+
+def test_an_unmet_rule_is_told_from_the_commits_that_have_the_tag(repo, renders):
+    fleet = Fleet(repo.root, "helm", 1).made(30)
+    fleet.tag("app0", "staging", "next")
+    repo.commit({})
+    fleet.tag("app0", "prod", "next")
+    assert "after" in codes(changes(code=1)[0])
+    assert renders.taken() <= 6
+
+
+def test_the_last_stable_version_is_found_however_far_back_it_is(repo):
+    Fleet(repo.root, "plain", 1).made(0, bot=210)
+    steppin("rollback", "t-app0-dev")
+    assert "image: app0:v2\n" in repo.read("apps/app0/dev/web.yaml")
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + times(in_ci=1, in_full=15)))
+def test_stopping_early_changes_no_answer(repo, monkeypatch, shape, seed):
+    fleet, dice = Fleet(repo.root, shape, 1, ["staging", "prod"]), random.Random(f"{shape}{seed}")
+    for _ in range(14):
+        env = dice.choice(["staging", "prod", "prod"])
+        tag = fleet.state["app0", env][0] if dice.random() < 0.4 else f"v{dice.randint(1, 6)}"
+        fleet.move("app0", env, tag, dice.choice([None, f"end app0:{tag}", f"60% app0:{tag}"]))
+    fleet.written()
+
+    def answers():
+        found = [steppin("rollback", "-l", "env=prod", "--dry-run", code=None).output]
+        found += [steppin("history", "--only", "git", "-o", "json").output]
+        for back in range(times(in_ci=3, in_full=10)):
+            sides = ("--base", f"HEAD~{back + 1}", "--head", f"HEAD~{back}")
+            found += json.loads(steppin("plan", *sides, "-o", "json", code=None).stdout)["changes"]
+        return found
+
+    expected = answers()
+    monkeypatch.setattr(Changes, "may_have", lambda *_, **__: True)
+    monkeypatch.setattr(catalog._Search, "_read_again", lambda *_: None)
+    monkeypatch.setattr(excerpts, "_names", lambda _: frozenset())
+    assert answers() == expected
