@@ -143,6 +143,9 @@ def test_a_route_that_is_missing_is_set_again_once_the_stable_pods_are_there():
     first, later = over_time(held(strategy=strategy, index=2), 0, 2)
     assert (first.verdict.reason, first.verdict.action) == ("WaitingForPods", None)
     assert later.verdict.action.patch["currentStepIndex"] == 1
+    again = over_time(held(strategy=strategy, index=2), 0, 6, 31, 32)
+    assert [each.verdict.action is not None for each in again] == [False, False, False, True]
+    assert again[2].verdict.reason == "Misrouted"
     short = over_time(held(strategy=strategy, index=2, old_pods=3), 0, 61, 70)[-1].verdict
     assert (short.reason, short.action) == ("Misrouted", None)
 

@@ -23,6 +23,7 @@ from steppin.core.routers.table import Selector
 _MEND_SECONDS = 30
 # Longer than the routers' watches lag behind the Rollout's, and a stored time drops its fraction.
 _ROUTE_SECONDS = 2
+_TRY_SECONDS = 3
 _RESTING = (Reason.HELD, Reason.TIMED_PAUSE, Reason.ANALYSING)
 
 
@@ -65,23 +66,23 @@ def judge_routing(at: Situation, verdict: Verdict) -> Verdict:
 
 
 def _have_it_mended(at: Situation, fault: _Fault, *, may_go_back: bool) -> Verdict:
-    canary, stable, status = at.observed.rollout.canary, at.observed.stable, at.status
-    waiting, seconds = waited(at, fault.message)
-    weight, replicas = status.router_weight, at.observed.rollout.spec.replicas
+    canary, stable, weight = at.observed.rollout.canary, at.observed.stable, at.status.router_weight
     message, can_act = fault.message, True
     if canary and canary.has_router and stable:
-        can_act = stable_carries(canary, replicas, stable, weight)
+        can_act = stable_carries(canary, at.observed.rollout.spec.replicas, stable, weight)
         message += "" if can_act else f" Argo writes no router while {stable.name} lacks pods."
-    if canary and fault.route is not None and can_act and seconds >= _ROUTE_SECONDS:
-        lowers = weight_at(canary, fault.route) < weight
-        if may_go_back and not (canary.dynamic_stable_scale and lowers):
-            return redo_route(at, canary, fault.route, fault.route)
-    left = next(
-        (each - seconds for each in (_ROUTE_SECONDS, _MEND_SECONDS) if each > seconds), None
-    )
+    waiting, seconds = waited(at, message)
+    left = _MEND_SECONDS - seconds if seconds < _MEND_SECONDS else None
     reason = Reason.WAITING_FOR_PODS if left and can_act else Reason.MISROUTED
-    overwritten = fault.route is None and can_act
-    return Verdict(reason, message, recheck_in=left, overwritten=overwritten, waiting=waiting)
+    if fault.route is None or canary is None:
+        return Verdict(reason, message, recheck_in=left, overwritten=can_act, waiting=waiting)
+    too_few = canary.dynamic_stable_scale and weight_at(canary, fault.route) < weight
+    if may_go_back and can_act and not too_few:
+        # For a few seconds of each round, so that a route which never appears makes no endless loop.
+        left = (_ROUTE_SECONDS - seconds) % _MEND_SECONDS
+        if not left or left > _MEND_SECONDS - _TRY_SECONDS:
+            return redo_route(at, canary, fault.route, fault.route)
+    return Verdict(reason, message, recheck_in=left, waiting=waiting)
 
 
 def _beyond_argo(observed: Observed) -> Iterator[str]:
