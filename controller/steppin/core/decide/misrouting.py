@@ -78,7 +78,7 @@ def _have_it_mended(at: Situation, fault: _Fault, *, may_go_back: bool) -> Verdi
         return Verdict(reason, message, recheck_in=left, overwritten=can_act, waiting=waiting)
     too_few = canary.dynamic_stable_scale and weight_at(canary, fault.route) < weight
     if may_go_back and can_act and not too_few:
-        # For a few seconds of each round, so that a route which never appears makes no endless loop.
+        # Only for a few seconds of each round, in case the route never appears.
         left = (_ROUTE_SECONDS - seconds) % _MEND_SECONDS
         if not left or left > _MEND_SECONDS - _TRY_SECONDS:
             return redo_route(at, canary, fault.route, fault.route)
