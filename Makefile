@@ -42,6 +42,7 @@ bench: tools
 	$(BIN)/python -m steppin.sandbox.live.programs
 	$(ISOLATED) $(BIN)/python -m benchmarks.controller $(BENCH)
 	$(if $(BENCH),,$(BIN)/python -m benchmarks.git_side)
+	$(if $(BENCH),,$(BIN)/python -m benchmarks.costs)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -25,6 +25,11 @@ BARE = {
     "elements": ("helm", "template", "chart", "--set", "app=app0,tag=v1"),
     "kustomize": ("kustomize", "build", "apps/app0/prod"),
 }
+_LAUNCHER = """
+import os, subprocess, sys
+_, status, used = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+print(os.waitstatus_to_exitcode(status), used.ru_utime + used.ru_stime, used.ru_maxrss)
+"""
 
 
 class Cost(NamedTuple):
@@ -71,12 +76,12 @@ class Bench:
 
 
 def _usage(command, folder, code):
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, used = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != code:
-        sys.exit(f"{command} exited with {process.returncode}")
-    return used.ru_utime + used.ru_stime, used.ru_maxrss >> 10
+    """CPU seconds and MiB. A small process starts it, since peak memory is inherited."""
+    launcher = [sys.executable, "-S", "-c", _LAUNCHER, *command]
+    status, seconds, kib = subprocess.check_output(launcher, cwd=folder).split()
+    if int(status) != code:
+        sys.exit(f"{command} exited with {int(status)}")
+    return float(seconds), int(kib) >> 10
 
 
 def fleets(bench, shape, apps):

@@ -83,6 +83,20 @@ async def view_all_in_full(
     return list(map(with_metrics, views)), unreadable
 
 
+async def recorded_releases(
+    client: Client, keys: Iterable[tuple[str | None, str | None]]
+) -> list[Json]:
+    """The releases in the RolloutPins of these namespaces and names. No name stands for all."""
+    wanted = {(namespace or client.namespace, name) for namespace, name in keys}
+    entries = []
+    for namespace in sorted({namespace for namespace, _ in wanted}):
+        for pin in map(read_pin, await client.list(ROLLOUT_PINS, namespace)):
+            if {(namespace, name := pin.metadata.name), (namespace, None)} & wanted:
+                releases = [each.model_dump(mode="json") for each in reversed(pin.status.history)]
+                entries.append({"name": name, "namespace": namespace, "releases": releases})
+    return entries
+
+
 async def _listed(
     client: Client,
     namespace: str | None,

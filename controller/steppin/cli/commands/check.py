@@ -17,7 +17,6 @@ from steppin.cli.output.text import Failure, count, show, show_json
 if TYPE_CHECKING:
     from steppin.repo.git.repository import Repository
     from steppin.repo.git.tree import Tree
-    from steppin.repo.targets.desired import DesiredRollout
     from steppin.repo.targets.discovery import Finder
 
 
@@ -41,13 +40,10 @@ def command(
     PATH is a file, a folder, a target, or - for standard input. With none, every target is
     checked. Exits 1 on an error, and 0 on warnings alone.
     """
-    options.import_quickly("steppin.repo.check.rollout_rules", "steppin.repo.targets.survey")
+    options.import_quickly("steppin.repo.check.run")
     from steppin.cli.output import findings as finding_report
-    from steppin.repo.check.rollout_rules import check_all, check_rollout, check_strays
-    from steppin.repo.findings import for_a_way_out, has_errors
-    from steppin.repo.policy.validation import check_policy
-    from steppin.repo.policy.waves import Waves
-    from steppin.repo.targets.desired import assemble
+    from steppin.repo.check.run import check
+    from steppin.repo.findings import has_errors
     from steppin.repo.targets.survey import survey
 
     with _opened(paths, values, changed) as (opened, repository):
@@ -62,17 +58,7 @@ def command(
         if not (paths or changed or selector or finder.deployed()):
             raise click.UsageError("Give a PATH, or list targets in steppin.yaml.")
         found = survey(finder, paths, selector, files)
-        rollouts = found.rollouts
-        wrong = [*check_all((), found.alone, strictness.require_pin)]
-        for desired in rollouts:
-            own = tuple(check_rollout(desired, strictness.require_pin))
-            spared = for_a_way_out(own)
-            wrong += spared if spared != own and _is_way_out(finder, repository, desired) else own
-        wrong += check_policy(Waves(finder), found.targets) if finder.tree.git else ()
-        every = assemble(found.manifests)[0]
-        findings = strictness.apply(
-            (*found.findings, *wrong, *check_strays(found.manifests, every))
-        )
+        rollouts, findings = found.rollouts, check(finder, repository, found, strictness)
 
     if output == "json":
         listed = [finding_report.as_json(each) for each in findings]
@@ -87,15 +73,6 @@ def command(
             )
         show([f"Checked {count(len(rollouts), 'Rollout')}: {finding_report.tally(findings)}."])
     sys.exit(1 if has_errors(findings) else 0)
-
-
-def _is_way_out(
-    finder: "Finder", repository: "Repository | None", desired: "DesiredRollout"
-) -> bool:
-    from steppin.cli.options.editing import with_history
-    from steppin.repo.release.direction import came_by_a_way_out
-
-    return came_by_a_way_out(desired, with_history(finder, repository, [desired])[desired])
 
 
 @contextmanager

@@ -15,8 +15,6 @@ from steppin.cli.output.text import Failure, show, show_json
 
 if TYPE_CHECKING:
     from steppin.kube.client import Client
-    from steppin.repo.targets.desired import DesiredRollout
-    from steppin.repo.targets.discovery import Finder
 
 
 @click.command("history")
@@ -84,11 +82,12 @@ def _from_git(
 ) -> list[Entry]:
     from steppin.repo.git.repository import UNSHALLOW
     from steppin.repo.history.timeline import Timeline, moves
+    from steppin.repo.targets.selection import by_path_or_name
 
     with options.checkout([subject or "."], values, needs_git=True) as (finder, repository):
         assert repository is not None
         entries = []
-        for desired in _rollouts(finder, subject, name):
+        for desired in by_path_or_name(finder, subject, name):
             timeline = Timeline(repository, finder.config, repository.resolve("HEAD"), desired)
             found = [move_entry(each) for each in islice(moves(timeline), limit)]
             gaps = [f"Passed over {each}" for each in timeline.unreadable]
@@ -105,34 +104,12 @@ def _from_git(
         return entries
 
 
-def _rollouts(finder: "Finder", subject: str | None, name: str | None) -> list["DesiredRollout"]:
-    from steppin.repo.errors import ArgumentError
-    from steppin.repo.targets.selection import rollouts_in
-
-    try:
-        sources = finder.named(subject or str(finder.tree.root))
-    except ArgumentError:
-        sources, name = finder.named(str(finder.tree.root)), subject
-    if found := rollouts_in(finder, sources, name):
-        return found
-    raise ArgumentError(f"the repository has no Rollout for {name or subject or 'any target'}")
-
-
 async def _from_cluster(
     client: "Client", keys: Sequence[tuple[str | None, str | None]]
 ) -> list[Entry]:
-    from steppin.cluster.objects import read_pin
-    from steppin.cluster.resources import ROLLOUT_PINS
+    from steppin.cluster.views import recorded_releases
 
-    wanted = {(namespace or client.namespace, name) for namespace, name in keys}
-    entries = []
-    for namespace in sorted({namespace for namespace, _ in wanted}):
-        for pin in map(read_pin, await client.list(ROLLOUT_PINS, namespace)):
-            if {(namespace, pin.metadata.name), (namespace, None)} & wanted:
-                releases = [each.model_dump(mode="json") for each in reversed(pin.status.history)]
-                entries.append(
-                    {"name": pin.metadata.name, "namespace": namespace, "releases": releases}
-                )
+    entries = await recorded_releases(client, keys)
     if not entries:
         raise Failure(f"the context {client.context} has no record of such a release")
     return entries

@@ -42,13 +42,9 @@ def command(
     With no PATH, it is for the whole repository. Exits 1 if a Rollout is left without a pin.
     """
     from steppin.cli.output import findings as finding_report
-    from steppin.repo.check.routing_rules import check_routing
-    from steppin.repo.edit.adopt import adopt
-    from steppin.repo.edit.commit_message import in_environment, spell_names
+    from steppin.repo.edit.adopt import adopt, those_at_rest
+    from steppin.repo.edit.commit_message import adoption_subject
     from steppin.repo.findings import has_errors
-    from steppin.repo.release.approvals import judged
-    from steppin.repo.release.assumed import AssumedState
-    from steppin.repo.targets.desired import pin_error
     from steppin.repo.targets.survey import survey
 
     cluster_flags = cluster_options.ClusterFlags.given(live, namespace, context, kubeconfig)
@@ -68,34 +64,17 @@ def command(
             if cluster_flags and e not in records
         )
         observed = {desired: record[0] for desired, record in records.items()}
-        if add_pauses and cluster_flags:
-            at_rest = [
-                e for e in chosen if not (e in observed and observed[e].rollout.status.in_flight)
-            ]
-        elif add_pauses:
-            subjects = editing.with_history(
-                finder, repository, [e for e in chosen if not pin_error(e)]
-            )
-            at_rest = [
-                e
-                for e, earlier in subjects.items()
-                if not AssumedState.of(judged([*earlier, e])).in_flight
-            ]
+        if add_pauses:
+            at_rest = those_at_rest(repository, finder.config, chosen, observed if live else None)
         result = adopt(finder, chosen, pin, observed, at_rest)
-        edited = [each.result for each in result.edits if each.result] + result.paused
         show(map(plain, result.notes))
         if result.files:
-            subject = f"Adopt {spell_names(edited)}{in_environment(finder, edited)}"
-            subject += f", and add pauses to {spell_names(result.paused)}" * bool(result.paused)
-            editing.finish(
-                finder, repository, result.edits, commit, message or subject, result.files
-            )
+            subject = message or adoption_subject(finder, result)
+            editing.finish(finder, repository, result.edits, commit, subject, result.files)
             show([] if live or not result.edits else [_BLIND])
         elif not result.left:
             show(["Every Rollout has a pin already. Nothing was changed."])
-        said = {finding.message for each in result.edits for finding in each.findings}
-        faults = (fault for e in chosen if not pin_error(e) for fault in check_routing(e))
-        for finding in finder.config.strictness.apply(e for e in faults if e.message not in said):
+        for finding in finder.config.strictness.apply(result.faults):
             show(finding_report.as_text(finding))
         show(map(plain, result.left))
     sys.exit(1 if result.left or has_errors(unread) else 0)

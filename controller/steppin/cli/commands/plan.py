@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import nullcontext
-from dataclasses import astuple, replace
+from dataclasses import astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +14,7 @@ from steppin.cli.options.forge import ForgeFlags, forge_options
 from steppin.cli.output.text import show, show_json
 
 if TYPE_CHECKING:
-    from steppin.repo.git.repository import Repository
     from steppin.repo.release.live import Reader
-    from steppin.repo.targets.discovery import Finder
 
 
 @click.command("plan")
@@ -68,7 +66,7 @@ def command(
     from steppin.repo.config.selectors import Selector
     from steppin.repo.findings import has_errors
     from steppin.repo.git.repository import Repository
-    from steppin.repo.plan.planner import Planner
+    from steppin.repo.plan.planner import Planner, with_uncommitted_config
 
     reader = _reader(live, state, namespace, context, kubeconfig)
     forge = ForgeFlags.taken_from(flags)
@@ -84,7 +82,7 @@ def command(
             merged = repository.merged(base, head and tip)
             finder = options.finder_in(merged, paths, values)
             if head:
-                finder = _with_uncommitted_config(repository, finder, paths)
+                finder = with_uncommitted_config(repository, finder, options.starting_point(paths))
             config, strictness = finder.config, options.strictness_of(finder, flags)
             planner = Planner(
                 repository, base, merged, config, strictness, finder.values, tip, reader
@@ -116,20 +114,3 @@ def _reader(
     from steppin.cluster.targets.state_files import StateFiles
 
     return StateFiles(state, namespace)
-
-
-def _with_uncommitted_config(
-    repository: "Repository", finder: "Finder", paths: tuple[str, ...]
-) -> "Finder":
-    """So that a steppin.yaml can be tried on past commits before it is committed."""
-    from steppin.repo.config.settings import config_path, read_config
-    from steppin.repo.git.snapshot import Checkout, Snapshot
-    from steppin.repo.git.tree import Edited
-
-    disk = Checkout(repository)
-    path = config_path(disk, disk.path_of(options.starting_point(paths)))
-    content = disk.as_committed(path, disk.read(path) or b"") if path else None
-    if path is None or content == Snapshot.of(repository, repository.resolve("HEAD")).read(path):
-        return finder
-    config = read_config(Edited(finder.tree, {path: content}), path)
-    return replace(finder, config=replace(config, committed=False))

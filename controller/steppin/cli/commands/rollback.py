@@ -12,7 +12,6 @@ from steppin.cli.output.text import Failure, plain, show
 
 if TYPE_CHECKING:
     from steppin.repo.edit.rollback import Rollback
-    from steppin.repo.targets.desired import DesiredRollout
 
 
 @click.command("rollback")
@@ -44,17 +43,8 @@ def command(
     from steppin.cli.output import plan as plan_report
     from steppin.repo.config.patterns import is_pattern
     from steppin.repo.edit.commit_message import in_environment, rollback_subject
-    from steppin.repo.edit.rollback import (
-        as_the_cluster_has_it,
-        find_ways,
-        roll_back,
-    )
+    from steppin.repo.edit.rollback import find_ways, plan_of, roll_back
     from steppin.repo.git.saving import save, save_and_commit
-    from steppin.repo.git.tree import Edited
-    from steppin.repo.parallel import side_by_side
-    from steppin.repo.plan.planner import Plan, Planner, Row
-    from steppin.repo.targets.desired import pin_error
-    from steppin.repo.targets.tracking import find_again, source_of
 
     if live and to:
         raise click.UsageError("--live and --to both choose the version. Give one.")
@@ -76,19 +66,7 @@ def command(
                 f"{tree.show(min(dirty))} has uncommitted changes, which would go into the "
                 "rollback. Commit or stash them, or leave out --commit."
             )
-        edited, config = Edited(tree, files), finder.config
-        planner = Planner(repository, repository.resolve("HEAD"), edited, config, config.strictness)
-
-        def row_of(now: "DesiredRollout") -> "Row":
-            after = find_again(edited, source_of(now), now)
-            if now not in records or pin_error(now):
-                return planner.row(now, after)
-            return planner.row_given(
-                now, after, as_the_cluster_has_it(now, ways[now], records[now][0])
-            )
-
-        rows = tuple(side_by_side(row_of, chosen, "Planning"))
-
+        plan = plan_of(repository, finder, ways, files, records)
         restores = list(dict.fromkeys(map(_restores, rollbacks)))
         notes = dict.fromkeys(note for each in rollbacks for note in each.notes)
         edits = ", ".join(map(tree.show, files))
@@ -106,7 +84,7 @@ def command(
         else:
             save(tree, files)
             outcome = f"Edited {edits}. Commit and push to roll back."
-        show(plan_report.as_text(Plan(rows)))
+        show(plan_report.as_text(plan))
         show(map(plain, ["", *restores, *notes, outcome]))
 
 

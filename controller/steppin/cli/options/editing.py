@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from steppin.repo.edit.promote import Subject
     from steppin.repo.git.repository import Repository
     from steppin.repo.git.tree import Files
-    from steppin.repo.targets.desired import DesiredRollout
     from steppin.repo.targets.discovery import Finder
     from steppin.repo.targets.selection import Choice
 
@@ -137,6 +136,7 @@ def subjects_of(
     from steppin.repo.edit.promote import Subject
     from steppin.repo.edit.set_pin import out_of_sight
     from steppin.repo.errors import ArgumentError
+    from steppin.repo.history.timeline import histories
 
     if len(paths) == 1 and out_of_sight(finder, request):
         raise ArgumentError(
@@ -144,25 +144,8 @@ def subjects_of(
             "or overlay, or list a target in steppin.yaml."
         )
     chosen = chosen_by(finder, paths, selector, _names(request))
-    earlier = with_history(finder, repository, [each.desired for each in chosen])
+    earlier = histories(repository, finder.config, [each.desired for each in chosen])
     return [Subject(each.desired, each.file, earlier[each.desired]) for each in chosen]
-
-
-def with_history(
-    finder: "Finder", repository: "Repository | None", chosen: Sequence["DesiredRollout"]
-) -> dict["DesiredRollout", list["DesiredRollout"]]:
-    """Each at its recent commits, oldest first."""
-    from steppin.repo.history.timeline import recent_states
-    from steppin.repo.parallel import side_by_side
-
-    head = repository and repository.find("HEAD")
-
-    def read(desired: "DesiredRollout") -> list["DesiredRollout"]:
-        return (
-            recent_states(repository, finder.config, head, desired) if repository and head else []
-        )
-
-    return dict(zip(chosen, side_by_side(read, chosen, "Reading history"), strict=True))
 
 
 def finish(
@@ -210,19 +193,6 @@ def _subject(
     finder: "Finder", repository: "Repository | None", edits: Sequence["PinEdit"], wording: str
 ) -> Callable[[], str]:
     """For one Rollout it reads the history, so only a commit asks for it."""
+    from steppin.repo.edit.commit_message import pins_subject
 
-    def subject() -> str:
-        from steppin.repo.edit.commit_message import in_environment, spell_names, subject_for
-
-        assert repository is not None
-        chosen = [each.result for each in edits if each.result]
-        if len(edits) == 1:
-            what = subject_for(repository, finder, edits[0])
-        else:
-            pins = {each.new for each in edits}
-            what = wording.format(
-                names=spell_names(chosen), pins=pins.pop() if len(pins) == 1 else "the next step"
-            )
-        return what + (in_environment(finder, chosen) if chosen else "")
-
-    return subject
+    return lambda: pins_subject(repository, finder, edits, wording) if repository else ""

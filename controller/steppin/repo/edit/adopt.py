@@ -12,12 +12,19 @@ from steppin.core.pin.errors import PinError
 from steppin.core.pin.limit import Limit
 from steppin.core.pin.positions import current_index, end_index, held_index, position_at
 from steppin.core.pin.resolve import resolve, spell
+from steppin.repo.check.routing_rules import check_routing
+from steppin.repo.config.settings import Config
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit, files_of, try_all
 from steppin.repo.edit.pauses import Pauses, add_pauses
 from steppin.repo.edit.pin_field import PinField, away_from_images, pin_key
 from steppin.repo.edit.promote import live_version
 from steppin.repo.errors import RepoError
+from steppin.repo.findings import Finding
+from steppin.repo.git.repository import Repository
 from steppin.repo.git.tree import Edited, Files
+from steppin.repo.history.timeline import histories
+from steppin.repo.release.approvals import judged
+from steppin.repo.release.assumed import AssumedState
 from steppin.repo.targets.desired import DesiredRollout, pin_error
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.tracking import find_again, source_of
@@ -32,6 +39,8 @@ class Adoption:
     notes: list[str] = field(default_factory=list)
     left: list[str] = field(default_factory=list)
     """Why each Rollout that still has no pin has none."""
+    faults: list[Finding] = field(default_factory=list)
+    """Why traffic would not follow a pin, where no edit says so already."""
 
 
 def adopt(
@@ -78,7 +87,23 @@ def adopt(
         f"{each.title} in {each.where(tree)} is left as it is: {why}"
         for each, why in refused.items()
     ]
+    said = {finding.message for each in result.edits for finding in each.findings}
+    faults = (fault for each in chosen if not pin_error(each) for fault in check_routing(each))
+    result.faults = [each for each in faults if each.message not in said]
     return result
+
+
+def those_at_rest(
+    repository: Repository | None,
+    config: Config,
+    chosen: Sequence[DesiredRollout],
+    live: Mapping[DesiredRollout, Observed] | None,
+) -> list[DesiredRollout]:
+    """Those with no release in flight: by the cluster if it was asked, and else by the commits."""
+    if live is not None:
+        return [e for e in chosen if not (e in live and live[e].rollout.status.in_flight)]
+    earlier = histories(repository, config, [each for each in chosen if not pin_error(each)])
+    return [e for e, past in earlier.items() if not AssumedState.of(judged([*past, e])).in_flight]
 
 
 def _goal(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from steppin.core.argo.application import IN_CLUSTER
+from steppin.repo.edit.adopt import Adoption
 from steppin.repo.edit.editor import PinEdit
 from steppin.repo.edit.promote import IN_FORCE
 from steppin.repo.edit.rollback import Rollback
@@ -18,7 +19,26 @@ from steppin.repo.targets.selection import ENVIRONMENT_LABELS, environment_of, l
 from steppin.repo.targets.tracking import find_again, source_of
 
 
-def subject_for(repository: Repository, finder: Finder, edit: PinEdit) -> str:
+def pins_subject(
+    repository: Repository, finder: Finder, edits: Sequence[PinEdit], wording: str
+) -> str:
+    """The subject for edits of pins. `wording` is for several, with `{names}` and `{pins}`."""
+    chosen, pins = [each.result for each in edits if each.result], {each.new for each in edits}
+    if len(edits) == 1:
+        what = _subject_for(repository, finder, edits[0])
+    else:
+        to = pins.pop() if len(pins) == 1 else "the next step"
+        what = wording.format(names=spell_names(chosen), pins=to)
+    return what + (in_environment(finder, chosen) if chosen else "")
+
+
+def adoption_subject(finder: Finder, adoption: Adoption) -> str:
+    edited = [each.result for each in adoption.edits if each.result] + adoption.paused
+    pauses = f", and add pauses to {spell_names(adoption.paused)}" * bool(adoption.paused)
+    return f"Adopt {spell_names(edited)}{in_environment(finder, edited)}{pauses}"
+
+
+def _subject_for(repository: Repository, finder: Finder, edit: PinEdit) -> str:
     """Says what the commit does, which includes an image that was edited by hand in its file."""
     fallback = f"Unpin {edit.name}" if edit.unpins else f"Pin {edit.name} at {edit.new}"
     head = repository.find("HEAD")

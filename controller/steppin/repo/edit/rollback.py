@@ -18,9 +18,10 @@ from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Edited, Files, Tree
 from steppin.repo.history.timeline import CommittedRollout, Timeline
 from steppin.repo.parallel import side_by_side
+from steppin.repo.plan.planner import Plan, Planner, Row
 from steppin.repo.release.approvals import judged
 from steppin.repo.release.assumed import AssumedState, takes_over
-from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.targets.desired import DesiredRollout, pin_error
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.tracking import find_again, source_of
 
@@ -127,7 +128,27 @@ def _of_the_releases_in_flight(
     ]
 
 
-def as_the_cluster_has_it(now: DesiredRollout, way: WayBack, observed: Observed) -> AssumedState:
+def plan_of(
+    repository: Repository,
+    finder: Finder,
+    ways: Mapping[DesiredRollout, WayBack],
+    files: Files,
+    live: Mapping[DesiredRollout, tuple[Observed, RolloutPinStatus]],
+) -> Plan:
+    """What the edit of a rollback does to each release."""
+    edited, config = Edited(finder.tree, files), finder.config
+    planner = Planner(repository, repository.resolve("HEAD"), edited, config, config.strictness)
+
+    def row_of(now: DesiredRollout) -> Row:
+        after = find_again(edited, source_of(now), now)
+        if now not in live or pin_error(now):
+            return planner.row(now, after)
+        return planner.row_given(now, after, _as_the_cluster_has_it(now, ways[now], live[now][0]))
+
+    return Plan(tuple(side_by_side(row_of, list(ways), "Planning")))
+
+
+def _as_the_cluster_has_it(now: DesiredRollout, way: WayBack, observed: Observed) -> AssumedState:
     """In place of what the commits suggest."""
     then, rollout, stable = way.goal.desired, observed.rollout, observed.stable
     returns_to_stable = not stable or not now.rollout.spec.template.matches(

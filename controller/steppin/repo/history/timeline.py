@@ -17,6 +17,7 @@ from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Tree, is_manifest
 from steppin.repo.history.changes import Changes
+from steppin.repo.parallel import side_by_side
 from steppin.repo.release.approvals import judged
 from steppin.repo.release.assumed import takes_over
 from steppin.repo.render.renderers import Renderer
@@ -202,6 +203,16 @@ def recent_states(
     """The Rollout at each commit that bears on its present release, oldest first."""
     recent = Timeline(repository, config, sha, desired).recent([desired.images])
     return [each.desired for each in reversed(recent)]
+
+
+def histories(
+    repository: Repository | None, config: Config, chosen: Sequence[DesiredRollout]
+) -> dict[DesiredRollout, list[DesiredRollout]]:
+    """The `recent_states` of each at HEAD. They are empty where nothing is committed."""
+    if not (repository and (head := repository.find("HEAD"))):
+        return {each: [] for each in chosen}
+    read = partial(recent_states, repository, config, head)
+    return dict(zip(chosen, side_by_side(read, chosen, "Reading history"), strict=True))
 
 
 def _tag(image: str) -> str:

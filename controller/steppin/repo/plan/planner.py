@@ -4,13 +4,15 @@ import posixpath
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from steppin.repo.check.rollout_rules import check_all, check_rollout
 from steppin.repo.config.selectors import Selector
-from steppin.repo.config.settings import FILE_NAME, Config, find_config
+from steppin.repo.config.settings import FILE_NAME, Config, config_path, find_config, read_config
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.findings import Code, Finding, Strictness, for_a_way_out
 from steppin.repo.git.repository import Repository
+from steppin.repo.git.snapshot import Checkout, Snapshot
 from steppin.repo.git.tree import Edited, Tree
 from steppin.repo.history.timeline import Timeline
 from steppin.repo.parallel import side_by_side
@@ -314,3 +316,14 @@ def configs_for(head: Edited, present: Config) -> tuple[Config, Config]:
     )
     stricter = replace(present, exclude=exclude, binds_id=present.binds_id or then.binds_id)
     return present if stricter == present else stricter, then
+
+
+def with_uncommitted_config(repository: Repository, finder: Finder, start: Path) -> Finder:
+    """Takes steppin.yaml from the working tree, so that it can be tried on past commits."""
+    disk = Checkout(repository)
+    path = config_path(disk, disk.path_of(start))
+    content = disk.as_committed(path, disk.read(path) or b"") if path else None
+    if path is None or content == Snapshot.of(repository, repository.resolve("HEAD")).read(path):
+        return finder
+    config = read_config(Edited(finder.tree, {path: content}), path)
+    return replace(finder, config=replace(config, committed=False))

@@ -171,6 +171,17 @@ def choices(finder: Finder, arguments: Sequence[str], names: Sequence[str]) -> l
     return list(chosen.values())
 
 
+def by_path_or_name(finder: Finder, subject: str | None, name: str | None) -> list[DesiredRollout]:
+    """The Rollouts of a path or a target. Any other word is taken for a Rollout's name."""
+    try:
+        sources = finder.named(subject or str(finder.tree.root))
+    except ArgumentError:
+        sources, name = finder.named(str(finder.tree.root)), subject
+    if found := rollouts_in(finder, sources, name):
+        return found
+    raise ArgumentError(f"the repository has no Rollout for {name or subject or 'any target'}")
+
+
 def file_named(finder: Finder, argument: str) -> str | None:
     path = finder.tree.path_of(argument) if finder.is_path(argument) else None
     return path if path is not None and finder.tree.is_file(path) else None
