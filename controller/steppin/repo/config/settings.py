@@ -32,6 +32,7 @@ class Config:
     clusters: tuple["Cluster", ...] = ()
     committed: bool = True
     """If not, it holds for the base of a plan too."""
+    text: str = field(default="", kw_only=True, compare=False)
     policy: Document | RepoError | None = field(default=None, kw_only=True, compare=False)
     """The file, for `policy.rules` to read its section, or why that section does not parse."""
 
@@ -69,7 +70,9 @@ def read_config(tree: Tree, path: str) -> Config:
 
     def read() -> Config:
         document, policy = _read_document(tree, path)
-        return Config(path, *read_settings(tree, path, document), policy=policy)
+        return Config(
+            path, *read_settings(tree, path, document), policy=policy, text=tree.text(path)
+        )
 
     return tree.once((Config, path), read)
 

@@ -8,6 +8,7 @@ from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import AutoPromotionEnabled, PinError
 from steppin.core.pin.resolve import validate
 from steppin.repo.check.rollout_rules import check_rollout
+from steppin.repo.deployers.excerpts import changed_names, with_own_parts
 from steppin.repo.edit.pin_field import Annotations, PinField, find_pin_field, object_field, pin_key
 from steppin.repo.edit.places import Spot, spots
 from steppin.repo.edit.proof import AUTO_PROMOTION, Bystanders, Wishes, shortfall
@@ -102,7 +103,7 @@ def try_all(
     for number, goal in enumerate(goals):
         edit = results[number]
         if isinstance(edit, PinEdit) and any(files.get(p, c) != c for p, c in edit.files.items()):
-            edit = results[number] = attempt(goal, files)
+            edit = results[number] = _joined(finder.tree, goal, edit, files) or attempt(goal, files)
         files |= edit.files if isinstance(edit, PinEdit) else {}
 
     # One edit may undo what another proved.
@@ -121,6 +122,19 @@ def try_all(
         return edit
 
     return side_by_side(confirmed, list(zip(goals, results, strict=True)), "Proving")
+
+
+def _joined(tree: Tree, goal: Goal, edit: PinEdit, so_far: Files) -> PinEdit | None:
+    """The edit on top of the others, if it is only of its own part of a file that they share."""
+    deployer = goal.desired.source.deployer
+    if not (deployer and (path := deployer.file) and [*edit.files] == [path]):
+        return None
+    original, own, others = tree.read(path) or b"", edit.files[path] or b"", so_far[path] or b""
+    is_its_own = all(each and each <= deployer.names for each in changed_names(original, own))
+    if not is_its_own or any(each <= deployer.names for each in changed_names(original, others)):
+        return None
+    both = with_own_parts(others, own, deployer.names)
+    return replace(edit, files={path: both}) if both else None
 
 
 def files_of(edits: Sequence[PinEdit]) -> Files:

@@ -144,7 +144,9 @@ class Timeline:
     def _as_listed(self, tree: Tree, source: Source) -> Source:
         """With the values files that it had then."""
         path, target = self._config.path, source.target
-        if path and target and tree.is_file(path):
+        # To read steppin.yaml is to match its patterns against the whole tree.
+        may_differ = path and source.renderer.tool.TAKES_VALUES and tree.is_file(path)
+        if path and target and may_differ and tree.skim(path).split() != self._config.text.split():
             then = read_config(tree, path).target(target.name)
             if then and then.values != target.values:
                 return replace(source, values=then.values)
