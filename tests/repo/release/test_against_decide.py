@@ -1,19 +1,28 @@
-"""`plan` has only commits to go by, so it cannot ask `decide`. It must foretell its result."""
+"""`plan` must foretell where the controller and Argo take a release."""
 
 import json
 
 import pytest
 
+from steppin.cluster.objects import companion_spec, read_pin, read_rollout
+from steppin.cluster.status import View, as_detailed_json
+from steppin.core.argo.replicaset import ReplicaSet
+from steppin.core.decide.observed import Observed
+from steppin.core.decide.readiness import confirmed
 from steppin.core.pin.positions import end_index
 from steppin.repo.git.tree import Disk, Edited
 from steppin.repo.release.assumed import AssumedState
 from steppin.repo.release.change import work_out
+from steppin.repo.release.direction import is_raise, mends_stall
+from steppin.repo.release.forecast import forecast
+from steppin.repo.release.live import LiveState
+from steppin.repo.release.wording import unknowns
 from steppin.repo.render.renderers import Renderer
 from steppin.repo.sources.manifests import load
 from steppin.repo.sources.source import Source
 from steppin.repo.targets.desired import assemble
-from tests.support.judge import started_index
-from tests.support.manifests import ANNOTATION, COMPANION
+from tests.support.judge import is_kept_down, started_index
+from tests.support.manifests import ANNOTATION, COMPANION, approval
 from tests.support.pace import FIRST_SEED, times
 from tests.support.simulation.choices import any_blue_green, any_canary, any_pin
 from tests.support.simulation.world import World
@@ -65,6 +74,60 @@ def test_a_release_ends_where_its_plan_said(tmp_path, seed, any_strategy, setup)
             f"{planned.kind}: {story}, {strategy}"
         )
         commits.append(desired)
+
+
+MOVES = ["image", "revert", "revert", "approve", "approve", "abort", "retry"]
+
+
+@pytest.mark.parametrize("live", [False, True], ids=["git", "live"])
+@pytest.mark.parametrize("via", [ANNOTATION, COMPANION])
+@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + times(in_ci=4, in_full=100)))
+def test_so_does_one_with_approvals_aborts_and_retries(tmp_path, seed, via, live):
+    """Git cannot see an abort, so those come only where the plan asks the cluster."""
+    world = World(seed, via)
+    random, colours, approvals, options, commits, story = world.random, ["blue"], [], {}, [], []
+    strategy = any_canary(random)
+
+    for move in ["start", "image", *random.choices(MOVES, k=12)]:
+        in_flight = bool(commits) and world.colour("stableRS") != colours[-1]
+        if move == "abort" and live and in_flight and not is_kept_down(world.status):
+            story.append(move)
+            world.set_status(abort=True)
+            world.come_to_rest()
+        if move == "abort" or (move == "retry" and not in_flight):
+            continue
+        if move in ("image", "revert"):
+            colours.append(f"v{len(colours)}" if move == "image" else random.choice(colours[-3:]))
+        if move == "approve":
+            approvals.append(approval(any_pin(random, strategy), colours[-1]))
+        if move in ("approve", "revert") and approvals:
+            options["approved"] = random.choice(approvals[-1 if move == "approve" else -3 :])
+        if move == "retry":
+            options["retry"] = f"token-{len(story)}"
+        story.append((colours[-1], dict(options)))
+        state = _live_state(world) if live and commits else None
+        world.commit(colours[-1], strategy, 0, **options)
+        world.come_to_rest()
+
+        desired = _as_desired(tmp_path, world.applied.values())
+        before = commits[-1] if commits else None
+        change, assumed, drift = forecast(commits, before, desired, state)
+        commits.append(desired)
+        assert drift is None, story
+        if world.reason in ("Aborted", "AbortedBefore"):
+            warned = any("aborted before" in each for each in unknowns(change, assumed))
+            refused = is_raise(change) and not mends_stall(change, state)
+            assert warned or refused or change.kind == "no move", (change.kind, story)
+        else:
+            assert _position(world, strategy) == change.stop.index, (change.kind, story, strategy)
+
+
+def _live_state(world):
+    pin = read_pin(world.store.get("RolloutPin"))
+    replica_sets = tuple(map(ReplicaSet.of, world.store.objects["ReplicaSet"].values()))
+    observed = Observed(read_rollout(world.store.get("Rollout")), companion_spec(pin), replica_sets)
+    view = View(observed, pin.status, confirmed(observed, pin, world.now))
+    return LiveState.model_validate(as_detailed_json(view))
 
 
 def _promote_by_hand(world):

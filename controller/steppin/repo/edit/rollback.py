@@ -21,6 +21,7 @@ from steppin.repo.parallel import side_by_side
 from steppin.repo.plan.planner import Plan, Planner, Row
 from steppin.repo.release.approvals import judged
 from steppin.repo.release.assumed import AssumedState, takes_over
+from steppin.repo.release.change import work_out
 from steppin.repo.targets.desired import DesiredRollout, pin_error
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.tracking import find_again, source_of
@@ -143,7 +144,8 @@ def plan_of(
         after = find_again(edited, source_of(now), now)
         if now not in live or pin_error(now):
             return planner.row(now, after)
-        return planner.row_given(now, after, _as_the_cluster_has_it(now, ways[now], live[now][0]))
+        assumed = _as_the_cluster_has_it(now, ways[now], live[now][0])
+        return planner.row_given(work_out(now, after, assumed), assumed)
 
     return Plan(tuple(side_by_side(row_of, list(ways), "Planning")))
 

@@ -22,16 +22,13 @@ from steppin.repo.policy.review import Review, review
 from steppin.repo.policy.rulebook import Rulebook
 from steppin.repo.policy.validation import check_edited_policy, check_policy
 from steppin.repo.policy.waves import Waves
-from steppin.repo.release.approvals import judged
 from steppin.repo.release.assumed import AssumedState
-from steppin.repo.release.change import Change, ChangeKind, differs, work_out
-from steppin.repo.release.direction import is_raise, is_way_out
+from steppin.repo.release.change import Change, ChangeKind, differs
+from steppin.repo.release.direction import is_way_out
+from steppin.repo.release.forecast import forecast
 from steppin.repo.release.live import (
     Reader,
     Reading,
-    as_the_cluster_judges,
-    other_pin,
-    other_version,
 )
 from steppin.repo.release.wording import unknowns
 from steppin.repo.render.mounts import is_mounted
@@ -205,44 +202,22 @@ class Planner:
         reading: Reading | None = None,
     ) -> Row:
         """What going from one version to the other does, by the history and the cluster's word."""
-        assumed, gaps, drift = AssumedState(), list[str](), None
-        live = reading.state if reading else None
+        states, gaps, live = [], [], reading.state if reading else None
         if before and after and not pin_error(after):
             timeline = Timeline(self.repository, self.config, self.base, before)
-            states = [
-                each.desired for each in reversed(timeline.recent(_in_question(before, after)))
-            ]
+            states = [e.desired for e in reversed(timeline.recent(_in_question(before, after)))]
             gaps = [f"what was committed in {each}" for each in timeline.unreadable[:1]]
-            # The cluster has not taken up a commit that is invalid.
-            *states, after = judged([*states, *[before] * (not pin_error(before)), after])
-            before = states[-1] if states else None
-            assumed = AssumedState.of(states)
-            if before and live:
-                binds_id = self.config.binds_id
-                drift = other_version(
-                    live, before, earlier=states, vouching=[after], binds_id=binds_id
-                )
-                if drift is None:
-                    before, after = (
-                        as_the_cluster_judges(e, before, live) for e in (before, after)
-                    )
-                    assumed, drift = assumed.corrected(live, before, after), other_pin(live, before)
-        row = self.row_given(before, after, assumed, gaps)
+        change, assumed, drift = forecast(
+            states, before, after, live, binds_id=self.config.binds_id
+        )
+        row = self.row_given(change, assumed, gaps)
         if reading and reading.is_absent and row.change.kind is ChangeKind.FIRST_DEPLOY:
             row = replace(row, unknowns=tuple(gaps))
         way_out = is_way_out(row.change, assumed, live)
         return replace(row, reading=reading, drift=drift, is_way_out=way_out)
 
-    def row_given(
-        self,
-        before: DesiredRollout | None,
-        after: DesiredRollout | None,
-        assumed: AssumedState,
-        gaps: Sequence[str] = (),
-    ) -> Row:
-        change = work_out(before, after, assumed)
-        if assumed.seen and assumed.seen.is_aborted and _waits_for_a_retry(change):
-            change = replace(change, kind=ChangeKind.NO_MOVE, stop=change.start)
+    def row_given(self, change: Change, assumed: AssumedState, gaps: Sequence[str] = ()) -> Row:
+        after = change.after
         findings = list(check_change(change, assumed))
         if self.tip:
             findings += check_stale(self.repository, self.base, self.tip, self.head, change)
@@ -267,13 +242,6 @@ def _failed_to_load(pair: Pair, sources: Sequence[Source], loaded: Loaded) -> bo
     if was is None or now is not None:
         return False
     return bool(loaded.errors) or any(s.unread for s in sources if s.key == was.source.key)
-
-
-def _waits_for_a_retry(change: Change) -> bool:
-    """Of an aborted release. A raise is shown as what it asks for, beside its error."""
-    before, after = change.before, change.after
-    same_token = before and after and before.pin.retry == after.pin.retry
-    return bool(same_token and change.start and not (change.new_template or is_raise(change)))
 
 
 def _strictly(tree: Tree, loaded: Loaded) -> Loaded:
