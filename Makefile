@@ -18,7 +18,7 @@ demo: tools
 test: tools
 	$(BIN)/python -m tests.tools
 	$(BIN)/python -m tests.install.promtool
-	$(BIN)/python -m steppin.sandbox.live.programs
+	$(BIN)/python -m tests.support.live.programs
 	$(ISOLATED_IF_POSSIBLE) $(BIN)/pytest -n 3 --dist loadfile $(PYTEST_ARGS)
 
 # A plain install of the wheel, with each direct dependency at its lower bound.
@@ -39,7 +39,7 @@ simulate: $(INSTALLED)
 
 bench: tools
 	$(BIN)/python -m tests.tools
-	$(BIN)/python -m steppin.sandbox.live.programs
+	$(BIN)/python -m tests.support.live.programs
 	$(ISOLATED) $(BIN)/python -m benchmarks.controller $(BENCH)
 	$(if $(BENCH),,$(BIN)/python -m benchmarks.git_side)
 	$(if $(BENCH),,$(BIN)/python -m benchmarks.costs)

@@ -14,8 +14,7 @@ from typing import NamedTuple
 
 from benchmarks.jobs import STEPPIN
 from tests import tools
-from tests.support.fleets import SHAPES, Fleet
-from tests.support.renders import Renders
+from tests.support.histories import SHAPES, Fleet, Renders
 
 # Each with the renders that it may take for one app, which has three targets.
 COMMANDS = {"list": 3, "promote -l env=prod": 4, "rollback -l env=prod": 6, "init": 9}

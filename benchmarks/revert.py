@@ -10,8 +10,8 @@ from contextlib import suppress
 from functools import partial
 from itertools import cycle, permutations
 
-from steppin.sandbox.live.cluster import LiveCluster
 from tests.live.support.served import TRAEFIK, ServedApp
+from tests.support.live.cluster import LiveCluster
 from tests.support.manifests import PAUSE, canary
 from tests.support.pace import together
 

@@ -36,7 +36,7 @@ async def control_plane():
 @pytest.fixture(scope="session")
 async def sandbox(control_plane):
     from steppin.sandbox.cluster import Sandbox
-    from steppin.sandbox.live.traefik import ARGO_FLAGS
+    from tests.support.live.traefik import ARGO_FLAGS
 
     async with Sandbox.start(control_plane=control_plane, argo_flags=ARGO_FLAGS) as started:
         yield started

@@ -23,5 +23,11 @@ def test_a_module_imports_only_what_is_shared_or_its_own_suites_support():
 
 
 def test_no_folder_has_more_than_twenty_modules():
-    folder, count = Counter(module.parent for module in MODULES).most_common(1)[0]
-    assert count <= 20, folder
+    modules = [
+        path
+        for top in ("controller", "tests", "benchmarks", "scripts")
+        for path in (ROOT / top).rglob("*.py")
+        if path.name != "__init__.py"
+    ]
+    counts = Counter(path.parent.relative_to(ROOT) for path in modules)
+    assert {str(folder): count for folder, count in counts.items() if count > 20} == {}

@@ -12,12 +12,12 @@ from contextlib import AsyncExitStack, aclosing
 
 from steppin.kube.config import load_credentials
 from steppin.sandbox.cluster import Sandbox
-from steppin.sandbox.live.traefik import ARGO_FLAGS
 from steppin.sandbox.waiting import eventually
 from tests.faults.support.faults import Faults
 from tests.faults.support.steadfast import PatientClient
 from tests.faults.support.team import KINDS, Team
 from tests.support.installation.replicas import Installation
+from tests.support.live.traefik import ARGO_FLAGS
 from tests.support.metric import Metric
 from tests.support.pace import FIRST_SEED, times, together
 

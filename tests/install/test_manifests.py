@@ -6,9 +6,9 @@ import os
 import pytest
 from click.testing import CliRunner
 
+from scripts.generate_manifests import GENERATED_FOLDERS, generated_files
 from steppin.cli.commands import run as run_command
 from steppin.cli.main import main
-from steppin.install.files import GENERATED_FOLDERS, generated_files
 from tests.support.commands import printed
 from tests.support.files import CHART, ROOT, only, parse, run
 from tests.support.installation.helm import HELM

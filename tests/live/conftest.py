@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from steppin.sandbox.errors import SandboxError
-from steppin.sandbox.live.cluster import LiveCluster
+from tests.support.live.cluster import LiveCluster
 
 
 @pytest.fixture(scope="module")

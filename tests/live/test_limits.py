@@ -8,8 +8,8 @@ from aiohttp.test_utils import RawTestServer
 
 from steppin.sandbox import real_argo
 from steppin.sandbox.errors import SandboxError
-from steppin.sandbox.live.cluster import LiveCluster
-from steppin.sandbox.live.load import Load
+from tests.support.live.cluster import LiveCluster
+from tests.support.live.load import Load
 
 
 async def test_it_refuses_a_network_with_more_than_loopback_before_it_runs_anything(monkeypatch):

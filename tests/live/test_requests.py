@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 import pytest
 
 from steppin.sandbox.kinds import ROLLOUTS
-from steppin.sandbox.live.node import PODS
 from steppin.sandbox.waiting import eventually
 from tests.live.support.served import GATEWAY_API, TRAEFIK, ServedApp
 from tests.live.support.shares import SAMPLE, Shares
+from tests.support.live.node import PODS
 from tests.support.manifests import blue_green, canary, timed_pause
 from tests.support.pace import frozen, times
 

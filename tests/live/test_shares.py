@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from steppin.sandbox.live.load import Answer
 from tests.live.support.shares import allowance, excess
+from tests.support.live.load import Answer
 
 
 def round_robin(percent, requests, ties):

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tomllib
+import zipfile
 
 from tests.support.files import ROOT, only, parse, run
 
@@ -34,6 +35,10 @@ def test_every_file_has_the_one_version_and_the_image_by_its_digest(tmp_path):
         f"steppin-{VERSION}-py3-none-any.whl: OK",
         f"{chart}: OK",
     ]
+    with zipfile.ZipFile(folder / f"steppin-{VERSION}-py3-none-any.whl") as wheel:
+        shipped = "".join(wheel.namelist())
+    assert "sandbox/standin/" in shipped
+    assert "traefik" not in shipped
     for text in (run("helm", "template", folder / chart), (folder / "install.yaml").read_text()):
         (container,) = only(parse(text), "Deployment")["spec"]["template"]["spec"]["containers"]
         assert container["image"] == image

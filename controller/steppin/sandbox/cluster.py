@@ -53,7 +53,7 @@ class Sandbox:
         self.client = client
         self.argo = argo
         self.real_argo = real_argo
-        self.pods = own_process("pods", control_plane.pods_kubeconfig)
+        self.pods = own_process("steppin.sandbox.pods", control_plane.pods_kubeconfig)
         self._stack = stack
         self._steppin_numbers = itertools.count(1)
 
@@ -86,7 +86,7 @@ class Sandbox:
             argo_process = (
                 _RealArgoProcess(real, plane, argo_flags, stack)
                 if real
-                else own_process("standin", plane.argo_kubeconfig)
+                else own_process("steppin.sandbox.standin", plane.argo_kubeconfig)
             )
             stack.push_async_callback(argo_process.kill)
             sandbox = cls(plane, client, stack, argo_process, real is not None)
@@ -169,13 +169,14 @@ class Sandbox:
         )
 
 
-def own_process(module: str, kubeconfig: Path) -> Process:
-    """Runs a module of the sandbox that calls `daemon.main`."""
-    ready = kubeconfig.with_name(f"{module}.ready")
+def own_process(module: str, kubeconfig: Path, **environment: str) -> Process:
+    """Runs a module that calls `daemon.main`."""
+    ready = kubeconfig.with_name(f"{module.rpartition('.')[2]}.ready")
     return Process(
-        [sys.executable, "-m", f"steppin.sandbox.{module}", kubeconfig, ready],
+        [sys.executable, "-m", module, kubeconfig, ready],
         ready.with_suffix(".log"),
         is_ready=lambda: take_signal_file(ready),
+        environment=environment,
     )
 
 

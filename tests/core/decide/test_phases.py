@@ -7,9 +7,9 @@ import pytest
 
 from steppin.core.argo.template import Template
 from steppin.core.decide.actions import PatchStatus, SetDeadline, SetMarker
-from steppin.core.decide.bluegreen import HELD_DEADLINE
 from steppin.core.decide.history import MAX_RELEASES
 from steppin.core.decide.phases import decide
+from steppin.core.decide.stages.bluegreen import HELD_DEADLINE
 from steppin.core.decide.status import has_nothing_to_record, is_only_progress, with_conditions
 from steppin.core.decide.wake_backoff import waiting
 from steppin.core.model import timestamp

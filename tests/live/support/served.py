@@ -2,11 +2,11 @@
 
 from contextlib import asynccontextmanager
 
-from steppin.sandbox.live import gateway
-from steppin.sandbox.live.load import Load
-from steppin.sandbox.live.node import PODS
 from steppin.sandbox.waiting import eventually
 from tests.support.app import App
+from tests.support.live import gateway
+from tests.support.live.load import Load
+from tests.support.live.node import PODS
 from tests.support.manifests import POD_HASH, manifest, service
 
 TRAEFIK = {"traefik": {"weightedTraefikServiceName": "web"}}

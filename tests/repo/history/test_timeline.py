@@ -8,9 +8,8 @@ import pytest
 from steppin.repo.deployers import catalog, excerpts
 from steppin.repo.history.changes import Changes
 from tests.support.commands import changes, codes, steppin
-from tests.support.fleets import SHAPES, Fleet
+from tests.support.histories import SHAPES, Fleet, Renders
 from tests.support.pace import FIRST_SEED, times
-from tests.support.renders import Renders
 
 
 @pytest.fixture

@@ -15,9 +15,8 @@ import pytest
 
 from steppin.repo.render import cache
 from tests.support.commands import images, steppin
-from tests.support.fleets import Fleet
+from tests.support.histories import Fleet, Renders
 from tests.support.pace import FIRST_SEED, times
-from tests.support.renders import Renders
 from tests.support.yaml_text import rollout
 
 SEEDS = range(FIRST_SEED, FIRST_SEED + times(in_ci=1, in_full=12))

@@ -9,8 +9,8 @@ from steppin.kube.resources import EVENTS
 from steppin.sandbox.cluster import Sandbox
 from steppin.sandbox.crds import permissive
 from steppin.sandbox.kinds import ROLLOUTS, resource_of
-from steppin.sandbox.live.traefik import ARGO_FLAGS
 from steppin.sandbox.waiting import eventually
+from tests.support.live.traefik import ARGO_FLAGS
 from tests.support.manifests import POD_HASH, canary, rollout_manifest
 from tests.support.routers.cases import ELSEWHERE
 

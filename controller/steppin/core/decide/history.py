@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from steppin.core.decide import approvals
-from steppin.core.decide.bluegreen import HELD_DEADLINE
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.overrides import cause_of
 from steppin.core.decide.rollback import displaced_stable, fast_rollback_to, is_returning
 from steppin.core.decide.settling import MarkerPlan
+from steppin.core.decide.stages.bluegreen import HELD_DEADLINE
 from steppin.core.model import timestamp
 from steppin.core.pin.limit import END, Limit
 from steppin.core.pin.marker import Marker

@@ -12,9 +12,9 @@ from steppin.core.argo.rollout import Canary
 from steppin.core.argo.routing import stable_carries
 from steppin.core.argo.traffic import percent, pods_at, route_steps, spell_percent, weight_at
 from steppin.core.decide.actions import Situation, Verdict
-from steppin.core.decide.canary import redo_route
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.share import as_percent
+from steppin.core.decide.stages.canary import redo_route
 from steppin.core.decide.waiting import waited
 from steppin.core.model import quoted, some_of
 from steppin.core.pin.reasons import Reason, State

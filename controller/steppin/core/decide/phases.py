@@ -14,13 +14,17 @@ from steppin.core.decide.actions import (
     lift_our_hold,
 )
 from steppin.core.decide.approvals import due_clearance, end_approval_at_abort
-from steppin.core.decide.bluegreen import give_deadline_back, keep_old_pods, withdraw_promotion
 from steppin.core.decide.misrouting import judge_routing
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.precedence import as_reported, leave_to_argo
 from steppin.core.decide.progress import judge_progress, wait_for_argo
 from steppin.core.decide.rollback import is_returning
 from steppin.core.decide.settling import MarkerPlan, plan_marker
+from steppin.core.decide.stages.bluegreen import (
+    give_deadline_back,
+    keep_old_pods,
+    withdraw_promotion,
+)
 from steppin.core.decide.status import describe
 from steppin.core.decide.waiting import within_deadline
 from steppin.core.pin.limit import END

@@ -2,13 +2,13 @@
 
 from steppin.core import keys
 from steppin.core.decide.actions import PatchStatus, Situation, Verdict, expedite
-from steppin.core.decide.bluegreen import judge_blue_green
-from steppin.core.decide.canary import judge_canary
-from steppin.core.decide.down import judge_down
-from steppin.core.decide.finished import judge_finished, rolled_back
 from steppin.core.decide.observed import TRUST_SECONDS, Observed
-from steppin.core.decide.retry import judge_aborted
 from steppin.core.decide.rollback import FastRollback, displaced_stable, fast_rollback_to
+from steppin.core.decide.stages.bluegreen import judge_blue_green
+from steppin.core.decide.stages.canary import judge_canary
+from steppin.core.decide.stages.down import judge_down
+from steppin.core.decide.stages.finished import judge_finished, rolled_back
+from steppin.core.decide.stages.retry import judge_aborted
 from steppin.core.pin.limit import DOWN, FROZEN, NOW
 from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import RolloutPinStatus

@@ -1,5 +1,5 @@
 """What a change to one Rollout does to its release. Pure.
 
-The earlier commits give the `assumed` state of the cluster, unless `live` knows better. From that
-come the `change`, its `direction` and its `wording`.
+Start at `forecast`. The earlier commits give the `assumed` state of the cluster, unless `live`
+knows better. From that come the `change`, its `direction` and its `wording`.
 """

@@ -11,7 +11,8 @@ from steppin.kube.errors import KubeError, NotFound
 from steppin.kube.queue import WorkQueue
 from steppin.kube.resources import Json, key_of
 from steppin.sandbox.kinds import ANALYSIS_RUNS, EXPERIMENTS, ROLLOUTS
-from steppin.sandbox.standin import experiments, faults, measurements, reconcile, references
+from steppin.sandbox.standin import faults, reconcile, references
+from steppin.sandbox.standin.analysis import experiments, measurements
 from steppin.sandbox.standin.cache import Address, Cache
 from steppin.sandbox.standin.rollout import Rollout
 from steppin.sandbox.standin.writes import Create, Delete, Effects, Patch, Write

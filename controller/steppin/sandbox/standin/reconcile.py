@@ -4,10 +4,11 @@ from datetime import datetime
 
 from steppin.kube.resources import DEPLOYMENTS, SERVICES, Json
 from steppin.sandbox.kinds import ROLLOUTS
-from steppin.sandbox.standin import bluegreen, canary, references, revisions, status
+from steppin.sandbox.standin import references, revisions, status
 from steppin.sandbox.standin.draft import MANAGED_BY, Draft
 from steppin.sandbox.standin.objects import POD_HASH, Objects, dig, find
 from steppin.sandbox.standin.rollout import Rollout
+from steppin.sandbox.standin.strategies import bluegreen, canary
 from steppin.sandbox.standin.writes import Effects, Patch
 
 WORKLOAD_GENERATION = "rollout.argoproj.io/workload-generation"

@@ -9,7 +9,7 @@ import aiohttp
 
 from steppin.kube.resources import Json
 from steppin.sandbox.kinds import ANALYSIS_RUNS
-from steppin.sandbox.standin import runs
+from steppin.sandbox.standin.analysis import runs
 from steppin.sandbox.standin.objects import after, dig, timestamp
 from steppin.sandbox.standin.writes import Effects, Patch
 

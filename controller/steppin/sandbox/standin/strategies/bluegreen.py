@@ -1,6 +1,7 @@
 """The blue/green strategy, with Argo's two short cuts past its own pause."""
 
-from steppin.sandbox.standin import analyses, revisions, scaling, status
+from steppin.sandbox.standin import revisions, scaling, status
+from steppin.sandbox.standin.analysis import analyses
 from steppin.sandbox.standin.draft import Draft
 from steppin.sandbox.standin.objects import after
 from steppin.sandbox.standin.rollout import BLUE_GREEN_PAUSE, INCONCLUSIVE_ANALYSIS, Rollout

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from steppin.kube.resources import Json, Resource
 from steppin.sandbox.kinds import ANALYSIS_RUNS, EXPERIMENTS
-from steppin.sandbox.standin import runs
+from steppin.sandbox.standin.analysis import runs
 from steppin.sandbox.standin.draft import Draft
 from steppin.sandbox.standin.objects import POD_HASH, REVISION, child_of, children, dig, find
 from steppin.sandbox.standin.rollout import (

@@ -9,13 +9,14 @@ from typing import Self
 from steppin.sandbox import crds
 from steppin.sandbox.cluster import Sandbox, own_process
 from steppin.sandbox.control_plane import ControlPlane
-from steppin.sandbox.live import node, programs
-from steppin.sandbox.live.gateway import PLUGIN_NAME, GatewayApi, gateway_objects
-from steppin.sandbox.live.network import pod_network
-from steppin.sandbox.live.traefik import ARGO_FLAGS, Traefik
 from steppin.sandbox.ports import LOOPBACK, reserved_port
 from steppin.sandbox.process import Process
 from steppin.sandbox.readiness import answers_ok
+from tests.support.files import ROOT
+from tests.support.live import node, programs
+from tests.support.live.gateway import PLUGIN_NAME, GatewayApi, gateway_objects
+from tests.support.live.network import pod_network
+from tests.support.live.traefik import ARGO_FLAGS, Traefik
 
 
 class LiveCluster:
@@ -54,7 +55,7 @@ class LiveCluster:
             )
             for process in (
                 _controller_manager(installed.controller_manager, plane, health),
-                own_process("live.node", plane.pods_kubeconfig),
+                own_process(node.__name__, plane.pods_kubeconfig, PYTHONPATH=str(ROOT)),
                 traefik,
             ):
                 await stack.enter_async_context(process)

@@ -1,6 +1,7 @@
 """The canary strategy. A finished step is left at once: only a pause step waits."""
 
-from steppin.sandbox.standin import analyses, pod_counts, revisions, scaling, status, traffic
+from steppin.sandbox.standin import pod_counts, revisions, scaling, status, traffic
+from steppin.sandbox.standin.analysis import analyses
 from steppin.sandbox.standin.draft import Draft
 from steppin.sandbox.standin.objects import after, short_hash
 from steppin.sandbox.standin.rollout import STEP_PAUSE

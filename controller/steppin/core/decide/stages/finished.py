@@ -1,9 +1,9 @@
 """Judges a Rollout whose version is the stable one."""
 
 from steppin.core.decide.actions import PatchStatus, Situation, Verdict, expedite, lift_our_hold
-from steppin.core.decide.bluegreen import hold_at_promote, kept_version
 from steppin.core.decide.overrides import story_of
 from steppin.core.decide.shortage import traffic_left_behind
+from steppin.core.decide.stages.bluegreen import hold_at_promote, kept_version
 from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import ReleaseKind
 

@@ -4,7 +4,8 @@ from datetime import datetime
 
 from steppin.kube.resources import REPLICA_SETS, Json
 from steppin.sandbox.kinds import ANALYSIS_RUNS, EXPERIMENTS
-from steppin.sandbox.standin import references, revisions, runs
+from steppin.sandbox.standin import references, revisions
+from steppin.sandbox.standin.analysis import runs
 from steppin.sandbox.standin.objects import Objects, after, child_of, children, dig, find, timestamp
 from steppin.sandbox.standin.writes import Create, Effects, Patch, difference
 

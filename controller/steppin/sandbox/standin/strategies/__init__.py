@@ -1,0 +1,1 @@
+"""One pass over a Rollout under each of its two strategies."""
