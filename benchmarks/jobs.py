@@ -1,5 +1,6 @@
 """Timed commands, and the repositories that they run in."""
 
+import os
 import resource
 import subprocess
 import sys
@@ -48,11 +49,16 @@ class Job:
     command: tuple[str, ...]
     folder: Path
     must_say: str = ""
+    cache: str = os.devnull
+    """For renders. By default there is none, so that every run is a first one."""
 
     def seconds(self) -> tuple[float, float]:
         """Wall and CPU time, with that of its children."""
         cpu, wall = _child_cpu(), time.perf_counter()
-        done = subprocess.run(self.command, cwd=self.folder, capture_output=True, text=True)
+        environment = os.environ | {"XDG_CACHE_HOME": self.cache}
+        done = subprocess.run(
+            self.command, cwd=self.folder, env=environment, capture_output=True, text=True
+        )
         wall, cpu = time.perf_counter() - wall, _child_cpu() - cpu
         if done.returncode or self.must_say not in done.stdout:
             sys.exit(f"{' '.join(self.command)} went wrong:\n{done.stdout}{done.stderr}")

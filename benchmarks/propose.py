@@ -13,6 +13,7 @@ from benchmarks.targets import CLUSTERS, SERVICES, URL, overlay_fleet
 from tests import tools
 from tests.support.files import parse, run
 from tests.support.gitea import Gitea
+from tests.support.histories import Renders
 
 ROUNDS = 7
 POLICY = [
@@ -32,16 +33,34 @@ async def measure():
         with tempfile.TemporaryDirectory(prefix="steppin-") as scratch:
             root = overlay_fleet(Path(scratch, "fleet"), every, every)
             flags = ("--forge=gitea", f"--kubeconfig={_contexts(fleet, Path(scratch))}")
-            _publish(root, gitea.repository())
+            _publish(root, forge := gitea.repository())
             propose = Job((*STEPPIN, "propose", *flags), root, "soak is 24h")
             listing = Job((*STEPPIN, "list"), root, "app-19")
             rounds = [
                 [await asyncio.to_thread(each.seconds) for each in (propose, listing)]
                 for _ in range(ROUNDS + 1)
             ][1:]
+            yield await _with_open_requests(root, flags, forge)
     for kind, name in enumerate(("wall", "CPU")):
         ours, theirs = (statistics.median(each[side][kind] for each in rounds) for side in (0, 1))
         yield f"{name}: {ours:.1f} s against {theirs:.1f} s = {ours / theirs:.2f} (target 1.5)"
+
+
+async def _with_open_requests(root, flags, forge):
+    """With no policy, five apps in six clusters get a pull request each."""
+    settings = json.loads((root / "steppin.yaml").read_text()) | {"policy": []}
+    _push(root, settings, forge)
+    renders, names = (
+        Renders(root.parent, os.environ.__setitem__),
+        ",".join(f"app-{n}" for n in range(5)),
+    )
+    command = (*STEPPIN, "propose", *flags, "-l", f"name in ({names})")
+    job, counts = Job(command, root, "Promote", str(root.parent / "cache")), []
+    for _ in range(2):
+        await asyncio.to_thread(job.seconds)
+        counts.append(renders.taken())
+    opened = len(run("git", "ls-remote", forge.reviewer_url, "refs/heads/steppin/*").splitlines())
+    return f"{counts[0]} renders to open {opened} requests, and {counts[1]} to keep them (target 0)"
 
 
 async def _release(fleet):
@@ -76,9 +95,13 @@ def _contexts(fleet, folder):
 def _publish(root, forge):
     clusters = {f"cluster-{each}": {"context": f"cluster-{each}"} for each in range(CLUSTERS)}
     settings = {"repositories": [URL], "clusters": clusters, "policy": POLICY}
+    run("git", "remote", "add", "origin", forge.clone_url, cwd=root)
+    _push(root, settings, forge)
+    os.environ["STEPPIN_FORGE_TOKEN"] = forge.token
+
+
+def _push(root, settings, forge):
     (root / "steppin.yaml").write_text(json.dumps(settings))
     identity = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com")
-    run("git", *identity, "commit", "--no-gpg-sign", "-am", "Add a policy", cwd=root)
-    run("git", "remote", "add", "origin", forge.clone_url, cwd=root)
+    run("git", *identity, "commit", "--no-gpg-sign", "-am", "Set the policy", cwd=root)
     run("git", "push", forge.reviewer_url, "HEAD:refs/heads/main", cwd=root)
-    os.environ["STEPPIN_FORGE_TOKEN"] = forge.token

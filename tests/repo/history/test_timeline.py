@@ -53,6 +53,15 @@ def test_the_last_stable_version_is_found_however_far_back_it_is(repo):
     assert "image: app0:v2\n" in repo.read("apps/app0/dev/web.yaml")
 
 
+def test_a_version_from_before_its_files_moved_is_not_taken_for_new(repo):
+    fleet = Fleet(repo.root, "helm", 1, ["dev"]).made(1)
+    repo.git("mv", "values", "settings")
+    fleet.substitute("argocd/all.yaml", "values/", "settings/")
+    repo.commit({})
+    fleet.substitute("settings/dev/app0.yaml", "tag: v3", "tag: v2")
+    assert changes()[0]["kind"] == "roll back"
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + times(in_ci=1, in_full=15)))
 def test_stopping_early_changes_no_answer(repo, monkeypatch, shape, seed):

@@ -30,8 +30,9 @@ class Changes:
         self._names: Names = (deployer.names if deployer else frozenset()) | {
             ("Rollout", desired.name)
         }
-        self._plain = {each.path for each in desired.parts} if source.is_plain else set()
-        self._shared = self._plain | {deployer.file if deployer else None}
+        plain = {each.path for each in desired.parts} if source.is_plain else set()
+        self._shared = plain | {deployer.file if deployer else None}
+        self._moves: dict[FileChange, list[Changes]] = {}
         self._oldest: dict[str, int] = {}
         with _ONE_AT_A_TIME:
             own = filter(self._matters, repository.log(sha).changes(inputs))
@@ -46,8 +47,9 @@ class Changes:
                 number
                 for number in reversed(range(len(self.commits)))
                 for change in self._changes[number]
-                if self._hides_its_past(change)
+                if change.is_submodule
                 or any(tag in text and pattern.search(text) for text in self._texts(change)[1])
+                or any(each.may_have(tag, 0) for each in self._before_a_move(change))
             )
             self._oldest[tag] = next(with_it, -1)
         return self._oldest[tag] >= since
@@ -57,18 +59,24 @@ class Changes:
             return True
         return any(names <= self._names for side in self._parts(change) for names, _ in side)
 
-    def _hides_its_past(self, change: FileChange) -> bool:
-        """A submodule is not searched, and nor is the file that a plain Rollout was moved from."""
-        if change.path not in self._plain:
-            return change.is_submodule
+    def _before_a_move(self, change: FileChange) -> list["Changes"]:
+        """The changes of the files from which this one may have been moved, if there are any."""
         name, repository, sha = self._desired.name, self._repository, change.commit.sha
-        if any(name in each for each in self._texts(change)[0]):
-            return False
-        if (parent := repository.parent_of(sha)) is None:
-            return False
-        before = Snapshot.of(repository, parent)
-        changed = before.once(("changed", sha), lambda: repository.changed(parent, sha))
-        return any(name in before.skim(path) for path in changed if path != change.path)
+        is_plain = self._desired.source.is_plain
+        if change.old and (not is_plain or any(name in each for each in self._texts(change)[0])):
+            return []
+        if change not in self._moves and (parent := repository.parent_of(sha)):
+            before, after = (Snapshot.of(repository, each) for each in (parent, sha))
+            changed = after.once("changed", lambda: repository.changed(parent, sha))
+            paths = [
+                path
+                for path in changed
+                if path != change.path
+                if (name in before.skim(path) if is_plain else not after.exists(path))
+            ]
+            earlier = [Changes(repository, parent, paths, self._desired)] if paths else []
+            self._moves[change] = earlier
+        return self._moves.get(change, [])
 
     def _texts(self, change: FileChange) -> list[Iterator[str]]:
         """What the change removed of this target's, and what it added."""
