@@ -35,7 +35,7 @@ async def measure():
             flags = ("--forge=gitea", f"--kubeconfig={_contexts(fleet, Path(scratch))}")
             _publish(root, forge := gitea.repository())
             propose = Job((*STEPPIN, "propose", *flags), root, "soak is 24h")
-            listing = Job((*STEPPIN, "list"), root, "app-19")
+            listing = Job((*STEPPIN, "list"), root, f"app-{SERVICES - 1}")
             rounds = [
                 [await asyncio.to_thread(each.seconds) for each in (propose, listing)]
                 for _ in range(ROUNDS + 1)

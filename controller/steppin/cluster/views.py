@@ -44,7 +44,7 @@ async def with_analyses(client: Client, view: View) -> View:
 
 
 async def with_liveness(check: LivenessCheck, view: View) -> View:
-    """A status that says Ready stays as it was when steppin has gone."""
+    """Adds whether steppin answers, since a status stays Ready when steppin has gone."""
     metadata = view.observed.rollout.metadata
     if not view.observed.intent.pin.is_set:
         return view

@@ -79,7 +79,7 @@ def command(
 def _opened(
     paths: tuple[str, ...], values: tuple[str, ...], changed: bool
 ) -> Iterator[tuple["Finder", "Repository | None"]]:
-    """Git is started only if a deployer may have a say."""
+    """Opens the files to check. Git is started only if a deployer may have a say."""
     from steppin.repo.git.tree import STANDARD_INPUT, Edited
     from steppin.repo.yaml.text import MAX_FILE_BYTES
 

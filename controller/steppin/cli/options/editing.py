@@ -192,7 +192,7 @@ def _names(request: "EditRequest") -> list[str]:
 def _subject(
     finder: "Finder", repository: "Repository | None", edits: Sequence["PinEdit"], wording: str
 ) -> Callable[[], str]:
-    """For one Rollout it reads the history, so only a commit asks for it."""
+    """Makes the commit's subject on demand, since that may read the history."""
     from steppin.repo.edit.commit_message import pins_subject
 
     return lambda: pins_subject(repository, finder, edits, wording) if repository else ""

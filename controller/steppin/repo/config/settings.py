@@ -20,7 +20,7 @@ POLICY_SECTION = re.compile(r"(?ms)^policy *:.*?(?=^[A-Za-z]+ *:|\Z)")
 
 @dataclass(frozen=True, slots=True)
 class Config:
-    """The paths of its targets are relative to the root of the tree."""
+    """What steppin.yaml says. The paths of its targets are from the root of the tree."""
 
     path: str | None = None
     targets: tuple["Target", ...] = ()

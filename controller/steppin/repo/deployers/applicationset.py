@@ -16,7 +16,7 @@ from steppin.repo.yaml.documents import data_of, dig, mapping, merged_maps, sequ
 
 
 def read_applicationset(data: Json, context: Context) -> list[Deployer]:
-    """A generator that cannot be evaluated gives one deployer that says so."""
+    """Makes its Applications. A generator that cannot be evaluated gives one that says so."""
     spec, found, problems = mapping(data, "spec"), list[Deployer](), list[Json]()
     strict = "missingkey=error" in sequence(spec, "goTemplateOptions")
     dialect = Dialect(context, bool(spec.get("goTemplate")), strict)
@@ -59,7 +59,7 @@ def _applications(spec: Json, generator: Json, dialect: Dialect) -> Iterator[Dep
 
 
 def _without_blanks(template: Json) -> Json:
-    """The CRD makes a generator's template spell out fields that it does not mean to set."""
+    """Drops the empty fields that the CRD makes a generator's template spell out."""
     inner = {k: _without_blanks(v) if isinstance(v, dict) else v for k, v in template.items()}
     return {key: value for key, value in inner.items() if value}
 

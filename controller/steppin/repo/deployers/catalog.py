@@ -125,7 +125,7 @@ class _Search:
         self._was_asked = False
 
     def catalog(self) -> Catalog:
-        """One Flux object may refer to what another deploys, which takes a second pass."""
+        """Finds every deployer. A Flux object that refers to another's takes a second pass."""
         self._first = self._pass()
         return self._pass() if self._was_asked else self._first
 
@@ -140,7 +140,7 @@ class _Search:
                     yield from skim_objects(tree, source)
 
     def _pass(self) -> Catalog:
-        """A chart of Applications counts with its default values only if nothing deploys it."""
+        """Follows each root. A chart of Applications is a root only if nothing deploys it."""
         roots = self._roots()
         families = side_by_side(self._family, roots, "Reading deployers")
         homes = [_home(each) for each in roots]
@@ -225,7 +225,7 @@ class _Search:
     def _deployers_in(
         self, tree: Tree, parent: Source, start: Context, only: Deployer | None = None
     ) -> Iterator[Deployer]:
-        """With `only`, it leaves out the files, and the parts of them, that are for others."""
+        """Reads the deployers that a source has. With `only`, it skips what is for others."""
         above, view = parent.deployer, tree
         narrow = only.origins if only else self._holders
         if only and only.file and (content := tree.read(only.file)):
@@ -313,7 +313,7 @@ def _home(root: Source) -> str:
 
 
 def _runaway(deployer: Deployer, above: Sequence[Deployer], count: int) -> Finding | None:
-    """One that deploys itself, and nothing between, is the usual way to bootstrap."""
+    """Reports a cycle or a limit. One that deploys itself directly is only a bootstrap."""
     title = f"{deployer.kind} {deployer.name}"
     if deployer in above[:-1]:
         names = " → ".join(each.name for each in (*above[above.index(deployer) :], deployer))

@@ -47,7 +47,7 @@ class Context:
         return "" if name in ("", "HEAD") or name == self._branch() else at_revision(revision)
 
     def inside(self, root: str, *parts: str) -> str:
-        """A path that begins with a slash starts again at the root."""
+        """Joins paths under a root. One that begins with a slash starts again there."""
         path = ""
         for part in parts:
             path = join("" if part.startswith("/") else path, part.lstrip("/"))

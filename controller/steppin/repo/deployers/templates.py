@@ -51,7 +51,7 @@ class Dialect:
         return _TAG.sub(value_of, text)
 
     def _by_helm(self, strings: list[str], parameters: Sequence[Json]) -> list[dict[str, str]]:
-        """Helm has the same Go templates with Sprig, and likewise no way to the environment."""
+        """Fills Go templates through helm, which has Sprig too, and no way to the environment."""
         # Without the keys that no string reads, a new tag or pin gives a row that is known.
         text, known = " ".join(strings), self.context.tree.shared
         reads_all = re.search(r"(?<![\w)])[.$](?![A-Za-z_])", "".join(_TAG.findall(text)))
@@ -113,7 +113,7 @@ def _fast(text: str, parameters: Json) -> str:
 
 
 def _is_simple(text: str, parameters: Json) -> bool:
-    """Most strings only name keys, and need no helm."""
+    """Whether a string only names keys, and so can be filled without helm."""
     fields = (_FIELD.fullmatch(tag) for tag in _TAG.findall(text))
     return all(
         each and isinstance(dig(parameters, *each[1].split(".")[1:]), str | None) for each in fields
@@ -121,7 +121,7 @@ def _is_simple(text: str, parameters: Json) -> bool:
 
 
 def _for_helm(tag: re.Match[str]) -> str:
-    """Argo CD's own `normalize` is a named template here."""
+    """Rewrites Argo CD's own function `normalize` as a call of a named template."""
     pattern = r'"(?:[^"\\]|\\.)*"|`[^`]*`|(?<![\w.$])(normalize)\b'
     return re.sub(pattern, lambda each: 'include "normalize"' if each[1] else each[0], tag[0])
 

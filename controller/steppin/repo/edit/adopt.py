@@ -50,7 +50,7 @@ def adopt(
     live: Mapping[DesiredRollout, Observed],
     at_rest: Sequence[DesiredRollout] | None = None,
 ) -> Adoption:
-    """With `at_rest`, those of them that have a router get their pauses too."""
+    """Gives each Rollout a standing pin. Those `at_rest` that have a router get pauses too."""
     pauses = Pauses() if at_rest is None else add_pauses(finder, chosen, at_rest)
     result = Adoption(pauses.files, notes=pauses.notes)
     result.paused = [each for each in chosen if each.identity in pauses.added]

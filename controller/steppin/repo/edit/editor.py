@@ -71,7 +71,7 @@ class Goal:
 
 
 def edit_all(finder: Finder, goals: Sequence[Goal], along: Wishes | None = None) -> list[PinEdit]:
-    """Where two edit one file, the later one's content has both changes.
+    """Makes every edit, or raises. Where two share a file, the later has both changes.
 
     `along` has further Rollouts that may be changed, and to what.
     """
@@ -252,7 +252,7 @@ class _Editor:
 
 
 class SharedPin(RepoError):
-    """The place does decide the pin, and not for the chosen alone."""
+    """A refusal to edit a place that decides the pin of other Rollouts too."""
 
 
 def _clearest(refusals: list[RepoError], desired: DesiredRollout) -> RepoError:

@@ -37,7 +37,7 @@ class WayBack:
 
 
 def by_commits(timeline: Iterable[CommittedRollout]) -> WayBack | None:
-    """Supposes that each commit was synced and went well. None if there is no earlier version."""
+    """Finds the last stable version, if any, supposing that each commit went well."""
     commits = enough(timeline, (), _VERSIONS_READ, past_a_stable=True)
     states = judged(each.desired for each in reversed(commits))[::-1]
     changed = next((i for i, s in enumerate(states) if s.template != states[0].template), None)
@@ -67,7 +67,7 @@ def by_commits(timeline: Iterable[CommittedRollout]) -> WayBack | None:
 
 
 def _is_a_return(now: DesiredRollout, left: DesiredRollout, before: AssumedState) -> bool:
-    """Also when shared lines kept the rollback from giving exactly the old template."""
+    """Whether the present version is itself a rollback, even an inexact one."""
     return any(
         each.template == now.template or each.images == now.images != left.images
         for each in before.stable

@@ -77,7 +77,7 @@ class Differences:
 
 
 def fewest(hunks: Sequence[list[Piece]], suffices: Callable[[list[Piece]], bool]) -> list[Piece]:
-    """Starts from undoing everything, since changes may need each other, and spares what it can."""
+    """Finds the fewest pieces that suffice. It starts from all, since some need each other."""
     needed = [piece for hunk in hunks for piece in hunk]
 
     def spare(groups: Sequence[list[Piece]]) -> None:
@@ -117,7 +117,7 @@ def _split(text: str) -> list[str]:
 
 
 def _paired(path: str, now: list[str], then: list[str]) -> list[Piece]:
-    """A line goes with the one that has its key, so that undoing it gives a value, not a gap."""
+    """Pairs lines by their keys, so that undoing one gives a value, not a gap."""
     ours, theirs = ([line.partition(":")[0] for line in lines] for lines in (now, then))
     pieces = []
     for tag, a, b, c, d in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
@@ -130,7 +130,7 @@ def _paired(path: str, now: list[str], then: list[str]) -> list[Piece]:
 
 
 def _without_emptied_keys(pieces: list[Piece], undo: set[Piece]) -> list[str]:
-    """Also takes out an `annotations:` that was added only for a line that now goes."""
+    """Undoes the pieces, and drops an `annotations:` that they leave empty."""
     kept: list[str] = []
     for piece in reversed(pieces):
         text = piece.then if piece in undo else piece.now

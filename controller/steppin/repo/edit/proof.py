@@ -25,7 +25,7 @@ Wishes = Mapping[tuple[object, ...], Pin]
 
 
 def shortfall(before: DesiredRollout, result: DesiredRollout, wanted: Pin) -> str | None:
-    """For a Rollout that was chosen."""
+    """Says how a chosen Rollout differs from what was asked. Returns None if it does not."""
     if error := pin_error(result):
         return error.message
     for (what, got), asked in zip(
@@ -131,7 +131,7 @@ def _others(
 
 
 def may_change(user: Source, before: Tree, edited: Tree, paths: set[str]) -> bool:
-    """False if an edit of these paths, given with their folders, is only of other deployers."""
+    """Whether an edit of these paths, given with their folders, may change a source."""
     deployer = user.deployer
     if deployer is None or not paths.isdisjoint(user.own_inputs(deployer.tree)):
         return True
@@ -139,7 +139,7 @@ def may_change(user: Source, before: Tree, edited: Tree, paths: set[str]) -> boo
 
 
 def _follows(tree: Tree, user: Source, own: Source) -> bool:
-    """Whoever names a base or a bare chart means all that is made from it."""
+    """Whether a source is made from the base or bare chart that the user named."""
     if own.deployer or own.target or user.is_plain:
         return False
     bare = not (user.target or user.deployer or user.values or user.application)

@@ -52,7 +52,7 @@ class Restorer:
         self._renders: dict[object, list[DesiredRollout]] = {}
 
     def files(self) -> Files:
-        """Whole lines keep the old text and its comments. Single values cope with any layout."""
+        """Works out the edit: by whole lines, which keep comments, or else by single values."""
         if not self._source.is_plain or is_mounted(self._source.path):
             files = self._by_lines()
             result = self._result(files)
@@ -76,7 +76,7 @@ class Restorer:
         return [each for each in changed if each.identity not in chosen]
 
     def _by_tags(self) -> Files:
-        """For when the files have been rearranged since, so that no old line fits."""
+        """Puts back only the tag, for files so rearranged that no old line fits."""
         pairs = zip(self._now.images, self._then.images, strict=False)
         tags = {
             (new.rpartition(":")[2], old.rpartition(":")[2]) for new, old in pairs if new != old
@@ -129,7 +129,7 @@ class Restorer:
         return differences.undone(needed)
 
     def _without_others(self) -> Tree:
-        """The old files, with what is other targets' in its deployer's file as that is now."""
+        """The old files, but with the present parts of the targets that share its deployer's."""
         deployer = self._source.deployer
         if not (deployer and (path := deployer.file)):
             return self._old_tree
@@ -150,7 +150,7 @@ class Restorer:
         return {path: encode_like(self._tree.read(path) or b"", document.span.text)}
 
     def _with_pin(self, files: Files) -> Files:
-        """If it can be put back. The template matters more, and a note says what is left."""
+        """Adds the edit of the pin, if there is one. The template matters more."""
         tree, pin = Edited(self._tree, files), self._pin
         so_far = self._result(files) or self._now
         if _terms(so_far.standing_pin) == _terms(pin):

@@ -89,7 +89,7 @@ def find_ways(
     *,
     broadly: bool,
 ) -> tuple[dict[DesiredRollout, WayBack], list[str]]:
-    """Of those that were chosen `broadly`, some may be left out. It says why."""
+    """Finds where each goes back to, and says why any that was chosen `broadly` is left out."""
 
     def way_of(now: DesiredRollout) -> WayBack | str:
         try:
@@ -114,7 +114,7 @@ def find_ways(
 def _of_the_releases_in_flight(
     ways: Mapping[DesiredRollout, WayBack], live: Mapping[DesiredRollout, Observed]
 ) -> list[DesiredRollout]:
-    """With those that the same commits released. If none is in flight, all."""
+    """Chooses those in flight, and those that the same commits released. With none, all."""
 
     def in_flight(now: DesiredRollout, way: WayBack) -> bool:
         if now in live:
@@ -151,7 +151,7 @@ def plan_of(
 
 
 def _as_the_cluster_has_it(now: DesiredRollout, way: WayBack, observed: Observed) -> AssumedState:
-    """In place of what the commits suggest."""
+    """The state before a rollback by the cluster's word, in place of the commits'."""
     then, rollout, stable = way.goal.desired, observed.rollout, observed.stable
     returns_to_stable = not stable or not now.rollout.spec.template.matches(
         stable.template, rollout.role_keys
@@ -172,7 +172,7 @@ def _as_the_cluster_has_it(now: DesiredRollout, way: WayBack, observed: Observed
 def _with_an_invalid_pin(
     repository: Repository, head: str, now: DesiredRollout
 ) -> CommittedRollout:
-    """The timeline passes over such a commit, and it must still be possible to undo it."""
+    """Finds the latest commit where the timeline passed over it, so that it can be undone."""
     tree, source = Snapshot.of(repository, head), source_of(now)
     committed = find_again(tree, source, now)
     if committed is None or committed.template != now.template:

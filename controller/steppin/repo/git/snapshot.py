@@ -108,7 +108,7 @@ class Snapshot(_Searchable):
 
     @classmethod
     def of(cls, repository: Git, sha: str) -> "Snapshot":
-        """The same one each time, so that what was worked out from it is kept."""
+        """The files of a commit. It is the same object each time, so its results are kept."""
         found: Snapshot = repository.cache.setdefault((cls, sha), cls(repository, sha))
         return found
 
@@ -138,7 +138,7 @@ class Snapshot(_Searchable):
         return [path for path, mode in self._listing(folder) if mode == _LINK]
 
     def _every_link(self) -> list[str]:
-        """Every plan asks. A walk would take a round trip to Git for each folder."""
+        """Lists the links in one call, where a walk would ask Git about each folder."""
         rows = fields(self._repository.run("ls-tree", "-r", "-z", "--full-tree", self.sha))
         paths = [each.partition("\t")[2] for each in rows if each.startswith((_LINK, _SUBMODULE))]
         inside = (link for each in filter(self.is_submodule, paths) for link in self.links(each))
@@ -193,7 +193,7 @@ class Snapshot(_Searchable):
 
 @lru_cache(maxsize=256)
 def _entries(git: Git, sha: str, content: bytes) -> dict[str, _Entry]:
-    """Those of one of Git's trees. A history has too many versions of a folder to keep them all."""
+    """Parses one of Git's trees. A history has too many to keep them all."""
     rows = re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (len(sha) // 2), content)
     return {
         os.fsdecode(name): _Entry(git, mode.decode(), raw.hex())

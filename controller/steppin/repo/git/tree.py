@@ -85,12 +85,12 @@ class Tree(ABC):
 
     @property
     def shared(self) -> dict[object, Any]:
-        """For what is keyed by content, and so holds for the trees related to this one too."""
+        """A store for what is keyed by content, and so holds for related trees too."""
         return self.git.cache if self.git else self._cache
 
     @abstractmethod
     def read(self, path: str) -> bytes | None:
-        """None if there is no such file. A file over the size limit may be cut just past it."""
+        """A file's bytes, or None. One over the size limit may be cut just past it."""
 
     @abstractmethod
     def is_folder(self, path: str) -> bool: ...
@@ -107,7 +107,7 @@ class Tree(ABC):
         return []
 
     def real(self, path: str, depth: int = 0) -> str | None:
-        """With no links in it. None if one leads out of the tree, into .git or round in a loop."""
+        """The path with its links followed. None if one leads out, into .git or round a loop."""
         if path not in self._real:
             if leaves(path) or depth > _MAX_LINKS:
                 return None
@@ -121,7 +121,7 @@ class Tree(ABC):
         return self._real[path]
 
     def entry(self, path: str) -> bytes | None:
-        """As Git has it: a link is not followed."""
+        """A file as Git has it: a link is not followed."""
         parent = posixpath.dirname(path)
         if self.real(parent) != parent:
             return None
@@ -129,7 +129,7 @@ class Tree(ABC):
         return Link(os.fsencode(target)) if target else self.read(path)
 
     def as_committed(self, path: str, content: bytes) -> bytes:
-        """With the line endings that a commit would give it, which a checksum depends on."""
+        """The content with the line endings of a commit, on which a checksum depends."""
         return content
 
     def matching(self, pattern: str) -> list[str]:
@@ -321,7 +321,7 @@ class Edited(Tree):
         return moved(self._merged(below, filter(fits, self._edited_in.get(real, ()))), real, folder)
 
     def _shows_through(self, path: str) -> bool:
-        """Not if the tree below reaches it by a link that is gone."""
+        """Whether the tree below has this path without a link, which an edit may have removed."""
         return self.below.real(path) == path
 
     def files_naming(self, word: str, names: Collection[str], near: str) -> list[str]:

@@ -54,7 +54,7 @@ class CommittedRollout:
 
 
 class Timeline:
-    """Ends where the Rollout was first committed."""
+    """One Rollout at each commit that may have changed it, back to its first."""
 
     def __init__(
         self, repository: Repository, config: Config, sha: str, now: DesiredRollout
@@ -142,7 +142,7 @@ class Timeline:
         return set(earlier.deployer.origins) if earlier and earlier.deployer else set()
 
     def _as_listed(self, tree: Tree, source: Source) -> Source:
-        """With the values files that it had then."""
+        """The source with the values files that it had in that commit."""
         path, target = self._config.path, source.target
         # To read steppin.yaml is to match its patterns against the whole tree.
         may_differ = path and source.renderer.tool.TAKES_VALUES and tree.is_file(path)
@@ -222,7 +222,7 @@ def _tag(image: str) -> str:
 
 
 def _watched(tree: Tree, desired: DesiredRollout) -> set[str]:
-    """Of a deployer's plain files, only those that have a part of it."""
+    """The paths whose commits matter. Of plain files, only those with a part of it do."""
     source = source_of(desired)
     if source.is_plain:
         source = replace(source, files=tuple(filter(None, (each.path for each in desired.parts))))

@@ -165,7 +165,7 @@ class Planner:
         return sorted(rows, key=lambda row: (row.where, row.change.desired.title))
 
     def _last_readable(self, desired: DesiredRollout) -> DesiredRollout | None:
-        """The cluster has not taken up a commit that does not render."""
+        """The newest commit that renders, since the cluster has taken up no later one."""
         try:
             found = next(iter(Timeline(self.repository, self.config, self.base, desired)), None)
         except MissingObject:
@@ -237,7 +237,7 @@ def _in_question(before: DesiredRollout, after: DesiredRollout) -> list[Sequence
 
 
 def _failed_to_load(pair: Pair, sources: Sequence[Source], loaded: Loaded) -> bool:
-    """Such a Rollout is missing from the head, and is not thereby removed."""
+    """Whether a Rollout is missing only because the head cannot be read."""
     was, now = pair
     if was is None or now is not None:
         return False
@@ -245,7 +245,7 @@ def _failed_to_load(pair: Pair, sources: Sequence[Source], loaded: Loaded) -> bo
 
 
 def _strictly(tree: Tree, loaded: Loaded) -> Loaded:
-    """What comes from elsewhere may have a Rollout with no sign of one here."""
+    """Makes a remote source's failed render an error, since it may have a Rollout."""
     remote = [error for source, error in loaded.failures if _is_remote(tree, source)]
     failures = [each for each in loaded.failures if each[1] not in remote]
     return replace(loaded, errors=[*loaded.errors, *remote], failures=failures)
@@ -264,7 +264,7 @@ def _is_touched(path: str | None, changed: Collection[str]) -> bool:
 
 
 def configs_for(head: Edited, present: Config) -> tuple[Config, Config]:
-    """For the head and for the base."""
+    """The steppin.yaml for the head and for the base. A change cannot lift its own rules."""
     gone = (
         p for p, new in head.edits.items() if new is None and posixpath.basename(p) == FILE_NAME
     )

@@ -57,7 +57,7 @@ def check_change(change: Change, assumed: AssumedState) -> Iterator[Finding]:
 def _idle_approval(
     before: DesiredRollout, after: DesiredRollout, assumed: AssumedState
 ) -> Iterator[tuple[Code, Place, str]]:
-    """An approval that a revert brings back is not meant to do anything."""
+    """Warns of a new approval that does nothing, unless a revert only brought it back."""
     approval, state = after.standing_pin.approved, after.intent.approval
     if approval is None or approval == before.standing_pin.approved:
         return
@@ -74,7 +74,7 @@ def _idle_approval(
 
 
 def _far_above(share: Decimal, weight: Decimal) -> bool:
-    """Rounding to whole pods always costs a little."""
+    """Whether the share is above the weight by more than rounding to whole pods explains."""
     return share >= max(2 * weight, weight + 10)
 
 
@@ -177,7 +177,7 @@ def _pin_risks(
 def check_stale(
     repository: Repository, base: str, tip: str, head: Tree, change: Change
 ) -> Iterator[Finding]:
-    """Whoever wrote the promotion was looking at the images that its branch had then."""
+    """Finds a promotion that was written for one version, and would merge onto another."""
     after = change.after
     if after is None or tip == base or not _may_be_for_other_images(change):
         return
@@ -198,7 +198,7 @@ def check_stale(
 
 
 def _may_be_for_other_images(change: Change) -> bool:
-    """A new approval that names the present images was written for them."""
+    """Whether a change promotes without naming the images that it would promote."""
     before, after = change.before, change.after
     if not (before and after) or change.new_template or change.stop is None:
         return False

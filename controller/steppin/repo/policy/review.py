@@ -125,7 +125,7 @@ def _by_the_rules(
 
 
 def _without_a_base(change: Change, books: Sequence[Rulebook], problem: str) -> Iterator[Ruling]:
-    """Anything past a release's first stop may be a raise of what the base has, so none passes."""
+    """Refuses what may be a raise of a base that cannot be read."""
     release = as_a_release(change.desired)
     for rule in dict.fromkeys(e for book in books for e in book.waves.rules_for(change.desired)):
         if rule.soak and release.stop and beyond_first_weight(change.desired, release.stop):

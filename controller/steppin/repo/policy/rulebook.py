@@ -28,7 +28,7 @@ class Rulebook:
     reader: Reader | None = None
 
     def read_ahead(self, rollouts: Iterable[DesiredRollout]) -> None:
-        """The earlier waves of them all, so that each cluster is asked once."""
+        """Reads the earlier waves of them all together, so that each cluster is asked once."""
         if self.reader:
             with suppress(RepoError):  # `after` says so, for those that it concerns.
                 peers = [peer for each in rollouts for peer in self.waves.all_before(each)]
@@ -92,7 +92,7 @@ class Rulebook:
     def _finished_before_the_record(
         self, peer: DesiredRollout, images: Sequence[str], state: LiveState
     ) -> bool:
-        """The record has only the latest releases, and a later wave may lag by more."""
+        """Asks Git about releases that are older than any in the cluster's record."""
         began = state.releases[0].started_at if state.releases else None
         if began is None or any(set(images) <= set(each.images) for each in state.releases):
             return False
@@ -111,7 +111,7 @@ class Rulebook:
         return has_them and self._is_a_beginning(each.commit.sha)
 
     def _is_a_beginning(self, sha: str) -> bool:
-        """Not if it removes a file, since the history does not follow an overlay that moves."""
+        """Whether a commit may be a first deploy. One that removes a file may be a move."""
         repository = self.repository
         if (parent := repository.parent_of(sha)) is None:
             return not repository.shallow

@@ -52,7 +52,7 @@ def first_weight(rule: Rule, change: Change) -> Ruling | None:
 
 
 def standing_pin(rule: Rule, before: DesiredRollout, after: DesiredRollout) -> Ruling | None:
-    """A bot's next commit may never be planned, so this is the moment to refuse."""
+    """Refuses a standing pin above firstWeight, since a bot's commit may go unplanned."""
     share = _next_version_gets(after)
     if rule.first_weight is None or share <= max(rule.first_weight, _next_version_gets(before)):
         return None
@@ -101,7 +101,7 @@ def soak_without_a_base(rule: Rule, problem: str) -> Ruling:
 
 
 def after(rule: Rule, name: str, obstacles: Sequence[str], earlier: int, live: bool) -> Ruling:
-    """`earlier` counts the targets of the earlier wave, and `obstacles` are those not finished."""
+    """Judges `after`, given the size of the `earlier` wave and its unfinished targets."""
     wave = f"after {rule.after}"
     if not earlier:
         text = f"{wave} can never pass: no target with those labels has {name}."
@@ -115,7 +115,7 @@ def after(rule: Rule, name: str, obstacles: Sequence[str], earlier: int, live: b
 
 
 def images_in_common(images: Sequence[str], peer: DesiredRollout) -> Sequence[str]:
-    """A sidecar that the earlier wave does not run cannot finish there."""
+    """The images that must finish in an earlier wave. A sidecar that it lacks cannot."""
     names = set(map(image_name, peer.images))
     return [e for number, e in enumerate(images) if number == 0 or image_name(e) in names]
 

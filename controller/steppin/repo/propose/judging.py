@@ -49,7 +49,7 @@ def judge(book: Rulebook, targets: Sequence[DesiredRollout]) -> tuple[Verdicts, 
 
 
 def _wave(waves: Waves, reader: Reader, desired: DesiredRollout) -> list[tuple[str, LiveState]]:
-    """As far as it can be read: another cluster's trouble must not stop this one."""
+    """The states of the rest of a wave, leaving out any cluster that cannot be read."""
     finder, own = waves.finder, desired.source.cluster
     config, labels = finder.config, labels_of(finder, desired)
     # Whatever this run has selected. The label only spares a render of the other environments.
@@ -65,7 +65,7 @@ def _wave(waves: Waves, reader: Reader, desired: DesiredRollout) -> list[tuple[s
 def proposed_elsewhere(
     judged: Verdicts, open_ones: Sequence[PullRequest], targets: Collection[str]
 ) -> Verdicts:
-    """By a run with another selector, together with targets that are not among these."""
+    """Makes those wait that a run with another selector has already proposed."""
     due, found = _due(judged), Verdicts()
     for pull_request in open_ones:
         items = items_in(pull_request.body)
@@ -98,7 +98,7 @@ def _due(judged: Verdicts) -> dict[Item, DesiredRollout]:
 
 
 def _first_released(desired: DesiredRollout, reading: Reading) -> datetime:
-    """No pull request for this version was closed before then."""
+    """When this version was first released. No pull request for it is older."""
     releases = reading.state.releases_of(desired) if reading.state else []
     times = [datetime.fromisoformat(each.started_at) for each in releases if each.started_at]
     return min(times, default=datetime.now(UTC) - _WITH_NO_RECORD)

@@ -45,7 +45,7 @@ class Proposal:
     notes: tuple[str, ...] = ()
 
     def branch(self, base: str) -> str:
-        """The same for two runs that see the same."""
+        """The name of its branch, which is the same for two runs that see the same."""
         name = re.sub(r"[^a-z0-9]+", "-", min(each.name for each in self.moved).lower())[:40]
         return f"{BRANCH_PREFIX}{self.due}-{name}-{digest([base, sorted(self.items)])[:8]}"
 
@@ -58,7 +58,7 @@ def proposals_for(
     readings: Readings,
     verdicts: Verdicts,
 ) -> tuple[list[Proposal], Verdicts]:
-    """With the verdicts corrected, since an edit can show that a target is not due after all."""
+    """Makes the proposals, and corrects each verdict that an edit shows to be wrong."""
     proposer = _Proposer(repository, sha, waves, reader, readings, dict(verdicts))
     return proposer.proposals(), proposer.verdicts
 

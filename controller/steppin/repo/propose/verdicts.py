@@ -53,7 +53,7 @@ def failed(problem: object) -> TargetVerdict:
 
 
 def by_git(desired: DesiredRollout) -> TargetVerdict | None:
-    """None if it takes the cluster to tell."""
+    """Says what is due as far as Git shows. Returns None if only the cluster can tell."""
     if error := pin_error(desired):
         return TargetVerdict(Due.WAIT, f"its pin is invalid: {error.message}")
     if not desired.pin.is_set:
@@ -70,7 +70,7 @@ def by_the_cluster(
     binds_id: bool,
     earlier: Callable[[], Collection[DesiredRollout]],
 ) -> TargetVerdict:
-    """The history is slow to read, and only an abort needs it."""
+    """Says what is due by the cluster's state. Only an abort reads the `earlier` commits."""
     if (state := reading.state) is None:
         return (
             TargetVerdict(Due.WAIT, reading.problem)
@@ -116,7 +116,7 @@ def by_the_rules(verdict: TargetVerdict, rulings: Iterable[Ruling]) -> TargetVer
 def by_the_wave(
     verdict: TargetVerdict, desired: DesiredRollout, wave: Sequence[tuple[str, LiveState]]
 ) -> TargetVerdict:
-    """A version that failed in one cluster gets no more traffic in the others of its wave."""
+    """Holds back a version that has failed in another cluster of its wave."""
     for where, state in wave:
         last = next(reversed(state.releases_of(desired)), None)
         if last and last.outcome in (Outcome.ABORTED, Outcome.REVERTED):

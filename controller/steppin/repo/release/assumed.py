@@ -21,7 +21,7 @@ from steppin.repo.targets.desired import DesiredRollout
 
 @dataclass
 class AssumedState:
-    """The oldest version is taken to have been stable."""
+    """The state of a release after some commits. The oldest is taken to have been stable."""
 
     stable: list[DesiredRollout] = field(default_factory=list)
     """The way back: each stable version as last committed, with the present one last."""
@@ -61,7 +61,7 @@ class AssumedState:
 
     @classmethod
     def of(cls, commits: Iterable[DesiredRollout]) -> "AssumedState":
-        """From the Rollout at each commit, oldest first."""
+        """Follows the Rollout through its commits, oldest first."""
         assumed, last = cls(), None
         for desired in commits:
             assumed._follow(last, desired)
@@ -71,7 +71,7 @@ class AssumedState:
     def corrected(
         self, seen: LiveState, before: DesiredRollout, after: DesiredRollout
     ) -> "AssumedState":
-        """With where the release really is, and which versions really were stable."""
+        """This state, with where the release really is and which versions really were stable."""
         versions = [*self.versions, *[after] * (not self.was_seen(after))]
         actual = _stable_among(versions, seen) if seen.in_flight else before
         stable = [each for each in self.stable if not seen.only_tried(each)] or self.stable
@@ -121,13 +121,13 @@ class AssumedState:
         return desired.rollout.in_rollback_window(self._history_of(desired).revisions_behind)
 
     def kept_down(self, desired: DesiredRollout) -> bool:
-        """Argo would skip the steps of this version, which never finished."""
+        """Whether steppin keeps a version down, since Argo would skip its unfinished steps."""
         history = self._history_of(desired)
         at_risk = history.never_stable and self.in_rollback_window(desired)
         return at_risk and not (self.fast_rollback(desired) or desired.intent.limit.hotfix)
 
     def may_stay_at_preview(self, desired: DesiredRollout) -> bool:
-        """Argo 1.10 switches traffic by itself. An earlier one may wait for leave to."""
+        """Whether a rollback may wait at preview, as it does before Argo 1.10."""
         strategy = desired.rollout.blue_green
         if strategy is None or self.fast_rollback(desired) is not FastRollback.IN_WINDOW:
             return False
@@ -136,7 +136,7 @@ class AssumedState:
         return not strategy.auto_promotion_enabled or strategy.auto_promotion_seconds > 0
 
     def may_return_at_once(self, desired: DesiredRollout) -> bool:
-        """It would, if the release that replaced it had not finished by the first pin."""
+        """Whether a rollback is fast if the release that it undoes had not finished unpinned."""
         if not (self.may_have_waited and self.is_previous(desired)):
             return False
         return self.may_wait or (desired.pin.expedites and not desired.rollout.suspended)
@@ -241,7 +241,7 @@ def takes_over(desired: DesiredRollout) -> bool:
 
 
 def _adopts_in_flight(last: DesiredRollout, desired: DesiredRollout) -> bool:
-    """`init --live` puts an approval beside a first pin only if the release is in flight."""
+    """Whether this is the commit of `init --live` for a release that was in flight."""
     first_pin = desired.binds and not last.pin.is_set
     return first_pin and desired.pin.replaces is not None and last.template == desired.template
 

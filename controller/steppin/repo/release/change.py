@@ -111,7 +111,7 @@ def _besides_template(desired: DesiredRollout) -> object:
 def work_out(
     before: DesiredRollout | None, after: DesiredRollout | None, assumed: AssumedState
 ) -> Change:
-    """`past` covers the commits up to `before`."""
+    """Says what a change does. `assumed` covers the commits up to `before`."""
     if after is None:
         return Change(ChangeKind.REMOVED, before, None)
     if pin_error(after):

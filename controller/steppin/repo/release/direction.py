@@ -74,7 +74,7 @@ def is_hotfix(change: Change) -> bool:
 
 
 def mends_stall(change: Change, live: LiveState) -> bool:
-    """It starts the release, or asks for no more than Git had asked for or the release has."""
+    """Whether a change only starts a stalled release, or asks for no more than it had."""
     before, after = change.before, change.after
     if live.state is not State.STALLED or not (before and after and change.stop):
         return False

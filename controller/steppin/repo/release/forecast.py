@@ -46,7 +46,7 @@ def forecast(
 
 
 def _waits_for_a_retry(change: Change) -> bool:
-    """Of an aborted release. A raise is shown as what it asks for, beside its error."""
+    """Whether a change leaves an aborted release as it is. A raise is shown as asked for."""
     before, after = change.before, change.after
     same_token = before and after and before.pin.retry == after.pin.retry
     return bool(same_token and change.start and not (change.new_template or is_raise(change)))

@@ -57,7 +57,7 @@ def cached(tree: Tree, key: str, render: Callable[[], Rendered]) -> list[str]:
 
 
 def _file(key: str) -> Path:
-    """Raises OSError unless the cache is this user's alone: an entry decides what `plan` sees."""
+    """The file of an entry. Raises OSError unless the cache is this user's alone."""
     # A relative path would lead into the repository.
     given = (os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache"))  # noqa: PTH111
     if (home := next(filter(os.path.isabs, given), None)) is None:
@@ -88,7 +88,7 @@ def _store(file: Path, entry: bytes) -> None:
 
 @cache
 def _own_code() -> bytes:
-    """steppin prepares what a renderer reads, so another steppin's entries are not this one's."""
+    """A digest of the code that prepares a render, so that an upgrade starts afresh."""
     rooms = Path(__file__).parent.parent
     files = (each for room in ("render", "sources", "yaml") for each in rooms.glob(f"{room}/*.py"))
     return hashlib.sha256(b"".join(each.read_bytes() for each in sorted(files))).digest()

@@ -119,7 +119,7 @@ class Helm(Tool):
 
     @classmethod
     def enclosing(cls, tree: Tree, path: str) -> str | None:
-        """The outermost, since a chart under `charts/` is rendered through its parent."""
+        """The outermost chart that has a file, since a subchart renders through its parent."""
         charts = [folder for folder in tree.ancestors(path) if is_chart(tree, folder)]
         # Where a kustomization stands beside Chart.yaml, Argo CD takes it.
         charts = [
@@ -184,7 +184,7 @@ def is_chart(tree: Tree, folder: str) -> bool:
 
 
 def values_files(chart: str, given: Sequence[str]) -> list[str]:
-    """The one that wins comes first."""
+    """A chart's values files, with the one that wins first."""
     return [*reversed(given), join(chart, _VALUES)]
 
 
@@ -239,7 +239,7 @@ def _build_dependencies(workspace: "Workspace", chart: Tool) -> None:
 
 
 def _refuse_strange_repositories(chart: Tool) -> None:
-    """In each file that `helm dependency build` may go by."""
+    """Refuses a dependency that needs a plugin or leaves the repository, in any file."""
     from steppin.repo.render.remote_charts import refuse_plugins
 
     for name in (CHART, "Chart.lock", "requirements.yaml", "requirements.lock"):
@@ -282,14 +282,14 @@ def _fetch(workspace: "Workspace", chart: Tool, dependency: object) -> bool:
 
 
 def _file_parameter(name: str, path: str) -> str:
-    """With these, helm would read a further file, which could be any."""
+    """The value of --set-file. It refuses signs with which helm would read a further file."""
     if "=" in name or "," in name + path or name.endswith("\\"):
         raise RenderError(f"the file parameter {quoted(name)} has = or a comma in it.")
     return f"{name}={path}"
 
 
 def _as_field(path: str) -> str:
-    """helm reads --values as CSV, so a comma in a name would start another path."""
+    """Quotes a path for --values, which helm reads as CSV."""
     return '"' + path.replace('"', '""') + '"' if "," in path or '"' in path else path
 
 

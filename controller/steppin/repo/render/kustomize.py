@@ -140,7 +140,7 @@ class Kustomize(Tool):
     def patches(
         self, kind: str, name: str, file: str | None, pin_place: Callable[[], Place]
     ) -> Iterator[Patch]:
-        """Never in a base: other overlays share it."""
+        """The overlay's own patches. A base is left out, since other overlays share it."""
         kustomization = self.build_file or self.folder
         is_other = file and posixpath.basename(file) != posixpath.basename(kustomization)
         own = (p for p in self.references() if is_manifest(p) and is_under(p, self.folder))
@@ -233,7 +233,7 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def _has_url(data: object) -> bool:
-    """Kustomize downloads any file that is named by a URL. A literal or an annotation is none."""
+    """Whether any field other than a literal or an annotation is a URL to download."""
     fields = {k: v for k, v in mapping(data).items() if k not in _NO_PATHS and k != "literals"}
     values = data if isinstance(data, list) else list(fields.values())
     is_url = isinstance(data, str) and re.match(r"(?i)([^\s=]*=)?https?://", data)

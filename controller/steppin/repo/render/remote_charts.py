@@ -21,14 +21,14 @@ def is_exact(version: str) -> bool:
 
 
 def refuse_plugins(repository: str, place: Place | None = None) -> None:
-    """For any other scheme, helm runs a plugin."""
+    """Refuses a scheme for which helm would run a plugin."""
     if "://" in repository and not repository.startswith(("http://", "https://", "oci://")):
         problem = f"{quoted(repository, 200)} needs a Helm plugin, and steppin runs none."
         raise RenderError(problem, place)
 
 
 def archive(tree: Tree, repository: str, name: str, version: str) -> bytes:
-    """An exact version is kept for later runs. A range is asked for once in each."""
+    """Fetches a chart. An exact version is kept for later runs, and a range for this one."""
     key = ("archive", repository, name, version)
     if key not in tree.shared:
         file = _helm_cache() / "steppin" / f"{digest(key)}{digest(key[::-1])}.tgz"
@@ -43,7 +43,7 @@ def archive(tree: Tree, repository: str, name: str, version: str) -> bytes:
 
 
 def unpacked(tree: Tree, repository: str, name: str, version: str) -> Tree:
-    """With its files in the folder `chart`."""
+    """A remote chart as a tree, with its files in the folder `chart`."""
     files, size = {}, 0
     try:
         with tarfile.open(fileobj=io.BytesIO(archive(tree, repository, name, version))) as tar:

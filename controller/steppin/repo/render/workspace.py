@@ -19,7 +19,7 @@ _MAX_LINK_DEPTH, _MAX_LINKS = 8, 10_000
 
 
 class ProgramFailed(RenderError):
-    """`stderr` is the whole of what the program said, which the message may cut short."""
+    """A renderer's failure. `stderr` is all that it said, which the message may cut short."""
 
     def __init__(self, program: str, stderr: str, place: Place) -> None:
         super().__init__(f"{program} failed: {' '.join(stderr.split())[:1000]}", place)

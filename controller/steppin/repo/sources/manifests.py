@@ -80,7 +80,7 @@ class Manifest:
 
     @property
     def is_rollout(self) -> bool:
-        """Other projects have a kind of this name too."""
+        """Whether it is Argo's Rollout. Other projects have a kind of this name too."""
         group = str(self.data.get("apiVersion") or "argoproj.io/")
         return self.kind == ROLLOUT and group.startswith("argoproj.io/")
 
@@ -255,7 +255,7 @@ def objects_in(document: Document, prefix: KeyPath = ()) -> Iterator[tuple[Json,
 
 
 def _needs_neighbours(rollout: Manifest) -> bool:
-    """Objects that do not mention a Rollout can hold its template, or be in a later wave."""
+    """Whether objects that do not mention it may hold its template or be in a later wave."""
     return bool(dig(rollout.data, "spec", "workloadRef")) or rollout.wave < 0
 
 
@@ -315,7 +315,7 @@ def _surely_other(tree: Tree, path: str) -> bool:
 
 
 def _is_bystander(span: Span) -> bool:
-    """An object of another kind in a Rollout's file has no say in its pin, readable or not."""
+    """Whether it is an object of another kind in a Rollout's file, with no say in its pin."""
     kind = re.search(r"(?m)^kind: *(\w+)\s*$", span.content)
     return bool(kind and kind[1] not in WORKLOAD_KINDS and re.search(OURS, span.text))
 

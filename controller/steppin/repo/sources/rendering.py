@@ -156,7 +156,7 @@ def _settings(view: Tree, source: Source) -> Json:
 
 
 def may_have_rollouts(tree: Tree, source: Source) -> bool:
-    """A chart or overlay that only shares a folder with Rollouts need not render."""
+    """Whether a source is worth a render, by a search of its files."""
     if is_mounted(source.path) or "Rollout" in source.entry:
         return True
     view, paths = source.view(tree), source.own_inputs(tree)

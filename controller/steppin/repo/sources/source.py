@@ -52,7 +52,7 @@ class Deployer:
 
     @property
     def whereabouts(self) -> tuple[str, ...]:
-        """The same after its file has moved."""
+        """What identifies it, even after its file has moved."""
         return self.kind, self.name, self.cluster, self.namespace
 
 
@@ -102,7 +102,7 @@ class Source:
 
     @property
     def key(self) -> tuple[object, ...]:
-        """The same at another commit."""
+        """What identifies it, at any commit."""
         listed = self.target and self.target.name
         if self.deployer:
             return self.deployer, self.position, self.target and self.target.rollout

@@ -14,7 +14,7 @@ _OPTED_OUT = re.compile(r"""kustomize\.toolkit\.fluxcd\.io/substitute["']?:\s*["
 
 
 def substitute(text: str, variables: Mapping[str, str], *, complete: bool) -> tuple[str, set[str]]:
-    """As Flux does to one object. Also gives the names that were not known.
+    """Fills in one object's variables as Flux does, and names those that were not known.
 
     Unless the variables are `complete`, one that is missing and has no default is left as it is.
     """
@@ -50,7 +50,7 @@ def _applied(value: str, operation: str) -> str | None:
 
 
 def with_defaults(data: Json) -> Json:
-    """For a Rollout whose variables nothing in sight sets. Its template stays as it is written."""
+    """Gives unset variables their defaults, everywhere but in the pod template."""
 
     def filled(value: Any, *, typed: bool) -> Any:
         if isinstance(value, dict):
@@ -69,7 +69,7 @@ def with_defaults(data: Json) -> Json:
 
 
 def in_build_environment(text: str, environment: Mapping[str, str]) -> str:
-    """As Argo CD does to a parameter. The commit's own id is left as its variable."""
+    """Fills in a parameter as Argo CD does. The commit's own id is left as its variable."""
 
     def value_of(match: re.Match[str]) -> str:
         name = match[1] or match[2]

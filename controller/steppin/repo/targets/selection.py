@@ -38,7 +38,7 @@ def rollouts_in(
 def among(
     loaded: Loaded, sources: Sequence[Source], name: str | None = None, *, every_name: bool = False
 ) -> list[DesiredRollout]:
-    """With `every_name`, a target's `rollout` leaves out only those that another target lists."""
+    """The loaded Rollouts that these sources stand for. `every_name` passes over `rollout`."""
     files = {p for s in sources if s.is_loose for p in s.files}
     focus = {each: each.focus for each in sources if not each.is_loose}
     return [
@@ -63,7 +63,7 @@ def labels_of(finder: Finder, desired: DesiredRollout) -> dict[str, str]:
 
 
 def environment_of(finder: Finder, desired: DesiredRollout) -> str:
-    """By a label, or else by a word of its path. Empty if nothing says."""
+    """A Rollout's environment, by a label or a word of its path. Empty if nothing says."""
     labels, words = labels_of(finder, desired), environments_in(location(desired.manifest))
     named = (labels[key] for key in ENVIRONMENT_LABELS if key in labels)
     return next(named, min(words) if len(words) == 1 else "")
@@ -75,7 +75,7 @@ def sources_for(finder: Finder, selector: Selector) -> list[Source]:
 
 
 def may_match(finder: Finder, source: Source, selector: Selector) -> bool:
-    """Before it is rendered. Of an ApplicationSet that is not read, no label is known."""
+    """Whether a selector may match a source, going by the labels known before a render."""
     labels = _source_labels(finder, source) | (
         {} if source.is_loose else {"target": source.label(finder.tree)}
     )
@@ -192,7 +192,7 @@ def _listed_name(desired: DesiredRollout) -> str | None:
 
 
 def each_once(rollouts: list[DesiredRollout]) -> list[DesiredRollout]:
-    """Where a chart has several targets, each stands for its own Rollout, if that is listed."""
+    """Drops the repeats where several targets share a chart and each lists its own Rollout."""
     named = {(e.source.path, e.source.values, e.title) for e in rollouts if e.is_listed_by_name}
     return [
         each

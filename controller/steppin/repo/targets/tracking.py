@@ -42,7 +42,7 @@ def again(tree: Tree, source: Source) -> Source | None:
 
 
 def before_its_deployer(tree: Tree, source: Source) -> Source | None:
-    """As if its deployer were there, where the files alone decide it and were no other's."""
+    """A source in a commit from before its deployer, if its files alone decided it then."""
     deployer, entry = source.deployer, source.settings
     inline = {*entry.get("helm", {}), *entry.get("kustomize", {}), *entry.get("flux", {})}
     if deployer is None or inline - {"valueFiles", "releaseName", "namespace"}:
@@ -53,7 +53,7 @@ def before_its_deployer(tree: Tree, source: Source) -> Source | None:
 
 
 def rollouts_of(tree: Tree, source: Source) -> list[DesiredRollout]:
-    """Those of a source that was found in another tree."""
+    """The Rollouts that a source, which was found in another tree, has in this one."""
 
     def find() -> list[DesiredRollout]:
         present = again(tree, source)

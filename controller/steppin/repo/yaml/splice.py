@@ -100,7 +100,7 @@ def append(
 
 
 def spelt(text: str) -> str:
-    """With quotes only if it needs them."""
+    """A string as YAML, with quotes only if it needs them."""
     return text if _PLAIN_KEY.fullmatch(text) and plain_value(text) == text else _json(text)
 
 
