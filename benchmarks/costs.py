@@ -90,7 +90,8 @@ def fleets(bench, shape, apps):
     for line, most in COMMANDS.items():
         pair = unpinned if line == "init" else pinned
         small, large = (bench.cost(each, line) for each in pair)
-        floor = large.renders * bench.bare(pair[1], shape)
+        # `init` renders before and after its patch, which alone makes kustomize far slower.
+        floor = large.renders * (bench.bare(pair[1], shape) + bench.bare(pinned[1], shape)) / 2
         limits = [
             (large.renders / apps, "renders an app", most),
             (large.mib, "MiB", MAX_MIB),

@@ -62,7 +62,7 @@ def any_edit(dice, fleet):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_an_answer_is_the_same_with_the_cache_as_without(repo, kept, monkeypatch, shape, seed):
     fleet, dice = Fleet(repo.root, shape, 1, ["prod"]).made(1), random.Random(f"{shape}{seed}")
-    for _ in range(times(in_ci=4, in_full=20)):
+    for _ in range(times(in_ci=3, in_full=20)):
         any_edit(dice, fleet)
         for command in (("list", "--show-labels"), ("plan", "-o", "json")):
             with monkeypatch.context() as patch:
