@@ -11,7 +11,7 @@ from tests.support.yaml_text import rollout
 CLIENTS = {"kubernetes_asyncio", "aiohttp"}
 WHOLE = """
 import sys
-import steppin.kube.client, steppin.kube.library
+import steppin.kube.client
 
 assert "CoreV1Api" in vars(sys.modules["kubernetes_asyncio.client"])
 """
