@@ -1,14 +1,18 @@
 """The render cache saves renders, and changes no answer."""
 
+import errno
+import io
 import json
 import os
 import random
 import shutil
 import subprocess
 import sys
+import tarfile
 import zlib
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 from threading import Thread
 
 import pytest
@@ -126,6 +130,28 @@ def test_commands_share_it_at_once(repo, kept, tmp_path, monkeypatch):
     assert kept.stat().st_mode & 0o777 == 0o700
 
 
+def test_a_read_only_cache_gives_what_it_has_and_takes_nothing(repo, kept, tmp_path, monkeypatch):
+    def refuse(*_, **__):  # The modes of files would not stop root.
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    def outside_it(function):
+        def guarded(*paths, **options):
+            inside = Path(options.get("dir") or paths[0]).is_relative_to(kept)
+            return (refuse if inside else function)(*paths, **options)
+
+        return guarded
+
+    renders = Renders(tmp_path, monkeypatch.setenv)
+    repo.write(CHART | WEB)
+    images()
+    before = entries(kept)
+    for module, name in ((os, "mkdir"), (os, "utime"), (cache.tempfile, "NamedTemporaryFile")):
+        monkeypatch.setattr(module, name, outside_it(getattr(module, name)))
+    assert (renders.taken(), images(), renders.taken()) == (1, {"app": "web:1"}, 0)
+    repo.write({"app/templates/web.yaml": rollout("20%", "web:2")})
+    assert (images(), entries(kept)) == ({"app": "web:2"}, before)
+
+
 def test_it_is_bounded_and_drops_what_was_used_longest_ago(kept, monkeypatch):
     monkeypatch.setattr(cache, "MAX_BYTES", 256 * 3 * 4200)
 
@@ -192,3 +218,57 @@ def test_a_values_file_that_only_argo_cds_overrides_name_is_an_input(repo, kept)
     for tag in "12":
         repo.write({"tag.yaml": f"tag: {tag}\n"})
         assert list(images("app").values()) == [f"web:{tag}"]
+
+
+def dependency(tag, version):
+    """What `helm dependency update` leaves behind."""
+    packed, lock = io.BytesIO(), f"dependencies: [{{name: dep, version: {version}}}]\n"
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        for name, text in {
+            "dep/Chart.yaml": f"apiVersion: v2\nname: dep\nversion: {version}\n",
+            "dep/templates/web.yaml": rollout("20%", f"web:{tag}"),
+        }.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+    needs = "dependencies: [{name: dep, version: ^1.0.0, repository: 'https://charts.invalid'}]\n"
+    return {
+        ".gitignore": "Chart.lock\n*.tgz\n",
+        "app/Chart.yaml": CHART["app/Chart.yaml"] + needs,
+        "app/Chart.lock": lock,
+        f"app/charts/dep-{version}.tgz": packed.getvalue(),
+    }
+
+
+NEW_IMAGE = "- {op: replace, path: /spec/template/spec/containers/0/image, value: 'web:%s'}\n"
+PATCHES = "patches: [{path: ../base/tag.yaml, target: {kind: Rollout}}]"
+NOT_COPIED = {
+    "an ignored lock": lambda tag: dependency(tag, f"1.0.{tag}"),
+    "an ignored archive": lambda tag: dependency(tag, "1.0.0"),
+    "an ignored kustomization": lambda tag: {
+        ".gitignore": "kustomization.yaml\n",
+        "app/web.yaml": rollout("20%"),
+        "app/kustomization.yaml": f"resources: [web.yaml]\nimages: [{{name: web, newTag: '{tag}'}}]",
+    },
+    "an ignored patch in a base": lambda tag: {
+        ".gitignore": "tag.yaml\n",
+        "base/web.yaml": rollout("20%"),
+        "base/kustomization.yaml": "resources: [web.yaml]\n",
+        "base/tag.yaml": NEW_IMAGE % tag,
+        "app/kustomization.yaml": f"resources: [../base]\n{PATCHES}\n",
+    },
+    "a patch that only Argo CD's overrides name": lambda tag: {
+        "app/web.yaml": rollout("20%"),
+        "app/kustomization.yaml": "resources: [web.yaml]\n",
+        "app/.argocd-source.yaml": f"kustomize: {{{PATCHES}}}\n",
+        "base/tag.yaml": NEW_IMAGE % tag,
+    },
+}
+
+
+@pytest.mark.parametrize("files", NOT_COPIED.values(), ids=NOT_COPIED)
+def test_a_file_that_is_read_from_the_tree_itself_is_an_input(repo, kept, files):
+    for tag in "12":
+        repo.write(files(tag))
+        assert list(images("app").values()) == [f"web:{tag}"]
+    assert len(entries(kept)) == 2

@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 
 CHART = "Chart.yaml"
 
-_VALUES = "values.yaml"
+_VALUES, _LOCK = "values.yaml", "Chart.lock"
 _LOCAL = "file://"
 # A cluster that runs a Rollout has these, and a chart may ask.
 _API_VERSIONS = (
@@ -101,6 +102,13 @@ class Helm(Tool):
     def named_paths(self) -> list[str]:
         urls = (str(dig(each, "repository")) for each in sequence(self.data, "dependencies"))
         return [url.removeprefix(_LOCAL) for url in urls if url.startswith(_LOCAL)]
+
+    def reads(self, overrides: Json) -> list[str]:
+        paths = [*super().reads(overrides), join(self.folder, _LOCK)]
+        with suppress(RepoError):  # A render that needs the lock says what is wrong with it.
+            exact = (_exact(self, each) for each in sequence(self.data, "dependencies"))
+            paths += [path for path, _ in filter(None, exact)]
+        return paths
 
     def folder_of(self, dependency: str) -> str:
         """Where its files would be in the repository. `dependency` is its alias, if it has one."""
@@ -242,7 +250,7 @@ def _refuse_strange_repositories(chart: Tool) -> None:
     """Refuses a dependency that needs a plugin or leaves the repository, in any file."""
     from steppin.repo.render.remote_charts import refuse_plugins
 
-    for name in (CHART, "Chart.lock", "requirements.yaml", "requirements.lock"):
+    for name in (CHART, _LOCK, "requirements.yaml", "requirements.lock"):
         path = join(chart.folder, name)
         data = data_of(chart.tree.show(path), chart.tree.skim(path))
         for url in (
@@ -258,27 +266,31 @@ def _refuse_strange_repositories(chart: Tool) -> None:
 
 def _fetch(workspace: "Workspace", chart: Tool, dependency: object) -> bool:
     """Puts it under charts/, if that takes no `helm dependency build`, which caches nothing."""
-    from steppin.repo.render import remote_charts
+    from steppin.repo.render.remote_charts import archive
 
-    tree, url, name = (
-        workspace.tree,
-        str(dig(dependency, "repository")),
-        str(dig(dependency, "name")),
-    )
+    if exact := _exact(chart, dependency):
+        path, address = exact
+        # Git usually ignores the archive that the user's own helm left here.
+        workspace.write(path, workspace.tree.read(path) or archive(workspace.tree, *address))
+    return bool(exact)
+
+
+def _exact(chart: Tool, dependency: object) -> tuple[str, tuple[str, str, str]] | None:
+    """Where a remote dependency of an exact version belongs, and its URL, name and version."""
+    from steppin.repo.render.remote_charts import is_exact
+
+    tree, url, name = chart.tree, str(dig(dependency, "repository")), str(dig(dependency, "name"))
     if not url.startswith(("http://", "https://", "oci://")):
-        return False
-    lock = join(chart.folder, "Chart.lock")
+        return None
+    lock = join(chart.folder, _LOCK)
     locked = sequence(data_of(tree.show(lock), tree.skim(lock)), "dependencies")
     versions = (
         str(dig(each, "version")) for each in (dependency, *locked) if dig(each, "name") == name
     )
-    version = next(filter(remote_charts.is_exact, versions), None)
+    version = next(filter(is_exact, versions), None)
     if version is None or "/" in name:
-        return False
-    path = join(chart.folder, f"charts/{name}-{version}.tgz")
-    # Git usually ignores the archive that the user's own helm left here.
-    workspace.write(path, tree.read(path) or remote_charts.archive(tree, url, name, version))
-    return True
+        return None
+    return join(chart.folder, f"charts/{name}-{version}.tgz"), (url, name, version)
 
 
 def _file_parameter(name: str, path: str) -> str:

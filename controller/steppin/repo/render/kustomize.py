@@ -99,6 +99,10 @@ class Kustomize(Tool):
         names = [text.rpartition("=")[2] for text in _strings(fields) if _could_be_path(text)]
         return names + (["charts"] if "helmCharts" in fields else [])
 
+    def reads(self, overrides: Json) -> list[str]:
+        names = filter(_could_be_path, _strings(overrides.get("patches")))
+        return [*super().reads(overrides), *(join(self.folder, each) for each in names)]
+
     def fetches(self) -> bool:
         if not mapping(self.data).keys() & {*_INCLUDES, *_PATCHES, "helmCharts", "kind"}:
             return True  # It cannot be read, so what it includes is not known.

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from steppin.repo.render.workspace import Workspace
 
 PIN_FIELDS = (keys.PAUSE_AT_STEP, keys.PAUSE_AT, "pauseAtStep", "pauseAt")
-if TYPE_CHECKING:
-    from steppin.repo.render.workspace import Workspace
 
 
 class RenderOptions(NamedTuple):
@@ -97,6 +95,10 @@ class Tool(ABC):
     def named_paths(self) -> Iterable[str]:
         """The files and folders that the build file names, relative to its folder."""
         return ()
+
+    def reads(self, overrides: Json) -> list[str]:
+        """What `render` may read from the tree itself, even if Git ignores it, for the cache."""
+        return [self.build_file or self.folder, *self.references()]
 
     def fetches(self) -> bool:
         """Whether it may render a Rollout though none of its files in the tree has that word.

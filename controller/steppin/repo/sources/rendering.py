@@ -68,7 +68,8 @@ def _renders(tree: Tree, source: Source, whole: bool) -> list[str]:
     files = contents(view, paths, place)
     # A chart at the top names its release after the repository's folder.
     given = [source.renderer, source.path or tree.root.name, options[1:5], settings]
-    key = key_of(given, files)
+    read = (path for each in options.closure for path in each.reads(settings) if path not in files)
+    key = key_of(given, files | {f"+{e}": view.read(e) or b"" for e in read if view.is_file(e)})
 
     def once() -> tuple[str, "Workspace", bool]:
         with new_workspace(view, files, tool.place if tool.build_file else place) as workspace:
