@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.commands import steppin
 from tests.support.deployers import URL, application, kustomization, text
-from tests.support.yaml_text import V1, V2
+from tests.support.yaml_text import V1, V2, rollout
 
 HOOK = {
     "apiVersion": "batch/v1",
@@ -70,3 +70,13 @@ def test_another_cluster_fails_the_plan_of_a_release_and_never_a_rollback(repo):
     steppin("plan", "--base=HEAD~1", "--ignore=blocks-sync")
     steppin("rollback", "web", "--commit")
     assert "blocks-sync" in steppin("plan", "--base=HEAD~1", "--fail-on=blocks-sync").output
+
+
+def test_a_hook_is_found_where_its_metadata_is_an_alias(repo):
+    job = (
+        "apiVersion: batch/v1\nkind: Job\nspec:\n  template:\n    metadata: &own\n"
+        "      name: smoke\n      annotations: {argocd.argoproj.io/hook: PostSync}\n"
+        "metadata: *own\n"
+    )
+    repo.write({"app/web.yaml": rollout("20%"), "app/job.yaml": job})
+    assert "Job smoke is a PostSync hook" in steppin("check", "app").stdout

@@ -105,7 +105,10 @@ def abridged(document: str) -> str:
     comments, *sections = _SECTION.split(text)
     header = ("apiVersion:", "kind:", "metadata:")
     kept = (each if each.startswith(header) else "\n" * each.count("\n") for each in sections)
-    return "\n".join((comments, *kept))[1:]
+    cut = "\n".join((comments, *kept))[1:]
+    anchors = (f"&{name}" for name in re.findall(r"\*([\w-]+)", cut))
+    # The metadata may have an alias of what was cut.
+    return document if any(each in document and each not in cut for each in anchors) else cut
 
 
 def _all_abridged(output: str) -> str:
