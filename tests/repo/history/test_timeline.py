@@ -10,6 +10,7 @@ from steppin.repo.history.changes import Changes
 from tests.support.commands import changes, codes, steppin
 from tests.support.histories import SHAPES, Fleet, Renders
 from tests.support.pace import FIRST_SEED, times
+from tests.support.yaml_text import rollout
 
 
 @pytest.fixture
@@ -54,12 +55,32 @@ def test_the_last_stable_version_is_found_however_far_back_it_is(repo):
 
 
 def test_a_version_from_before_its_files_moved_is_not_taken_for_new(repo):
-    fleet = Fleet(repo.root, "helm", 1, ["dev"]).made(1)
+    fleet = Fleet(repo.root, "helm", 1, ["dev"]).made(2)
     repo.git("mv", "values", "settings")
     fleet.substitute("argocd/all.yaml", "values/", "settings/")
     repo.commit({})
-    fleet.substitute("settings/dev/app0.yaml", "tag: v3", "tag: v2")
+    fleet.substitute("settings/dev/app0.yaml", "tag: v4", "tag: v3")
     assert changes()[0]["kind"] == "roll back"
+
+
+def test_a_version_from_a_values_file_that_is_no_longer_used_is_not_taken_for_new(repo):
+    fleet = Fleet(repo.root, "helm", 1, ["dev"]).made(2)  # Every Chart.yaml has "v2".
+    fleet.substitute("argocd/all.yaml", "values/", "settings/")
+    repo.commit({"settings/dev/app0.yaml": repo.read("values/dev/app0.yaml")})
+    fleet.substitute("settings/dev/app0.yaml", "tag: v4", "tag: v3")
+    assert changes()[0]["kind"] == "roll back"
+
+
+def test_a_version_from_a_base_that_is_no_longer_used_is_not_taken_for_new(repo):
+    for base, tag, pin in (("a", 1, "20%"), ("a", 2, "end"), ("b", 3, "20%"), ("b", 4, "20%")):
+        repo.commit(
+            {
+                "app/kustomization.yaml": f"resources: [../{base}]\n",
+                f"{base}/kustomization.yaml": "resources: [web.yaml]\n",
+                f"{base}/web.yaml": rollout(pin, f"web:v{tag}"),
+            }
+        )
+    assert "Roll back web to web:v2 at once" in steppin("rollback", "app", "--dry-run").stdout
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -248,7 +248,8 @@ NOT_COPIED = {
     "an ignored kustomization": lambda tag: {
         ".gitignore": "kustomization.yaml\n",
         "app/web.yaml": rollout("20%"),
-        "app/kustomization.yaml": f"resources: [web.yaml]\nimages: [{{name: web, newTag: '{tag}'}}]",
+        "app/kustomization.yaml": "resources: [web.yaml]\n"
+        f"images: [{{name: web, newTag: '{tag}'}}]\n",
     },
     "an ignored patch in a base": lambda tag: {
         ".gitignore": "tag.yaml\n",

@@ -12,11 +12,14 @@ from steppin.repo.deployers.excerpts import Names, changed_parts
 from steppin.repo.git.log import Commit, FileChange
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
+from steppin.repo.render.renderers import BUILD_FILES
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.yaml.text import skim
 
 # Targets share files, and threads would each work out the same.
 _ONE_AT_A_TIME = threading.Lock()
+_WORD = re.compile(r"""(?:path["']?: *["']?)?[^\s,"'\[\]]+""")
+_PATH = re.compile(r"^path\W|\.\./|\.(?:ya?ml|json)\}*$")
 
 
 class Changes:
@@ -49,6 +52,7 @@ class Changes:
                 for change in self._changes[number]
                 if change.is_submodule
                 or any(tag in text and pattern.search(text) for text in self._texts(change)[1])
+                or self._drops_a_path(change)
                 or any(each.may_have(tag, 0) for each in self._before_a_move(change))
             )
             self._oldest[tag] = next(with_it, -1)
@@ -58,6 +62,14 @@ class Changes:
         if change.path not in self._shared:
             return True
         return any(names <= self._names for side in self._parts(change) for names, _ in side)
+
+    def _drops_a_path(self, change: FileChange) -> bool:
+        """Whether older commits may have been made from files that are no longer inputs."""
+        deployer = self._desired.source.deployer
+        if not (change.path.endswith(BUILD_FILES) or (deployer and change.path == deployer.file)):
+            return False
+        old, new = (set(_WORD.findall("\n".join(side))) for side in self._texts(change))
+        return any(map(_PATH.search, old - new))
 
     def _before_a_move(self, change: FileChange) -> list["Changes"]:
         """The changes of the files from which this one may have been moved, if there are any."""
