@@ -71,6 +71,18 @@ def test_a_version_from_a_values_file_that_is_no_longer_used_is_not_taken_for_ne
     assert changes()[0]["kind"] == "roll back"
 
 
+def test_a_version_from_values_that_steppin_yaml_no_longer_lists_is_not_taken_for_new(repo):
+    chart = {
+        "chart/Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\n",
+        "chart/values.yaml": "tag: none\npin: 20%\n",
+        "chart/templates/web.yaml": rollout("{{ .Values.pin }}", "web:{{ .Values.tag }}"),
+    }
+    for name, tag, pin in (("a", 5, "20%"), ("a", 6, "end"), ("b", 7, "20%"), ("b", 8, "20%")):
+        listed = f"targets:\n  - {{name: web, path: chart, values: [{name}.yaml]}}\n"
+        repo.commit(chart | {"steppin.yaml": listed, f"{name}.yaml": f"tag: v{tag}\npin: {pin}\n"})
+    assert "Roll back web to web:v6 at once" in steppin("rollback", "web", "--dry-run").stdout
+
+
 def test_a_version_from_a_base_that_is_no_longer_used_is_not_taken_for_new(repo):
     for base, tag, pin in (("a", 1, "20%"), ("a", 2, "end"), ("b", 3, "20%"), ("b", 4, "20%")):
         repo.commit(

@@ -68,8 +68,7 @@ class Changes:
         deployer = self._desired.source.deployer
         if not (change.path.endswith(BUILD_FILES) or (deployer and change.path == deployer.file)):
             return False
-        old, new = (set(_WORD.findall("\n".join(side))) for side in self._texts(change))
-        return any(map(_PATH.search, old - new))
+        return _loses_a_path(*("\n".join(side) for side in self._texts(change)))
 
     def _before_a_move(self, change: FileChange) -> list["Changes"]:
         """The changes of the files from which this one may have been moved, if there are any."""
@@ -112,3 +111,18 @@ class Changes:
                 content = gzip.decompress(content)
             cache[key] = skim(content)
         return str(cache[key])
+
+
+def ever_dropped_a_path(repository: Repository, sha: str, path: str) -> bool:
+    """Whether this file, such as steppin.yaml, once named a file that it no longer names."""
+    cache, key = repository.cache, (ever_dropped_a_path, sha, path)
+    with _ONE_AT_A_TIME:
+        if key not in cache:
+            blobs = ((each.old, each.new) for each in repository.log(sha).changes([path]))
+            texts = ([skim(repository.blob(blob)) for blob in pair] for pair in blobs)
+            cache[key] = any(_loses_a_path(old, new) for old, new in texts)
+    return bool(cache[key])
+
+
+def _loses_a_path(old: str, new: str) -> bool:
+    return any(map(_PATH.search, set(_WORD.findall(old)) - set(_WORD.findall(new))))

@@ -16,7 +16,7 @@ from steppin.repo.git.log import Commit
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Tree, is_manifest
-from steppin.repo.history.changes import Changes
+from steppin.repo.history.changes import Changes, ever_dropped_a_path
 from steppin.repo.parallel import side_by_side
 from steppin.repo.release.approvals import judged
 from steppin.repo.release.assumed import takes_over
@@ -37,11 +37,15 @@ from steppin.repo.targets.tracking import (
 _STABLE_VERSIONS_NEEDED = 3
 
 
+def _any_tag(_: str) -> bool:
+    return True
+
+
 @dataclass(frozen=True, slots=True)
 class CommittedRollout:
     commit: Commit
     desired: DesiredRollout
-    may_have: Callable[[str], bool] = field(default=lambda _: True, compare=False)
+    may_have: Callable[[str], bool] = field(default=_any_tag, compare=False)
     """Whether its files may have a tag, in this commit or in an older one."""
 
     def rules_out(self, images: Sequence[str]) -> bool:
@@ -84,6 +88,9 @@ class Timeline:
         sha: str | None = self._sha
         repository, latest, source = self._repository, self._now, source_of(self._now)
         inputs = _watched(Snapshot.of(repository, self._sha), latest)
+        # Values files that steppin.yaml no longer lists are not searched, and may have any tag.
+        listing = self._config.path if source.target and source.values else None
+        unsearched = bool(listing and ever_dropped_a_path(repository, self._sha, listing))
         while sha:
             oldest, wider, changes = None, set[str](), Changes(repository, sha, inputs, latest)
             for number, commit in enumerate(changes.commits):
@@ -100,7 +107,8 @@ class Timeline:
                     latest = found
                     break  # It was made from other files then, whose commits were not listed.
                 oldest = commit
-                yield CommittedRollout(commit, found, partial(changes.may_have, since=number))
+                may_have = _any_tag if unsearched else partial(changes.may_have, since=number)
+                yield CommittedRollout(commit, found, may_have)
                 if wider := self._moved_from(commit, found) - inputs:
                     break
             if wider:
