@@ -56,11 +56,14 @@ def analysis(template):
 
 
 def experiment(verdict=None):
-    body = {"duration": "1s", "templates": [{"name": "trial", "specRef": "canary"}]}
+    """With a verdict it has no duration, at whose end Argo would pass an unfinished analysis."""
+    body = {"templates": [{"name": "trial", "specRef": "canary"}]}
     if verdict:
         body["analyses"] = [
             {"name": "check", "templateName": verdict, "requiredForCompletion": True}
         ]
+    else:
+        body["duration"] = "1s"
     return {"experiment": body}
 
 
