@@ -132,7 +132,7 @@ async def test_holds_markers_and_history_stay_whole_and_move_on(released):
         await aborted.set_status(abort=True)
         await aborted.reaches(reason="Aborted", pods={"blue": 5})
         # Argo's account of the abort comes a write later, and changes the message.
-        await eventually(aborted.state, lambda state: "aborted update" in state["message"])
+        await eventually(aborted.state, lambda state: "revision 2" in state["message"])
         await old.stop()
         before = await together(*map(stored, apps))
         assert sum(each["marker"] is not None for each in before) == 3
