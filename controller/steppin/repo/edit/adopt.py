@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
-from steppin.core import keys
 from steppin.core.decide.observed import Observed
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.approval import Approval
@@ -14,9 +12,8 @@ from steppin.core.pin.positions import current_index, end_index, held_index, pos
 from steppin.core.pin.resolve import resolve, spell
 from steppin.repo.check.routing_rules import check_routing
 from steppin.repo.config.settings import Config
-from steppin.repo.edit.editor import EditRequest, Goal, PinEdit, files_of, try_all
+from steppin.repo.edit.editor import Goal, PinEdit, files_of, try_all
 from steppin.repo.edit.pauses import Pauses, add_pauses
-from steppin.repo.edit.pin_field import PinField, away_from_images, pin_key
 from steppin.repo.edit.promote import live_version
 from steppin.repo.errors import RepoError
 from steppin.repo.findings import Finding
@@ -28,7 +25,6 @@ from steppin.repo.release.assumed import AssumedState
 from steppin.repo.targets.desired import DesiredRollout, pin_error
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.tracking import find_again, source_of
-from steppin.repo.yaml.documents import Document, dig
 
 
 @dataclass
@@ -126,31 +122,13 @@ def _goal(
         if live and (stands := _where_it_stands(desired, wanted, live)):
             wanted = replace(wanted, approved=replace(live_version(desired, live), pin=stands))
 
-    def write(pin_field: PinField, edit: PinEdit) -> Document:
-        document, key = pin_field.document, pin_key(desired)
-        put = partial(pin_field.put, document, key, wanted.value)
-        document = away_from_images(put, document, key, desired.images, edit.notes)
-        if wanted.step_names != present.step_names:
-            names = dict(wanted.step_names)
-            as_map = isinstance(dig(document.data, *pin_field.where(keys.STEP_NAMES)), dict)
-            text = ",".join(f"{name}={step}" for name, step in names.items())
-            document = pin_field.put(document, keys.STEP_NAMES, names if as_map else text)
-        if wanted.approved and wanted.approved != present.approved:
-            add = partial(
-                pin_field.add, document, keys.APPROVED, pin_field.approval(wanted.approved)
-            )
-            document = away_from_images(add, document, keys.APPROVED, desired.images, edit.notes)
-        return document
-
     def describe(edit: PinEdit) -> None:
         if wanted.approved and not present.is_set:
             edit.notes.append(
                 f"Its release is in flight, and is approved where it stands: {wanted.approved.text}"
             )
 
-    return Goal(
-        desired, wanted, write, EditRequest("", wanted.value), describe=describe, adopts=True
-    )
+    return Goal(desired, wanted, describe=describe, adopts=True)
 
 
 def _following(pin: Pin, added: Sequence[int]) -> Pin:

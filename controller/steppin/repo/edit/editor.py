@@ -9,7 +9,7 @@ from steppin.core.pin.errors import AutoPromotionEnabled, PinError
 from steppin.core.pin.resolve import validate
 from steppin.repo.check.rollout_rules import check_rollout
 from steppin.repo.deployers.excerpts import changed_names, with_own_parts
-from steppin.repo.edit.pin_field import Annotations, PinField, find_pin_field, object_field, pin_key
+from steppin.repo.edit.pin_field import Annotations, changes_for, find_pin_field, pin_key
 from steppin.repo.edit.places import Spot, spots
 from steppin.repo.edit.proof import AUTO_PROMOTION, Bystanders, Wishes, shortfall
 from steppin.repo.errors import ArgumentError, MissingObject, RepoError
@@ -23,12 +23,14 @@ from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.tracking import find_again, source_of
 from steppin.repo.yaml import splice
-from steppin.repo.yaml.documents import Document, dig
+from steppin.repo.yaml.documents import Document, KeyPath, dig
 from steppin.repo.yaml.text import encode_like
 
 
 @dataclass(frozen=True, slots=True)
 class EditRequest:
+    """What the command line asks for."""
+
     argument: str
     pin: str | None
     """None removes the pin."""
@@ -40,6 +42,8 @@ class EditRequest:
 
 @dataclass
 class PinEdit:
+    """The files that give one Rollout its pin, and what to say of them."""
+
     name: str
     old: str
     new: str
@@ -59,10 +63,11 @@ class PinEdit:
 
 @dataclass(frozen=True)
 class Goal:
+    """The pin that one Rollout is to have."""
+
     desired: DesiredRollout
     wanted: Pin
-    write: Callable[[PinField, PinEdit], Document]
-    request: EditRequest
+    request: EditRequest = EditRequest("", None)
     file: str | None = None
     """The file that the user named, if they named one."""
     describe: Callable[[PinEdit], None] = lambda _: None
@@ -221,9 +226,17 @@ class _Editor:
             )
         edit.files |= spot.files
         edit.notes += filter(None, [spot.note])
-        if waits:
-            pin_field = self._stop_auto_promotion(desired, pin_field, edit)
-        edit.record(Edited(self._tree, edit.files), pin_field.path, goal.write(pin_field, edit))
+        changes = changes_for(goal.desired, goal.wanted)
+        document = pin_field.written(changes, desired.images, edit.notes)
+        is_object = isinstance(pin_field, Annotations) and len(pin_field.at) > 1
+        if waits and is_object:
+            document = _without_auto_promotion(document, pin_field.at[:-2], edit)
+        edit.record(Edited(self._tree, edit.files), pin_field.path, document)
+        if waits and not is_object and desired.manifest.path is not None:
+            tree = Edited(self._tree, edit.files)
+            own = _rendered(tree, desired).manifest
+            document = _without_auto_promotion(own.document, own.prefix, edit)
+            edit.record(tree, desired.manifest.path, document)
         edited = Edited(self._finder.tree, self._so_far | edit.files)
         problem = shortfall(goal.desired, _rendered(edited, desired), goal.wanted)
         harm = problem or self._others.harm(self._tree, edited, list(edit.files), goal.desired)
@@ -232,23 +245,10 @@ class _Editor:
             raise (RepoError if problem else SharedPin)(harm, place)
         return edit
 
-    def _stop_auto_promotion(
-        self, desired: DesiredRollout, pin_field: PinField, edit: PinEdit
-    ) -> PinField:
-        manifest, holder = desired.manifest, pin_field
-        if manifest.path is not None and not isinstance(pin_field, Annotations):
-            holder = object_field(manifest.path, manifest.document, manifest.prefix)
-        if not (isinstance(holder, Annotations) and len(holder.at) > 1):
-            return pin_field
-        document = splice.put(holder.document, (*holder.at[:-2], *AUTO_PROMOTION), False)
-        edit.notes.append("Added autoPromotionEnabled: false, so that Argo waits for the pin.")
-        if holder is pin_field:
-            return replace(pin_field, document=document)
-        edit.record(self._tree, holder.path, document)
-        tree, request = Edited(self._tree, edit.files), self._goal.request
-        return find_pin_field(
-            tree, _rendered(tree, desired), self._goal.file, request.key, request.images_key
-        )
+
+def _without_auto_promotion(document: Document, at: KeyPath, edit: PinEdit) -> Document:
+    edit.notes.append("Added autoPromotionEnabled: false, so that Argo waits for the pin.")
+    return splice.put(document, (*at, *AUTO_PROMOTION), False)
 
 
 class SharedPin(RepoError):

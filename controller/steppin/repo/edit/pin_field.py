@@ -1,12 +1,13 @@
 """Where a Rollout's pin is written, or should be, in each kind of file."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
 from steppin.core import keys
+from steppin.core.pin.annotations import Pin
 from steppin.core.pin.approval import Approval
 from steppin.repo.config.schema import PinLocation
 from steppin.repo.errors import ArgumentError, RepoError
@@ -17,6 +18,15 @@ from steppin.repo.sources.manifests import Manifest, objects_in
 from steppin.repo.targets.desired import ANNOTATIONS, DesiredRollout
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import Document, KeyPath, dig, parse_first, sequence
+
+Value = str | tuple[str, ...] | dict[str, str] | Approval
+Changes = Mapping[str, Value | None]
+"""What to write under each annotation's name. None removes it."""
+
+_NEXT_TO_IMAGE = (
+    "{} is on the line next to the image, so `git revert` of the release will conflict. "
+    "Put a line between them."
+)
 
 
 @dataclass(frozen=True)
@@ -33,18 +43,30 @@ class PinField:
     def has(self, key: str) -> bool:
         return dig(self.document.data, *self.where(key)) is not None
 
-    def images(self, images: tuple[str, ...]) -> Any:
-        return ",".join(images)
+    def written(self, values: Changes, images: Sequence[str], notes: list[str]) -> Document:
+        """The document with these values. A new key keeps away from the lines of the `images`."""
+        document = self.document
+        for key, value in values.items():
+            if value is not None:
+                spelt = _spelt(value, self.takes_structure(key))
+                ways = [self.put(document, key, spelt, first=first) for first in (False, True)]
+                is_new = not self.has(key)
+                apart = [e for e in ways if not (is_new and _touches_an_image(document, e, images))]
+                notes += [_NEXT_TO_IMAGE.format(keys.name_of(key))] * (not apart)
+                document = (apart or ways)[0]
+        # In a chart's values, the two kinds of pin are one key.
+        kept = [self.where(key) for key, value in values.items() if value is not None]
+        for key, value in values.items():
+            if value is None and self.where(key) not in kept:
+                document = self.remove(document, key)
+        return document
 
-    def approval(self, approval: Approval) -> Any:
-        return approval.text
+    def takes_structure(self, key: str) -> bool:
+        """Whether a key's value is a list or a map here, and not an annotation's text."""
+        return False
 
     def put(self, document: Document, key: str, value: Any, *, first: bool = False) -> Document:
         return splice.put(document, self.where(key), value, first=first)
-
-    def add(self, document: Document, key: str, value: Any, *, first: bool) -> Document:
-        """`put`, for a key that nobody can be asked to write beforehand."""
-        return self.put(document, key, value, first=first)
 
     def remove(self, document: Document, key: str) -> Document:
         return splice.remove(document, self.where(key))
@@ -61,11 +83,8 @@ class CompanionSpec(PinField):
     def where(self, key: str) -> KeyPath:
         return (*self.at, keys.name_of(key))
 
-    def images(self, images: tuple[str, ...]) -> Any:
-        return list(images)
-
-    def approval(self, approval: Approval) -> Any:
-        return _as_map(approval)
+    def takes_structure(self, key: str) -> bool:
+        return True
 
 
 @dataclass(frozen=True)
@@ -85,13 +104,9 @@ class Values(PinField):
         prefixed = str(self.at[-1]).startswith(keys.PREFIX)
         return (*self.at[:-1], key if prefixed else keys.name_of(key))
 
-    def approval(self, approval: Approval) -> Any:
-        as_map = isinstance(dig(self.document.data, *self.where(keys.APPROVED)), dict)
-        return _as_map(approval) if as_map or self.for_companion else approval.text
-
-    def images(self, images: tuple[str, ...]) -> Any:
-        as_list = isinstance(dig(self.document.data, *self.where(keys.FOR_IMAGES)), list)
-        return list(images) if as_list else ",".join(images)
+    def takes_structure(self, key: str) -> bool:
+        has_one = isinstance(dig(self.document.data, *self.where(key)), dict | list)
+        return has_one or (self.for_companion and key == keys.APPROVED)
 
 
 class Parameters(Values):
@@ -100,8 +115,8 @@ class Parameters(Values):
     def where(self, key: str) -> KeyPath:
         return (*self.at[: self.depth], self._index(self.document, key), "value")
 
-    def approval(self, approval: Approval) -> Any:
-        return approval.text
+    def takes_structure(self, key: str) -> bool:
+        return False
 
     def put(self, document: Document, key: str, value: Any, *, first: bool = False) -> Document:
         at, index = self.at[: self.depth], self._index(document, key)
@@ -127,24 +142,14 @@ class JsonPatch(PinField):
     def where(self, key: str) -> KeyPath:
         return (self._index(self.document, key), "value")
 
-    def images(self, images: tuple[str, ...]) -> Any:
-        return ",".join(images) if self.at == ANNOTATIONS else list(images)
-
-    def approval(self, approval: Approval) -> Any:
-        return approval.text if self.at == ANNOTATIONS else _as_map(approval)
-
-    def add(self, document: Document, key: str, value: Any, *, first: bool) -> Document:
-        if self._index(document, key) < len(document.data):
-            return self.put(document, key, value)
-        operation = {"op": "add", "path": self._pointer(key), "value": value}
-        return splice.put(document, (len(document.data),), operation)
+    def takes_structure(self, key: str) -> bool:
+        return self.at != ANNOTATIONS
 
     def put(self, document: Document, key: str, value: Any, *, first: bool = False) -> Document:
-        index = self._index(document, key)
-        if index == len(document.data):
-            problem = f"this JSON patch does not set {self._pointer(key)}. Add that operation once."
-            raise RepoError(problem, document.place())
-        return splice.put(document, (index, "value"), value)
+        if (index := self._index(document, key)) < len(document.data):
+            return splice.put(document, (index, "value"), value)
+        operation = {"op": "add", "path": self._pointer(key), "value": value}
+        return splice.put(document, (index,), operation)
 
     def remove(self, document: Document, key: str) -> Document:
         return splice.remove(document, (self._index(document, key),))
@@ -158,9 +163,35 @@ class JsonPatch(PinField):
         return "/".join(("", *map(str, self.at), name))
 
 
-def _as_map(approval: Approval) -> dict[str, object]:
-    bound = {"template": approval.template} if approval.template else {}
-    return {"pin": approval.pin, "images": list(approval.images), **bound}
+def changes_for(desired: DesiredRollout, wanted: Pin) -> Changes:
+    """What to write for a Rollout to have a pin."""
+
+    def values(pin: Pin) -> Changes:
+        return {
+            keys.PAUSE_AT_STEP: pin.pause_at_step,
+            keys.PAUSE_AT: pin.pause_at,
+            keys.FOR_IMAGES: pin.for_images,
+            keys.STEP_NAMES: dict(pin.step_names),
+            keys.APPROVED: pin.approved,
+            keys.RETRY: pin.retry,
+        }
+
+    present = values(desired.standing_pin)
+    changes = {key: value for key, value in values(wanted).items() if value != present[key]}
+    # A pin that only lacks its quotes is mended by writing it again.
+    return changes or {pin_key(desired): wanted.value}
+
+
+def _spelt(value: Value, as_structure: bool) -> Any:
+    if isinstance(value, Approval):
+        bound = {"template": value.template} if value.template else {}
+        as_map = {"pin": value.pin, "images": list(value.images), **bound}
+        return as_map if as_structure else value.text
+    if isinstance(value, dict):
+        return value if as_structure else ",".join(map("=".join, value.items()))
+    if isinstance(value, tuple):
+        return list(value) if as_structure else ",".join(value)
+    return value
 
 
 def find_pin_field(
@@ -251,24 +282,6 @@ def _name_in(pin_field: PinField) -> str | None:
         return None
     prefix = pin_field.at[: -1 if isinstance(pin_field, CompanionSpec) else -2]
     return str(dig(pin_field.document.data, *prefix, "metadata", "name"))
-
-
-def away_from_images(
-    write: Callable[..., Document],
-    document: Document,
-    key: str,
-    images: Sequence[str],
-    notes: list[str],
-) -> Document:
-    """`write` puts a new key last in its map, or `first`. If neither will do, a note says so."""
-    placed = [write(first=first) for first in (False, True)]
-    apart = (each for each in placed if not _touches_an_image(document, each, images))
-    if (chosen := next(apart, None)) is None:
-        notes.append(
-            f"{keys.name_of(key)} is on the line next to the image, so `git revert` of the release "
-            "will conflict. Put a line between them."
-        )
-    return chosen or placed[0]
 
 
 def _touches_an_image(before: Document, after: Document, images: Sequence[str]) -> bool:

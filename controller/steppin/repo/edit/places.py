@@ -11,6 +11,7 @@ from steppin.core import keys
 from steppin.core.model import Json
 from steppin.repo.edit.chart_hook import hooked_template, pin_keys
 from steppin.repo.edit.pin_field import (
+    JsonPatch,
     Parameters,
     PinField,
     Values,
@@ -104,7 +105,7 @@ def _in_kustomize(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iter
     yield from (Spot(each) for each in by_deployer if _has_a_pin(each))
     yield from in_tools([own, *components])
     yield from map(Spot, _same_values(tree, desired, _origins(tree, desired)))
-    yield from map(Spot, by_deployer)
+    yield from (Spot(each) for each in by_deployer if not isinstance(each, JsonPatch))
     yield from _stub_in_overlay(tree, own, holder)
     yield from _stub_in_deployer(tree, desired, holder)
     # Last, since a base may have users that this repository does not show.

@@ -1,27 +1,22 @@
 """Works out the edits for `promote` and `retry`. Writes nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import partial
 
-from steppin.core import keys
 from steppin.core.decide.observed import Observed
 from steppin.core.model import timestamp
-from steppin.core.pin.annotations import Pin
 from steppin.core.pin.approval import Approval, ApprovalState
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.limit import PROMOTE
 from steppin.core.pin.positions import next_pin
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit
-from steppin.repo.edit.pin_field import PinField, away_from_images
 from steppin.repo.edit.set_pin import goal_of
 from steppin.repo.errors import RepoError
 from steppin.repo.release.approvals import judged
 from steppin.repo.release.assumed import AssumedState
 from steppin.repo.targets.desired import DesiredRollout, pin_error
 from steppin.repo.targets.selection import Choice
-from steppin.repo.yaml.documents import Document
 
 IN_FORCE = "pin in force"
 
@@ -60,7 +55,7 @@ def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: 
             *_remarks(subject, approval, renews),
         ]
 
-    return Goal(desired, wanted, _writer(desired, wanted), request, subject.file, describe)
+    return Goal(desired, wanted, request, subject.file, describe)
 
 
 def why_not(subject: Subject) -> str | None:
@@ -97,7 +92,7 @@ def retry(subject: Subject, request: EditRequest, now: datetime) -> Goal:
         edit.what, edit.unpins = "retry token", False
         edit.old, edit.new = desired.pin.retry or "none", token
 
-    return Goal(desired, wanted, _writer(desired, wanted), request, subject.file, describe)
+    return Goal(desired, wanted, request, subject.file, describe)
 
 
 def _refuse_unless_approvable(desired: DesiredRollout) -> None:
@@ -174,19 +169,3 @@ def _remarks(subject: Subject, approval: Approval, renews: bool) -> list[str]:
             "or it has yet to sync a change of settings."
         )
     return remarks
-
-
-def _writer(desired: DesiredRollout, wanted: Pin) -> Callable[[PinField, PinEdit], Document]:
-    def write(pin_field: PinField, edit: PinEdit) -> Document:
-        document, present = pin_field.document, desired.standing_pin
-        values: dict[str, object] = {}
-        if wanted.approved and wanted.approved != present.approved:
-            values[keys.APPROVED] = pin_field.approval(wanted.approved)
-        if wanted.retry != present.retry:
-            values[keys.RETRY] = wanted.retry
-        for key, value in values.items():
-            add = partial(pin_field.add, document, key, value)
-            document = away_from_images(add, document, key, desired.images, edit.notes)
-        return document
-
-    return write

@@ -10,9 +10,8 @@ from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.resolve import resolve
 from steppin.repo.deployers.excerpts import with_own_parts
-from steppin.repo.edit.editor import EditRequest, Goal, edit_all, files_of
+from steppin.repo.edit.editor import Goal, edit_all, files_of
 from steppin.repo.edit.line_diff import Differences, Piece, fewest
-from steppin.repo.edit.pin_field import PinField, pin_key
 from steppin.repo.edit.proof import changed_rollouts, may_change, spell_pin
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Edited, Files, Tree, with_ancestors
@@ -23,7 +22,7 @@ from steppin.repo.targets.desired import DesiredRollout, counterpart, pin_error
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.tracking import find_again, rollouts_of, source_of
 from steppin.repo.yaml import splice
-from steppin.repo.yaml.documents import Document, differing, mapping, spell_differences
+from steppin.repo.yaml.documents import differing, mapping, spell_differences
 from steppin.repo.yaml.text import encode_like
 
 
@@ -156,20 +155,6 @@ class Restorer:
         if _terms(so_far.standing_pin) == _terms(pin):
             return files
 
-        def write(pin_field: PinField, _: object) -> Document:
-            images, document = (
-                pin.for_images and pin_field.images(pin.for_images),
-                pin_field.document,
-            )
-            # In a values file the two kinds of pin are one key.
-            for key, value in ((pin_key(so_far), pin.value), (keys.FOR_IMAGES, images)):
-                document = (
-                    pin_field.put(document, key, value)
-                    if value
-                    else pin_field.remove(document, key)
-                )
-            return document
-
         wanted = replace(
             so_far.standing_pin,
             pause_at_step=pin.pause_at_step,
@@ -184,7 +169,7 @@ class Restorer:
             if each and not pin_error(each)
         }
         try:
-            goal = Goal(so_far, wanted, write, EditRequest("", pin.value))
+            goal = Goal(so_far, wanted)
             return files | files_of(edit_all(replace(self._finder, tree=tree), [goal], along))
         except RepoError:
             return files

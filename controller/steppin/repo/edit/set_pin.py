@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from steppin.core import keys
 from steppin.core.pin.annotations import Pin
@@ -13,13 +12,7 @@ from steppin.core.pin.positions import next_pin
 from steppin.core.pin.resolve import resolve
 from steppin.core.pin.syntax import problem_for_any_rollout
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit, edit_all
-from steppin.repo.edit.pin_field import (
-    PinField,
-    away_from_images,
-    object_field,
-    pin_key,
-    values_field,
-)
+from steppin.repo.edit.pin_field import PinField, object_field, values_field
 from steppin.repo.errors import ArgumentError, RepoError
 from steppin.repo.git.tree import Tree
 from steppin.repo.render.kustomize import documents_in
@@ -27,7 +20,7 @@ from steppin.repo.sources.manifests import objects_in
 from steppin.repo.targets.desired import DesiredRollout, pin_error
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.selection import Choice, file_named, rollouts_in
-from steppin.repo.yaml.documents import Document, dig, mapping
+from steppin.repo.yaml.documents import dig, mapping
 
 _UNPINNED = "A release in flight runs on to Argo's next pause, and finishes only if there is none."
 
@@ -49,14 +42,7 @@ def out_of_sight(finder: Finder, request: EditRequest) -> PinField | None:
 
 def goal_of(choice: Choice, request: EditRequest) -> Goal:
     desired = choice.desired
-    wanted, approved = _wanted(desired, request), desired.standing_pin.approved is not None
-
-    def write(pin_field: PinField, edit: PinEdit) -> Document:
-        key = pin_key(desired)
-        written = partial(_written, pin_field, key, wanted, request.bind, approved)
-        if pin_field.has(key) or not wanted.is_set:
-            return written()
-        return away_from_images(written, pin_field.document, key, desired.images, edit.notes)
+    wanted = _wanted(desired, request)
 
     def describe(edit: PinEdit) -> None:
         if (approval := desired.standing_pin.approved) and not wanted.is_set:
@@ -69,7 +55,7 @@ def goal_of(choice: Choice, request: EditRequest) -> Goal:
                 "pin. To move its release, use `steppin promote PATH PIN`."
             )
 
-    return Goal(desired, wanted, write, request, choice.file, describe)
+    return Goal(desired, wanted, request, choice.file, describe)
 
 
 def _wanted(desired: DesiredRollout, request: EditRequest) -> Pin:
@@ -94,24 +80,6 @@ def _wanted(desired: DesiredRollout, request: EditRequest) -> Pin:
         for_images=desired.images if request.bind else pin.for_images,
         companion=pin.companion or (desired.companion is not None and not pin.is_set),
     )
-
-
-def _written(
-    pin_field: PinField, key: str, wanted: Pin, bind: bool, approved: bool, *, first: bool = False
-) -> Document:
-    document = pin_field.document
-    if wanted.value is None:
-        for each in keys.PIN_ANNOTATIONS:
-            if approved or each != keys.APPROVED:  # A chart may have its own use for that name.
-                document = pin_field.remove(document, each)
-        return document
-    document = pin_field.put(document, key, wanted.value, first=first)
-    other = keys.PAUSE_AT if key == keys.PAUSE_AT_STEP else keys.PAUSE_AT_STEP
-    if pin_field.where(other) != pin_field.where(key):
-        document = pin_field.remove(document, other)
-    if bind and wanted.for_images:
-        document = pin_field.put(document, keys.FOR_IMAGES, pin_field.images(wanted.for_images))
-    return document
 
 
 def _lone_field(tree: Tree, file: str, name: str | None) -> PinField | None:
@@ -157,9 +125,13 @@ def edit_blind(tree: Tree, pin_field: PinField, request: EditRequest) -> PinEdit
     name = dig(pin_field.document.data, "metadata", "name") or request.name or request.argument
     old = "none" if written(key) is None else str(written(key))
     edit = PinEdit(str(name), old, wanted.label, unpins=not wanted.is_set)
-    approval = written(keys.APPROVED)
-    approved = "images" in mapping(approval) or not Approval.parse(str(approval)).fault
-    edit.record(tree, pin_field.path, _written(pin_field, key, wanted, False, approved))
+    changes = dict.fromkeys((keys.PAUSE_AT_STEP, keys.PAUSE_AT)) | {key: value}
+    if value is None:
+        approval, changes[keys.FOR_IMAGES] = written(keys.APPROVED), None
+        # A chart may have its own use for that name.
+        if "images" in mapping(approval) or not Approval.parse(str(approval)).fault:
+            changes[keys.APPROVED] = None
+    edit.record(tree, pin_field.path, pin_field.written(changes, (), edit.notes))
     unchecked = "No Rollout is in sight, so the pin was not checked against its steps."
     edit.notes.append(_UNPINNED if value is None else unchecked)
     return edit
