@@ -8,7 +8,7 @@ import pytest
 from steppin.repo.errors import RenderError
 from steppin.repo.git.tree import Disk
 from steppin.repo.render.renderers import Renderer, renderer_in
-from steppin.repo.sources.rendering import render
+from steppin.repo.sources.rendering import renders
 from steppin.repo.sources.source import Source
 from tests.support.files import run
 from tests.support.yaml_text import rollout
@@ -56,7 +56,7 @@ def test_a_repository_is_added_if_helm_misses_it_however_much_else_it_says(
     arguments = Disk(repo.root), Source(Renderer.HELM, "chart")
 
     if missing:
-        assert render(*arguments) == "rendered\n"
+        assert renders(*arguments) == ["rendered\n"]
     else:
         with pytest.raises(RenderError, match="helm failed: warning"):
-            render(*arguments)
+            renders(*arguments)

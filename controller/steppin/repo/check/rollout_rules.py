@@ -26,15 +26,6 @@ _NOT_IN_ARGO = ("pauseAtStep", "pauseAt", "step", "stepNames", "forImages")
 _NOTIFICATIONS = "notifications.argoproj.io/subscribe.on-rollout-step-completed"
 
 
-def check_all(
-    rollouts: Sequence[DesiredRollout], alone: Sequence[Manifest], require_pin: bool
-) -> Iterator[Finding]:
-    for desired in rollouts:
-        yield from check_rollout(desired, require_pin)
-    for companion in alone:
-        yield from _check_alone(companion)
-
-
 def check_rollout(desired: DesiredRollout, require_pin: bool = False) -> Iterator[Finding]:
     yield from _annotations(desired)
     yield from _misplaced(desired)
@@ -75,7 +66,8 @@ def _nearly_a_rollout(manifest: Manifest) -> bool:
     return not manifest.is_rollout and manifest.kind.strip().lower() in ("rollout", "rollouts")
 
 
-def _check_alone(companion: Manifest) -> Iterator[Finding]:
+def check_alone(companion: Manifest) -> Iterator[Finding]:
+    """Checks a RolloutPin whose Rollout was not found."""
     title = f"RolloutPin {companion.name}"
     refused = list(check_companion(companion))
     yield from refused

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from steppin.repo.check.rollout_rules import check_all, check_rollout, check_strays
+from steppin.repo.check.rollout_rules import check_alone, check_rollout, check_strays
 from steppin.repo.findings import Finding, Strictness, for_a_way_out
 from steppin.repo.policy.validation import check_policy
 from steppin.repo.policy.waves import Waves
@@ -19,7 +19,7 @@ def check(
     finder: Finder, repository: "Repository | None", found: Survey, strictness: Strictness
 ) -> Sequence[Finding]:
     """Applies every rule to what a survey has found."""
-    wrong = [*found.findings, *check_all((), found.alone, strictness.require_pin)]
+    wrong = [*found.findings, *(each for one in found.alone for each in check_alone(one))]
     for desired in found.rollouts:
         own = tuple(check_rollout(desired, strictness.require_pin))
         spared = for_a_way_out(own)

@@ -1,7 +1,8 @@
-"""The schema of steppin.yaml. Apart from `config`, so that only a repository with one loads it."""
+"""The schema of steppin.yaml, which only a repository that has the file needs to load."""
 
 import posixpath
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
@@ -12,7 +13,7 @@ from steppin.repo.config import patterns
 from steppin.repo.errors import Place, RepoError
 from steppin.repo.findings import Strictness, unknown_warning
 from steppin.repo.git.tree import Tree, join, leaves
-from steppin.repo.yaml.documents import Document
+from steppin.repo.yaml.documents import Document, map_strings
 
 Text = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 
@@ -85,11 +86,8 @@ class _File(_Strict):
     policy: Any = None
 
 
-def read_settings(
-    tree: Tree, path: str, document: Document
-) -> tuple[
-    tuple[Target, ...], Strictness, bool, tuple[str, ...], tuple[str, ...], tuple[Cluster, ...]
-]:
+def read_settings(tree: Tree, path: str, document: Document) -> dict[str, Any]:
+    """Validates the file, and gives the fields of its `Config`."""
     try:
         file = _File.model_validate(document.data or {})
     except ValidationError as error:
@@ -109,14 +107,14 @@ def read_settings(
         for target in _expanded(tree, _rooted(written, folder), place):
             if targets.setdefault(target.name, target) is not target:
                 raise RepoError(f"two targets have the name {quoted(target.name)}", place)
-    return (
-        tuple(targets.values()),
-        Strictness(file.require_pin, frozenset(file.ignore), frozenset(file.fail_on)),
-        file.bind == "template",
-        tuple(join(folder, each) for each in file.exclude),
-        file.repositories,
-        tuple(_cluster(name, each or _ClusterSettings()) for name, each in file.clusters.items()),
-    )
+    return {
+        "targets": tuple(targets.values()),
+        "strictness": Strictness(file.require_pin, frozenset(file.ignore), frozenset(file.fail_on)),
+        "binds_id": file.bind == "template",
+        "exclude": tuple(join(folder, each) for each in file.exclude),
+        "repositories": file.repositories,
+        "clusters": tuple(_cluster(k, v or _ClusterSettings()) for k, v in file.clusters.items()),
+    }
 
 
 def _cluster(name: str, settings: _ClusterSettings) -> Cluster:
@@ -136,19 +134,12 @@ def _expanded(tree: Tree, target: Target, place: Place) -> Iterator[Target]:
         raise RepoError(
             f"{{{min(unknown)}}} is in neither the target's path nor its values.", place
         )
-
-    def filled(value: Any, match: dict[str, str]) -> Any:
-        if isinstance(value, dict):
-            return {key: filled(each, match) for key, each in value.items()}
-        if isinstance(value, tuple):
-            return tuple(filled(each, match) for each in value)
-        return patterns.filled(value, match) if isinstance(value, str) else value
-
     matches = patterns.matches(tree, target.path, target.values)
     if not matches:
         raise RepoError(f"the pattern {quoted(target.name)} matches nothing.", place)
+    written = target.model_dump(mode="json", by_alias=True)
     for match in matches:
-        fields = filled(target.model_dump(by_alias=True), match)
+        fields = map_strings(written, partial(patterns.filled, match=match))
         yield MatchedTarget.model_validate(fields | {"labels": match | dict(fields["labels"])})
 
 

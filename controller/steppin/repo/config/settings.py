@@ -32,8 +32,8 @@ class Config:
     clusters: tuple["Cluster", ...] = ()
     committed: bool = True
     """If not, it holds for the base of a plan too."""
-    text: str = field(default="", kw_only=True, compare=False)
-    policy: Document | RepoError | None = field(default=None, kw_only=True, compare=False)
+    text: str = field(default="", compare=False)
+    policy: Document | RepoError | None = field(default=None, compare=False)
     """The file, for `policy.rules` to read its section, or why that section does not parse."""
 
     def excludes(self, path: str) -> bool:
@@ -70,9 +70,8 @@ def read_config(tree: Tree, path: str) -> Config:
 
     def read() -> Config:
         document, policy = _read_document(tree, path)
-        return Config(
-            path, *read_settings(tree, path, document), policy=policy, text=tree.text(path)
-        )
+        fields = read_settings(tree, path, document)
+        return Config(path, **fields, policy=policy, text=tree.text(path))
 
     return tree.once((Config, path), read)
 

@@ -3,7 +3,6 @@
 It is asked a question and stops at the answer. A commit is rendered only when it is reached.
 """
 
-import posixpath
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -20,9 +19,8 @@ from steppin.repo.history.changes import Changes, ever_dropped_a_path
 from steppin.repo.parallel import side_by_side
 from steppin.repo.release.approvals import judged
 from steppin.repo.release.assumed import takes_over
-from steppin.repo.render.renderers import Renderer
 from steppin.repo.sources.manifests import load
-from steppin.repo.sources.source import Source
+from steppin.repo.sources.source import Source, loose
 from steppin.repo.targets.desired import DesiredRollout, assemble, counterpart
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.loading import load_whole
@@ -167,8 +165,8 @@ class Timeline:
             return None, source
         finder = Finder(Snapshot.of(self._repository, parent), Config())
         changed = filter(is_manifest, self._repository.changed(parent, added.sha))
-        files = [p for p in changed if self._now.name in finder.tree.skim(p) and finder.is_plain(p)]
-        sources = [Source(Renderer.PLAIN, posixpath.dirname(each), (each,)) for each in files]
+        files = filter(finder.layout.is_plain, changed)
+        sources = loose(p for p in files if self._now.name in finder.tree.skim(p))
         before = assemble(load_whole(finder, sources).manifests)[0]
         after = Snapshot.of(self._repository, added.sha)
         gone = [each for each in before if not _still_in(after, each)]

@@ -2,11 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from steppin.repo.check.rollout_rules import check_all, check_rollout
+from steppin.repo.check.rollout_rules import check_alone, check_rollout
 from steppin.repo.config.selectors import Selector
 from steppin.repo.config.settings import FILE_NAME, Config, config_path, find_config, read_config
 from steppin.repo.errors import MissingObject, RepoError
@@ -113,9 +113,8 @@ class Planner:
         loaded = _strictly(head, load_whole(new, new_sources))
         rollouts, alone = assemble(loaded.manifests)
         findings = [*loaded.findings(), *new.problems(changed)]
-        findings += check_all(
-            (), [each for each in alone if _is_touched(each.path, changed)], False
-        )
+        for companion in (each for each in alone if each.path in (None, *changed)):
+            findings += check_alone(companion)
         findings += [] if loaded.errors else empty_targets(new, new_sources, rollouts)
         scopes = [head.path_of(each) for each in arguments if new.is_path(each)]
         findings += check_unrendered(
@@ -257,10 +256,6 @@ def _is_remote(tree: Tree, source: Source) -> bool:
     return any(
         re.search(r"://|github\.com|git@", str(e.data)) for e in source.options(tree).closure
     )
-
-
-def _is_touched(path: str | None, changed: Collection[str]) -> bool:
-    return path is None or path in changed
 
 
 def configs_for(head: Edited, present: Config) -> tuple[Config, Config]:

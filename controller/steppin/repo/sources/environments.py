@@ -4,23 +4,9 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-_ENVIRONMENTS = {
-    word: words[0]
-    for words in map(
-        str.split,
-        (
-            "prod production prd",
-            "staging stage stg",
-            "dev development develop",
-            "test testing",
-            "preprod",
-            "qa",
-            "uat",
-            "sandbox",
-        ),
-    )
-    for word in words
-}
+_ENVIRONMENTS = {"prod", "staging", "dev", "test", "preprod", "qa", "uat", "sandbox"}
+_SYNONYMS = {"production": "prod", "prd": "prod", "stage": "staging", "stg": "staging"}
+_SYNONYMS |= {"development": "dev", "develop": "dev", "testing": "test"}
 # These say what a file holds, and nothing of where it is deployed.
 _KINDS = {"pin", "pins", "rollout", "rollouts", "rolloutpin", "rolloutpins", "steppin"}
 _HOLDERS = ("overlays", "envs", "environments", "clusters", "regions", "stages")
@@ -28,11 +14,11 @@ _HOLDERS = ("overlays", "envs", "environments", "clusters", "regions", "stages")
 
 def words_of(path: str) -> set[str]:
     stem = re.sub(r"\.(ya?ml|json)\b", "", path.lower())
-    return {_ENVIRONMENTS.get(each, each) for each in re.findall(r"[a-z0-9]+", stem)} - _KINDS
+    return {_SYNONYMS.get(each, each) for each in re.findall(r"[a-z0-9]+", stem)} - _KINDS
 
 
 def environments_in(path: str) -> set[str]:
-    return words_of(path).intersection(_ENVIRONMENTS.values())
+    return words_of(path) & _ENVIRONMENTS
 
 
 def closeness(one: str, other: str) -> tuple[int, int] | None:

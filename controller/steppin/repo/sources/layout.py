@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -23,7 +23,7 @@ from steppin.repo.render import renderers
 from steppin.repo.render.helm import is_chart
 from steppin.repo.render.renderers import BUILD_FILES, Renderer, build_file_in, tool_in
 from steppin.repo.sources import overrides
-from steppin.repo.sources.source import Source
+from steppin.repo.sources.source import Source, loose
 
 if TYPE_CHECKING:
     from steppin.repo.config.schema import Target
@@ -43,11 +43,11 @@ class Layout:
         if argument == "-":
             return [Source(Renderer.PLAIN, STANDARD_INPUT, (STANDARD_INPUT,), named=True)]
         path = self.tree.path_of(argument)
-        if self.tree.is_folder(path):
-            if build_file_in(self.tree, path):
-                return [replace(each, named=True) for each in self._of_folder(path)]
+        is_folder = self.tree.is_folder(path)
+        if is_folder and not build_file_in(self.tree, path):
             return self._in_folder(path)
-        return [replace(each, named=True) for each in self._of_file(path)]
+        found = self._of_folder(path) if is_folder else self._of_file(path)
+        return [replace(each, named=True) for each in found]
 
     def of_target(self, target: "Target") -> list[Source]:
         return self.tree.once((Layout, target, self.values), lambda: self._of_target(target))
@@ -71,11 +71,15 @@ class Layout:
 
     def touched_by(self, changed: Collection[str], scope: str = "") -> list[Source]:
         """The sources under `scope` that use a changed file, found without reading the others."""
-        found, changed = [], [*changed, *self._through_links(changed)]
+        tree, changed = self.tree, [*changed, *self._through_links(changed)]
         above = with_ancestors(changed) if changed else set()
-        for target in self.config.targets:
-            if is_under(target.path, scope) and self.tree.exists(target.path):
-                found += self._touched_target(target, above)
+        found = [
+            source
+            for target in self.config.targets
+            if is_under(target.path, scope) and tree.exists(target.path)
+            for source in self.of_target(target)
+            if not above.isdisjoint([target.path, *source.own_inputs(tree), self.config.path])
+        ]
         taken = {path for source in found for path in source.values + source.files}
         listed = {target.path for target in self.config.targets}
         plain, folders = [], set()
@@ -93,7 +97,7 @@ class Layout:
         for folder in self._outermost_users(folders, scope):
             if folder not in listed:
                 found += self._of_folder(folder)
-        return [*dict.fromkeys(found), *_by_folder(plain)]
+        return [*dict.fromkeys(found), *loose(plain)]
 
     def is_plain(self, path: str) -> bool:
         return not self._owners(path)
@@ -105,11 +109,6 @@ class Layout:
             if real := tree.real(link):
                 yield from moved([each for each in paths if is_under(each, real)], real, link)
 
-    def _touched_target(self, target: "Target", changed: set[str]) -> list[Source]:
-        sources = self.of_target(target)
-        inputs = [target.path, *sources[0].own_inputs(self.tree), self.config.path]
-        return [] if changed.isdisjoint(inputs) else sources
-
     def _of_file(self, path: str) -> list[Source]:
         targets = [
             each for each in self.config.targets if path in (each.pin.file, each.path, *each.values)
@@ -119,15 +118,13 @@ class Layout:
         for folder in self._owners(path):
             tool = tool_in(self.tree, folder)
             if tool.OWNS_FOLDER:
-                return self._of_folder(
-                    folder, (path,) if self._is_extra_values(folder, path) else ()
-                )
+                return self._of_folder(folder, (path,) * self._is_extra_values(folder, path))
             # A resource is a whole manifest, and can be read as it is. A patch is not.
             if _configures_tool(path) or path in tool.patch_files():
                 users = self._outermost_users({folder}, "")
                 alone = tool.stands_alone()
                 return [s for each in ([folder] if alone else users) for s in self._of_folder(each)]
-        return _by_folder([path])
+        return loose([path])
 
     def _in_folder(self, folder: str) -> list[Source]:
         tree = self.tree
@@ -159,7 +156,7 @@ class Layout:
             if is_manifest(path) and path not in taken and not _configures_tool(path)
             if not any(is_under(path, each) for each in owned)
         )
-        return [*found, *_by_folder(plain)]
+        return [*found, *loose(plain)]
 
     def _of_folder(self, folder: str, values: tuple[str, ...] = ()) -> list[Source]:
         targets = [each for each in self.config.targets if each.path == folder]
@@ -212,7 +209,10 @@ class Layout:
             names = tool_in(self.tree, folder).named_paths()
             if any(join(folder, each) == path for each in names):
                 return True
-        return any(self._provides(each, path) for each in renderers.references(self.tree, folder))
+        return any(
+            each == path or (is_under(path, each) and not build_file_in(self.tree, each))
+            for each in renderers.references(self.tree, folder)
+        )
 
     def _climbers(self) -> dict[str, set[str]]:
         """For each path, the folders that name it with `..`."""
@@ -226,11 +226,6 @@ class Layout:
             return found
 
         return self.tree.once("climbers", find)
-
-    def _provides(self, reference: str, path: str) -> bool:
-        return reference == path or (
-            is_under(path, reference) and not build_file_in(self.tree, reference)
-        )
 
     def _outermost_users(self, folders: set[str], scope: str) -> list[str]:
         """Follows bases up to the overlays that nothing else includes, or that are targets."""
@@ -248,10 +243,3 @@ class Layout:
 
 def _configures_tool(path: str) -> bool:
     return posixpath.basename(path) in BUILD_FILES or overrides.is_overrides_file(path)
-
-
-def _by_folder(files: Iterable[str]) -> list[Source]:
-    folders = defaultdict(list)
-    for path in sorted(files):
-        folders[posixpath.dirname(path)].append(path)
-    return [Source(Renderer.PLAIN, folder, tuple(paths)) for folder, paths in folders.items()]

@@ -1,9 +1,8 @@
 """Reads a source into Kubernetes objects, parsing only the documents that matter."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from steppin.core import keys
@@ -13,13 +12,11 @@ from steppin.repo.errors import MissingObject, Place, RepoError
 from steppin.repo.findings import Code, Finding
 from steppin.repo.git.tree import Tree
 from steppin.repo.parallel import side_by_side
-from steppin.repo.render.tool import RenderOptions, Tool
 from steppin.repo.sources.rendering import (
     CRD,
     OURS,
     abridged,
     may_have_rollouts,
-    render,
     renders,
     shows_a_rollout,
 )
@@ -43,22 +40,28 @@ SYNC_WAVE = "argocd.argoproj.io/sync-wave"
 SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 WORKLOAD_KINDS = ("Deployment", "ReplicaSet", "PodTemplate")
 
-_RELEVANT = re.compile(r"Rollout|steppin|argocd\.argoproj\.io/|helm\.sh/hook")
-_SELECTS_PODS = re.compile(r"\bkind\W+(Service|DestinationRule|VirtualNode)\b")
+_RELEVANT = re.compile(
+    r"Rollout|steppin|argocd\.argoproj\.io/|helm\.sh/hook"
+    r"|\bkind\W+(Service|DestinationRule|VirtualNode)\b"
+)
+_DEPLOYER = re.compile(r"(?m)^kind: (Application|HelmRelease|Kustomization)")
 _ASKS_CLUSTER = re.compile(r"\.Capabilities\b(?![^}]*argoproj)|\blookup\b")
-ANYTHING = re.compile("")
+_Piece = tuple[str | None, Span]
+"""A document that is not parsed yet, and its file unless a renderer made it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Manifest:
+    """One Kubernetes object of a source, and where it is written."""
+
     data: Json
+    tree: Tree
     source: Source
     path: str | None
     """The file that it is written in. None if a renderer made it."""
     document: Document
-    prefix: KeyPath = ()
+    prefix: KeyPath
     """Where it is in the document, which may be a List."""
-    trace: Callable[["Manifest", KeyPath], Place] | None = None
 
     @property
     def kind(self) -> str:
@@ -106,29 +109,11 @@ class Manifest:
         return [item.strip() for item in items if item.strip()]
 
     def place(self, *path: str | int) -> Place:
-        if self.trace:
-            return self.trace(self, path)
-        return self.document.place((*self.prefix, *path))
-
-
-class Origins:
-    """Traces a field of a rendered object back to the line that a person would edit."""
-
-    def __init__(self, tree: Tree, source: Source) -> None:
-        self.tree = tree
-        self.source = source
-
-    def place(self, manifest: Manifest, path: KeyPath) -> Place:
-        places = self._tool.origins(self._options, manifest.data, manifest.document, path)
-        return next(places, self._tool.place)
-
-    @cached_property
-    def _tool(self) -> Tool:
-        return self.source.tool(self.tree)
-
-    @cached_property
-    def _options(self) -> RenderOptions:
-        return self.source.options(self.tree)
+        """The line that a person would edit to change a field, even of a rendered object."""
+        if self.path is not None:
+            return self.document.place((*self.prefix, *path))
+        tool, options = self.source.tool(self.tree), self.source.options(self.tree)
+        return next(tool.origins(options, self.data, self.document, path), tool.place)
 
 
 @dataclass
@@ -163,10 +148,13 @@ class Loaded:
         return [*(Finding.of(each, Place(".")) for each in self.errors), *self.notes, *passed_over]
 
 
-def load(tree: Tree, sources: Iterable[Source], wanted: re.Pattern[str] = _RELEVANT) -> Loaded:
+def load(tree: Tree, sources: Iterable[Source], *, all_loose: bool = False) -> Loaded:
+    """Reads the objects that bear on a Rollout. With `all_loose`, any object of a loose file."""
+
     def one(source: Source) -> Loaded:
-        key = (Loaded, source, source.named, source.focus, source.label(tree), wanted)
-        return tree.once(key, lambda: _load(tree, source, wanted))
+        all_of_it = all_loose and source.is_loose
+        key = (Loaded, source, source.named, source.focus, source.label(tree), all_of_it)
+        return tree.once(key, lambda: _load(tree, source, all_of_it))
 
     every = [each for source in sources for each in (source, *source.others)]
     side_by_side(one, [each for each in every if not each.is_plain], "Rendering")
@@ -177,37 +165,31 @@ def load(tree: Tree, sources: Iterable[Source], wanted: re.Pattern[str] = _RELEV
 
 
 def skim_objects(tree: Tree, source: Source, *, strict: bool = False) -> list[Manifest]:
-    """Every object, whole. With `strict`, a failed render is an error."""
-    loaded = Loaded()
+    """Every object, whole. With `strict`, a failed render or a broken deployer is an error."""
+    loaded, found = Loaded(), []
     pieces = _pieces(tree, replace(source, named=not source.is_plain), loaded, whole=True)
-    if strict and loaded.errors and not source.is_plain:
-        raise loaded.errors[0]
-    found, trace = [], Origins(tree, source).place
+    if strict and not source.is_plain:
+        loaded.complete()
     for path, span in pieces:
         try:
-            document = None if CRD.search(span.content) else parse(span)
+            found += _parsed(tree, source, path, span)
         except RepoError:
-            if strict and re.search(
-                r"(?m)^kind: (Application|HelmRelease|Kustomization)", span.content
-            ):
+            if strict and _DEPLOYER.search(span.content):
                 raise
-            continue
-        for data, prefix in objects_in(document) if document else ():
-            assert document is not None
-            found.append(Manifest(data, source, path, document, prefix, None if path else trace))
     return found
 
 
-def _load(tree: Tree, source: Source, wanted: re.Pattern[str]) -> Loaded:
+def _load(tree: Tree, source: Source, all_of_it: bool) -> Loaded:
     loaded = Loaded(notes=list(filter(None, [source.unread])))
     pieces = _pieces(tree, source, loaded)
-    found = _parse_all(tree, source, pieces, wanted)
+    relevant = [
+        (path, span)
+        for path, span in pieces
+        if all_of_it or (source.named and path) or _RELEVANT.search(span.content)
+    ]
+    found = _parse_all(tree, source, relevant)
     if any(each.is_rollout and _needs_neighbours(each) for each in found.manifests):
-        found = _parse_all(tree, source, pieces, ANYTHING)
-    elif any(each.is_rollout for each in found.manifests):
-        read = {id(span) for path, span in pieces if source.named and path is not None}
-        rest = [e for e in pieces if id(e[1]) not in read and not wanted.search(e[1].content)]
-        found.add(_parse_all(tree, source, rest, _SELECTS_PODS))
+        found = _parse_all(tree, source, pieces)
     loaded.add(found)
     if not loaded.errors and not loaded.failures:
         loaded.notes += _doubts(tree, source, loaded.manifests)
@@ -227,15 +209,13 @@ def _doubts(tree: Tree, source: Source, manifests: list[Manifest]) -> Iterator[F
         if (kind := re.search(OURS, text)) and _ASKS_CLUSTER.search(text, 0, kind.start()):
             message = f"{label} has no Rollout here, but its template asks the cluster whether to."
             yield Finding(Code.NOT_READ, view.place(path), message)
-    first, *others = renders(tree, source)
-    for output in (each for each in others if each != first):
-        pieces = [(None, span) for span in spans(label, output)]
-        again = _parse_all(tree, source, list(pieces), ANYTHING).manifests
-        for one in manifests:
-            twins = (each for each in again if (each.kind, each.name) == (one.kind, one.name))
-            twin = next(twins, None) if one.is_rollout or one.kind in WORKLOAD_KINDS else None
-            if twin and (paths := [path for path, _ in differing(one.data, twin.data)]):
-                fields = spell_differences(one.data, twin.data)
+    for output in renders(tree, source)[1:]:
+        again = _parse_all(tree, source, [(None, span) for span in spans(label, output)]).manifests
+        twins = {(each.kind, each.name): each.data for each in reversed(again)}
+        for one in (each for each in manifests if each.is_rollout or each.kind in WORKLOAD_KINDS):
+            twin = twins.get((one.kind, one.name), one.data)
+            if paths := [path for path, _ in differing(one.data, twin)]:
+                fields = spell_differences(one.data, twin)
                 message = f"{one.kind} {one.name} renders differently each time, in {fields}."
                 if any(path[:2] == ("spec", "template") for path in paths):
                     message += " Any commit can start a release."
@@ -259,13 +239,11 @@ def _needs_neighbours(rollout: Manifest) -> bool:
     return bool(dig(rollout.data, "spec", "workloadRef")) or rollout.wave < 0
 
 
-def _pieces(
-    tree: Tree, source: Source, loaded: Loaded, *, whole: bool = False
-) -> list[tuple[str | None, Span]]:
-    found: list[tuple[str | None, Span]] = []
+def _pieces(tree: Tree, source: Source, loaded: Loaded, *, whole: bool = False) -> list[_Piece]:
+    found: list[_Piece] = []
     try:
         if not source.is_plain and (source.named or may_have_rollouts(tree, source)):
-            output = spans(f"{source.label(tree)} (rendered)", render(tree, source, whole=whole))
+            output = spans(f"{source.label(tree)} (rendered)", renders(tree, source, whole)[0])
             found += [(None, _substituted(source, span, loaded)) for span in output]
     except MissingObject:
         raise
@@ -320,33 +298,27 @@ def _is_bystander(span: Span) -> bool:
     return bool(kind and kind[1] not in WORKLOAD_KINDS and re.search(OURS, span.text))
 
 
-def _parse_all(
-    tree: Tree, source: Source, pieces: list[tuple[str | None, Span]], wanted: re.Pattern[str]
-) -> Loaded:
-    loaded, trace = Loaded(), Origins(tree, source).place
+def _parsed(tree: Tree, source: Source, path: str | None, span: Span) -> list[Manifest]:
+    if CRD.search(span.content):
+        return []
+    document = parse(span)
+    return [Manifest(data, tree, source, path, document, at) for data, at in objects_in(document)]
+
+
+def _parse_all(tree: Tree, source: Source, pieces: list[_Piece]) -> Loaded:
+    """A document that does not parse is an error if it is ours, or if the user named its file."""
+    loaded = Loaded()
     for path, span in pieces:
-        content, by_name = span.content, source.named and path is not None
-        if CRD.search(content) or not (by_name or wanted.search(content)):
-            continue
+        is_ours = re.search(OURS, span.content)
         try:
-            document = parse(span)
-            has_variables = "${" in content and re.search(OURS, content)
-            found = [
-                Manifest(
-                    with_defaults(data) if has_variables else data,
-                    source,
-                    path,
-                    document,
-                    prefix,
-                    None if path else trace,
-                )
-                for data, prefix in objects_in(document)
-            ]
+            found = _parsed(tree, source, path, span)
             if any(each.is_rollout or each.is_companion for each in found):
-                document.refuse_duplicates()
+                found[0].document.refuse_duplicates()
+            if is_ours and "${" in span.content:
+                found = [replace(each, data=with_defaults(each.data)) for each in found]
             loaded.manifests += found
         except RepoError as error:
-            if re.search(OURS, content) or (by_name and not _is_bystander(span)):
+            if is_ours or (source.named and path and not _is_bystander(span)):
                 loaded.errors.append(error)
     return loaded
 

@@ -2,13 +2,14 @@
 
 import posixpath
 import re
+from functools import partial
 from typing import Any
 
 from steppin.repo.errors import RenderError
 from steppin.repo.git.tree import Tree, join
 from steppin.repo.sources.source import Source
 from steppin.repo.sources.variables import in_build_environment
-from steppin.repo.yaml.documents import mapping, merged_maps, parse_first
+from steppin.repo.yaml.documents import map_strings, mapping, merged_maps, parse_first
 
 _PREFIX = ".argocd-source"
 
@@ -29,7 +30,7 @@ def applications_in(tree: Tree, folder: str) -> list[str]:
     return [match[1] for name in names if (match := re.fullmatch(pattern, name))]
 
 
-def read_overrides(tree: Tree, source: Source) -> dict[str, Any]:
+def _read_overrides(tree: Tree, source: Source) -> dict[str, Any]:
     """The Application's own file is laid over the general one, field by field."""
     overrides: dict[str, Any] = {}
     applied = source.renderer.tool.OVERRIDES
@@ -54,18 +55,11 @@ def settings_of(tree: Tree, source: Source) -> dict[str, Any]:
     """The section of its tool: the deployer's, with those files laid over it."""
     entry = source.settings
     by_flux = source.deployer and source.application is None
-    overrides = {} if by_flux else read_overrides(tree, source)
+    overrides = {} if by_flux else _read_overrides(tree, source)
     settings = merged_maps(mapping(entry, source.renderer.value), overrides)
     if not (environment := mapping(entry, "environment")):
         return settings
-
-    def filled(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: filled(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return list(map(filled, value))
-        return in_build_environment(value, environment) if isinstance(value, str) else value
-
+    fill = partial(in_build_environment, environment=environment)
     fields = ["parameters", "images", "commonLabels"]
     fields += ["commonAnnotations"] if settings.get("commonAnnotationsEnvsubst") else []
-    return settings | {key: filled(settings[key]) for key in fields if key in settings}
+    return settings | {key: map_strings(settings[key], fill) for key in fields if key in settings}

@@ -3,6 +3,7 @@
 import io
 import re
 import threading
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from steppin.core.model import Json
@@ -33,16 +34,13 @@ CRD = re.compile(r"(?m)^kind: CustomResourceDefinition\s*$")
 _EVIDENCE = re.compile(rf"{OURS}|steppin\.dev|pauseAt|setWeight|blueGreen")
 
 
-def render(tree: Tree, source: Source, *, whole: bool = False) -> str:
-    """The manifests as YAML. Unless they are asked for `whole`, each is `abridged`."""
-    return renders(tree, source, whole=whole)[0]
+def renders(tree: Tree, source: Source, whole: bool = False) -> list[str]:
+    """The YAML of one render, or of two where a chart gives something else each time.
 
-
-def renders(tree: Tree, source: Source, *, whole: bool = False) -> list[str]:
-    """The output of one render, or of two where a chart may give something else each time."""
+    Unless the objects are asked for `whole`, each is `abridged`.
+    """
     from steppin.repo.render.workspace import ProgramFailed
 
-    tool = source.renderer.tool
     try:
         return tree.once((renders, source, whole), lambda: _renders(tree, source, whole))
     except RenderError as error:
@@ -51,7 +49,7 @@ def renders(tree: Tree, source: Source, *, whole: bool = False) -> list[str]:
             place = deployer.place if deployer else source.tool(tree).place
         whose = f"{deployer.kind} {deployer.title}: " if deployer else ""
         failure = RenderError(whose + error.message, place)
-        failure.advice = tool.ADVICE if isinstance(error, ProgramFailed) else None
+        failure.advice = source.renderer.tool.ADVICE if isinstance(error, ProgramFailed) else None
         raise failure from None
 
 
@@ -82,7 +80,7 @@ def _renders(tree: Tree, source: Source, whole: bool) -> list[str]:
         output, workspace, by_chance = once()
         outputs = [output, *([once()[0]] if by_chance and "Rollout" in output else [])]
         may_be_kept = not (by_chance or workspace.may_move or _has_a_secret(output))
-        return Rendered(outputs, workspace.programs, may_be_kept)
+        return Rendered(list(dict.fromkeys(outputs)), workspace.programs, may_be_kept)
 
     known = tree.shared
     with known.setdefault(key, threading.Lock()):  # Another thread may be at this very render.
@@ -164,19 +162,21 @@ def may_have_rollouts(tree: Tree, source: Source) -> bool:
     if is_mounted(source.path) or "Rollout" in source.entry:
         return True
     view, paths = source.view(tree), source.own_inputs(tree)
-    files = (file for path in paths for file in view.files(path) or [path])
-    if any(path.endswith(".tgz") or "Rollout" in view.skim(path) for path in files):
+    if any(path.endswith(".tgz") or "Rollout" in view.skim(path) for path in _files(view, paths)):
         return True
     folders = filter(view.is_folder, source.closure(tree))
-    hidden = (link for path in paths for link in tree.links(path) if tree.real(link) is None)
-    return any(tool_in(view, each).fetches() or not view.files(each) for each in folders) or any(
-        hidden
-    )
+    if any(tool_in(view, each).fetches() or not view.files(each) for each in folders):
+        return True
+    return any(tree.real(link) is None for path in paths for link in tree.links(path))
 
 
 def shows_a_rollout(tree: Tree, source: Source) -> bool:
+    """Whether its files have a sure sign of one, so that a failed render is an error."""
     pinned = revision_and_path(source.path)
-    paths = [*source.own_inputs(tree), *([pinned[1]] if pinned else [])]
-    files = (file for path in paths for file in tree.files(path) or [path])
+    files = _files(tree, [*source.own_inputs(tree), *([pinned[1]] if pinned else [])])
     texts = (tree.skim(file) for file in files if not file.endswith(".md"))
     return any(_EVIDENCE.search(text) and not CRD.search(text) for text in (source.entry, *texts))
+
+
+def _files(tree: Tree, paths: list[str]) -> Iterator[str]:
+    return (file for path in paths for file in tree.files(path) or [path])

@@ -1,12 +1,16 @@
 """What one Application syncs, and how it is rendered."""
 
 import json
-from collections.abc import Callable
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from steppin.core.model import Json
+from steppin.repo.config.settings import Config
 from steppin.repo.errors import Place
+from steppin.repo.findings import Finding
 from steppin.repo.git.tree import Edited, Tree, with_ancestors
 from steppin.repo.render.kustomize import generated_kustomization
 from steppin.repo.render.mounts import is_mounted, with_mounts
@@ -15,8 +19,6 @@ from steppin.repo.render.tool import RenderOptions, Tool
 
 if TYPE_CHECKING:
     from steppin.repo.config.schema import Target
-    from steppin.repo.config.settings import Config
-    from steppin.repo.findings import Finding
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +40,7 @@ class Deployer:
     """The files and folders that decide it, nearest first."""
     place: Place = field(compare=False)
     tree: Tree = field(compare=False, repr=False)
-    config: "Config" = field(compare=False, repr=False)
+    config: Config = field(compare=False, repr=False)
     """What it was read from."""
     spec: Json = field(compare=False, repr=False)
     file: str | None = field(default=None, compare=False)
@@ -76,7 +78,7 @@ class Source:
     """Among the deployer's sources."""
     watches: tuple[str, ...] = ()
     """Further files and folders that decide it."""
-    unread: "Finding | None" = field(default=None, compare=False)
+    unread: Finding | None = field(default=None, compare=False)
     """Why some or all of it is not read."""
     gaps: tuple[str, ...] = field(default=(), compare=False)
     """What it is rendered without. That matters only if it has a Rollout."""
@@ -101,12 +103,16 @@ class Source:
         return found
 
     @property
+    def only(self) -> str | None:
+        """The Rollout that its target is about, where it renders several."""
+        return self.target.rollout if self.target else None
+
+    @property
     def key(self) -> tuple[object, ...]:
         """What identifies it, at any commit."""
-        listed = self.target and self.target.name
         if self.deployer:
-            return self.deployer, self.position, self.target and self.target.rollout
-        return (listed,) if listed else (self.path, self.values, self.application)
+            return self.deployer, self.position, self.only
+        return (self.target.name,) if self.target else (self.path, self.values, self.application)
 
     @property
     def cluster(self) -> str:
@@ -120,14 +126,7 @@ class Source:
         mounted = with_mounts(tree)
         if self.renderer is not Renderer.KUSTOMIZE or "flux" not in self.settings:
             return mounted
-        return tree.once(
-            ("flux", self.path),
-            lambda: (
-                Edited(mounted, made)
-                if (made := generated_kustomization(mounted, self.path))
-                else mounted
-            ),
-        )
+        return tree.once(("flux", self.path), lambda: _with_kustomization(mounted, self.path))
 
     def tool(self, tree: Tree) -> Tool:
         return self.renderer.tool(self.view(tree), self.path)
@@ -180,6 +179,19 @@ class Source:
             return outermost([*found, *(p for p in map(tree.real, linked) if p is not None)])
 
         return tree.once(("inputs", self), find)
+
+
+def _with_kustomization(tree: Tree, folder: str) -> Tree:
+    made = generated_kustomization(tree, folder)
+    return Edited(tree, made) if made else tree
+
+
+def loose(files: Iterable[str]) -> list[Source]:
+    """The sources of plain files that nothing lists: one for each folder."""
+    folders = defaultdict(list)
+    for path in sorted(set(files)):
+        folders[posixpath.dirname(path)].append(path)
+    return [Source(Renderer.PLAIN, folder, tuple(paths)) for folder, paths in folders.items()]
 
 
 def outermost(paths: list[str]) -> list[str]:

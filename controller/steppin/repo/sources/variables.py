@@ -1,11 +1,10 @@
 """Variables in manifests and in a deployer's settings."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 
 from steppin.core.model import Json
-from steppin.repo.yaml.documents import mapping
+from steppin.repo.yaml.documents import map_strings, mapping
 from steppin.repo.yaml.text import plain_value
 
 _FLUX = re.compile(r"\$\$(?=\{)|\$\{(#?)([A-Za-z_]\w*)((?:[^{}]|\$\{[^{}]*\})*)\}")
@@ -52,19 +51,17 @@ def _applied(value: str, operation: str) -> str | None:
 def with_defaults(data: Json) -> Json:
     """Gives unset variables their defaults, everywhere but in the pod template."""
 
-    def filled(value: Any, *, typed: bool) -> Any:
-        if isinstance(value, dict):
-            return {k: v if k == "template" else filled(v, typed=typed) for k, v in value.items()}
-        if isinstance(value, list):
-            return [filled(each, typed=typed) for each in value]
-        if isinstance(value, str) and (default := _DEFAULT.fullmatch(value)):
-            return plain_value(default[1]) if typed else default[1].strip("\"'")
-        return value
+    def filled(section: str, read: Callable[[str], object]) -> Json:
+        def default(text: str) -> object:
+            return read(match[1]) if (match := _DEFAULT.fullmatch(text)) else text
 
-    spec = filled(mapping(data, "spec"), typed=True)
+        fields = mapping(data, section).items()
+        return {k: v if k == "template" else map_strings(v, default) for k, v in fields}
+
+    spec = filled("spec", plain_value)
     if "${" in str(spec.get("replicas")):
         del spec["replicas"]
-    found = {"metadata": filled(mapping(data, "metadata"), typed=False), "spec": spec}
+    found = {"metadata": filled("metadata", lambda text: text.strip("\"'")), "spec": spec}
     return data | {key: value for key, value in found.items() if value}
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from pydantic import ValidationError
@@ -41,7 +41,7 @@ class DesiredRollout:
     """What syncs with it, as far as that was read."""
     approval_used: bool = False
     trusts_template_id: bool = False
-    """Both come from the earlier commits: see `plan.approvals`."""
+    """Both come from the earlier commits: see `release.approvals`."""
     rivals: Sequence[Manifest] = ()
     """Other RolloutPins that are as likely to be its companion."""
     live_replicas: int | None = None
@@ -70,10 +70,9 @@ class DesiredRollout:
         spec = self.manifest.data.get("spec")
         return any(dig(spec, key) is not None for key in ("strategy", "selector", "workloadRef"))
 
-    @property
-    def is_listed_by_name(self) -> bool:
-        target = self.source.target
-        return bool(target and target.rollout in (self.name, self.title))
+    def is_named(self, name: str | None) -> bool:
+        """Whether it goes by NAME or NAMESPACE/NAME. None stands for any."""
+        return name in (None, self.name, self.title)
 
     @property
     def parts(self) -> list[Manifest]:
@@ -198,23 +197,20 @@ def assemble(manifests: Sequence[Manifest]) -> tuple[list[DesiredRollout], list[
             workloads[each.kind, each.name].append(each)
         elif each.is_rollout:
             by_name[each.name].append(each)
-    claims, alone = defaultdict(list), []
-    for companion in (each for each in manifests if each.is_companion):
-        owners = _owners(companion, by_name[companion.name])
-        for owner in owners:
+    owners = {each: _owners(each, by_name[each.name]) for each in manifests if each.is_companion}
+    claims = defaultdict(list)
+    for companion, its_owners in owners.items():
+        for owner in its_owners:
             claims[owner].append(companion)
-        alone += [] if owners else [companion]
     found = []
     for each in (each for each in manifests if each.is_rollout):
-        desired = DesiredRollout(each, neighbours=by_source[id(each.source)])
         reference = mapping(each.data, "spec", "workloadRef")
         holders = _nearest(each, workloads[str(reference.get("kind")), str(reference.get("name"))])
         closest = _nearest(each, claims[each])
-        own = next(iter(closest), None)
-        others = [r for r in closest[1:] if r.path is None or r.path != closest[0].path]
-        workload = next(iter(holders), None)
-        found.append(replace(desired, companion=own, workload=workload, rivals=others))
-    return found, alone
+        rivals = [r for r in closest[1:] if r.path is None or r.path != closest[0].path]
+        own, workload = next(iter(closest), None), next(iter(holders), None)
+        found.append(DesiredRollout(each, own, workload, by_source[id(each.source)], rivals=rivals))
+    return found, [companion for companion in owners if not owners[companion]]
 
 
 def counterpart(desired: DesiredRollout, others: Sequence[DesiredRollout]) -> DesiredRollout | None:

@@ -14,6 +14,7 @@ from steppin.core.model import quoted, some_of
 from steppin.repo.config import patterns
 from steppin.repo.config.settings import Config
 from steppin.repo.errors import ArgumentError
+from steppin.repo.findings import Finding
 from steppin.repo.git.tree import Tree, is_under, with_ancestors
 from steppin.repo.render.renderers import build_file_in
 from steppin.repo.sources.layout import Layout
@@ -22,7 +23,6 @@ from steppin.repo.sources.source import Source
 if TYPE_CHECKING:
     from steppin.repo.config.schema import Target
     from steppin.repo.deployers.catalog import Catalog
-    from steppin.repo.findings import Finding
 
 _NAMES_SHOWN = 20
 
@@ -65,16 +65,14 @@ class Finder:
 
     def of_target(self, target: "Target") -> list[Source]:
         found = [replace(each, named=True) for each in self.deployed() if each.target is target]
-        return found or self._layout.of_target(target)
+        return found or self.layout.of_target(target)
 
     def deployed(self) -> list[Source]:
         """Each with the target of steppin.yaml that says more about it, if there is one."""
-        listed = self._listed()
-        return self.tree.once(
-            (Finder.deployed, id(self._catalog)), lambda: list(chain(*listed.values()))
-        )
+        key = (Finder.deployed, id(self._catalog))
+        return self.tree.once(key, lambda: list(chain(*self._listed().values())))
 
-    def problems(self, paths: Collection[str]) -> list["Finding"]:
+    def problems(self, paths: Collection[str]) -> list[Finding]:
         """Why deployers may be missing that have to do with these files or folders."""
         problems = self._catalog.problems if self._catalog else ()
         return [finding for finding, about in problems if overlap(about, paths)]
@@ -86,16 +84,16 @@ class Finder:
         """The sources under `scope` that use a changed file, found without reading the others."""
         users = [each for each in self._users(changed) if _is_within(each, scope)]
         changed = [path for path in changed if not self.config.excludes(path)]
-        return [*users, *self._unclaimed(self._layout.touched_by(changed, scope))]
+        return [*users, *self._unclaimed(self.layout.touched_by(changed, scope))]
 
-    def is_plain(self, path: str) -> bool:
-        return self._layout.is_plain(path)
+    def is_loose(self, path: str) -> bool:
+        """Whether no renderer and no deployer has a file."""
+        return self.layout.is_plain(path) and not self.is_claimed(path)
 
     def is_claimed(self, path: str) -> bool:
-        catalog = self._catalog
-        return bool(
-            catalog and path in (catalog.claimed_here if self.reads_all else catalog.claimed)
-        )
+        if (catalog := self._catalog) is None:
+            return False
+        return path in (catalog.claimed_here if self.reads_all else catalog.claimed)
 
     def may_have_deployers(self, path: str) -> bool:
         return bool(self._catalog and path in self._catalog.holders)
@@ -110,38 +108,31 @@ class Finder:
         return catalog_of(self.tree, self.config)
 
     @property
-    def _layout(self) -> Layout:
+    def layout(self) -> Layout:
         return Layout(self.tree, self.config, self.values)
 
     def _by_name(self, pattern: str) -> list[Source]:
         listed = (each for each in self.config.targets if fnmatchcase(each.name, pattern))
         found = [source for target in listed for source in self.of_target(target)]
         deployed = [(each, each.deployer) for each in self.deployed() if each.deployer]
-        titled = [
-            each for each, d in deployed if d.title == pattern or fnmatchcase(d.title, pattern)
-        ]
-        return list(
-            dict.fromkeys(found + (titled or [e for e, d in deployed if d.name == pattern]))
-        )
+        titled = [e for e, d in deployed if d.title == pattern or fnmatchcase(d.title, pattern)]
+        found += titled or [each for each, deployer in deployed if deployer.name == pattern]
+        return list(dict.fromkeys(found))
 
     def _of_path(self, argument: str) -> list[Source]:
-        tree, found = self.tree, self._layout.named(argument)
-        if argument == "-" or self.values or not self.deployed():
+        tree, found = self.tree, self.layout.named(argument)
+        if argument == "-" or self.values or not (deployed := self.deployed()):
             return found
         path = tree.path_of(argument)
         if build_file_in(tree, path) and path:
-            own = {
-                each.deployer for each in self.deployed() if each.path == path and not each.unread
-            }
+            own = {each.deployer for each in deployed if each.path == path and not each.unread}
             return [
-                replace(e, named=e.path == path) for e in self.deployed() if e.deployer in own
+                replace(e, named=e.path == path) for e in deployed if e.deployer in own
             ] or found
         if tree.is_folder(path):
-            inside = [each for each in self.deployed() if _is_within(each, path)]
-            plain = (each for each in self.deployed() if each.is_plain and each not in inside)
-            inside += [
-                replace(e, focus=path) for e in plain if any(is_under(p, path) for p in e.files)
-            ]
+            inside = [each for each in deployed if _is_within(each, path)]
+            plain = (each for each in deployed if each.is_plain and not _is_within(each, path))
+            inside += [replace(e, focus=path) for e in plain if overlap(e.files, [path])]
             return [*inside, *self._unclaimed(found)]
         folders = {each.path for each in found if not each.is_plain and not each.values}
         users = [
@@ -184,13 +175,11 @@ def _with_targets(deployed: list[Source], finder: Finder) -> dict[Source, list[S
     for target in finder.config.targets:
         fitting = [each for each in by_path[target.path] if _describes(target, each)]
         fitting = [each for each in fitting if each.application == target.name] or fitting
+        file = None if target.pin.key else target.pin.file
+        beside = [file] if file and not finder.is_claimed(file) else []
         for source in fitting:
             assert source.deployer is not None
             title = target.name if len(fitting) == 1 else source.deployer.title
-            pin = target.pin
-            beside = (
-                [pin.file] if pin.file and not pin.key and not finder.is_claimed(pin.file) else []
-            )
             deployer, files = replace(source.deployer, title=title), (*source.files, *beside)
             found[source].append(replace(source, target=target, deployer=deployer, files=files))
     return {each: found[each] or [each] for each in deployed}

@@ -4,10 +4,8 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from steppin.repo.git.tree import Tree
-from steppin.repo.render.renderers import Renderer
-from steppin.repo.sources.manifests import ANYTHING, ROLLOUT, WORKLOAD_KINDS, Loaded, Manifest, load
-from steppin.repo.sources.source import Source
+from steppin.repo.sources.manifests import ROLLOUT, WORKLOAD_KINDS, Loaded, Manifest, load
+from steppin.repo.sources.source import Source, loose
 from steppin.repo.targets.desired import assemble
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.yaml.documents import dig
@@ -17,22 +15,19 @@ def load_whole(finder: Finder, sources: Sequence[Source]) -> Loaded:
     """A Rollout, its companion and its workload may each be in a file or a source of its own."""
     tree = finder.tree
     deployers = {each.deployer for each in sources}
-    siblings = (
-        [each for each in finder.deployed() if each.deployer in deployers] if any(deployers) else []
-    )
-    seen, loaded = set(sources), Loaded()
+    seen, loaded = set(sources), load(tree, sources, all_loose=True)
     files = {path for source in sources for path in source.files}
 
     def add(more: Iterable[Source], *, counts: bool) -> None:
         fresh = [each for each in dict.fromkeys(more) if each not in seen]
         seen.update(fresh)
         files.update(path for each in fresh for path in each.files)
-        extra = _load(tree, fresh)
+        extra = load(tree, fresh, all_loose=True)
         loaded.manifests += extra.manifests
         loaded.errors += extra.errors if counts else []
 
-    loaded.add(_load(tree, sources))
-    add(siblings, counts=False)
+    deployed = finder.deployed() if any(deployers) else []
+    add((each for each in deployed if each.deployer in deployers), counts=False)
     asked: set[tuple[str, str, str, bool]] = set()
     while questions := sorted(set(_missing(loaded.manifests)) - asked):
         # The same folder first: an answer there makes the search of the others unnecessary.
@@ -45,34 +40,19 @@ def load_whole(finder: Finder, sources: Sequence[Source]) -> Loaded:
             folder = posixpath.dirname(path)
             if everywhere or folder in folders:
                 add(_holders(finder, path, word), counts=folder in folders)
-    alone = {_destination(each) for each in assemble(loaded.manifests)[1] if each.source.deployer}
-    if alone:  # A chart's files need not have its Rollout's name.
-        add(
-            (
-                s
-                for s in finder.deployed()
-                if s.deployer and (s.cluster, s.deployer.namespace) in alone
-            ),
-            counts=False,
-        )
+    # A chart's files need not have its Rollout's name, so try all that goes to the same place.
+    alone = (each for each in assemble(loaded.manifests)[1] if each.source.deployer)
+    if places := {(each.source.cluster, each.namespace) for each in alone}:
+        sent = ((each, each.deployer.namespace) for each in finder.deployed() if each.deployer)
+        add((each for each, namespace in sent if (each.cluster, namespace) in places), counts=False)
     return replace(loaded, manifests=_regrouped(loaded.manifests))
 
 
-def _load(tree: Tree, sources: Sequence[Source]) -> Loaded:
-    loaded = load(tree, [each for each in sources if not each.is_loose])
-    loaded.add(load(tree, [each for each in sources if each.is_loose], ANYTHING))
-    return loaded
-
-
 def _holders(finder: Finder, path: str, word: str) -> list[Source]:
-    if finder.is_plain(path) and not finder.is_claimed(path):
-        return [Source(Renderer.PLAIN, posixpath.dirname(path), (path,))]
+    if finder.is_loose(path):
+        return loose([path])
     # An overlay that no deployer names can use a plain companion, and never gives one.
     return [each for each in finder.touched_by([path]) if each.deployer or word == ROLLOUT]
-
-
-def _destination(manifest: Manifest) -> tuple[str, str]:
-    return manifest.source.cluster, manifest.namespace
 
 
 def _missing(manifests: list[Manifest]) -> Iterator[tuple[str, str, str, bool]]:
@@ -95,11 +75,11 @@ def _missing(manifests: list[Manifest]) -> Iterator[tuple[str, str, str, bool]]:
             named = {(part.address.kind.name, part.address.name) for part in each.selectors}
             beside = {(*kind_and_name, _folder(manifest)) for kind_and_name in named}
             yield from ((*absent, False) for absent in beside - present)
-    at_home = {(_folder(each.manifest), each.name) for each in rollouts}
-    at_home |= {
-        (_folder(e.companion), e.name)
-        for e in rollouts
-        if e.companion and e.companion.source == e.source
+    at_home = {
+        (_folder(part), each.name)
+        for each in rollouts
+        for part in (each.manifest, each.companion)
+        if part and part.source == each.source
     }
     workloads = {each.workload for each in rollouts}
     for one in (each for each in manifests if not each.source.target):
@@ -117,12 +97,6 @@ def _folder(manifest: Manifest) -> str:
 
 def _regrouped(manifests: list[Manifest]) -> list[Manifest]:
     """Makes one source of each folder's plain files, as if they had been named together."""
-    plain = [m for m in manifests if m.source.is_loose]
-    files: dict[str, set[str]] = {}
-    for each in plain:
-        files.setdefault(each.source.path, set()).update(each.source.files)
-    sources = {
-        key: Source(Renderer.PLAIN, key, tuple(sorted(paths))) for key, paths in files.items()
-    }
-    moved = set(plain)
-    return [replace(m, source=sources[m.source.path]) if m in moved else m for m in manifests]
+    files = (path for each in manifests if each.source.is_loose for path in each.source.files)
+    joined = {path: source for source in loose(files) for path in source.files}
+    return [replace(m, source=joined[m.path or ""]) if m.source.is_loose else m for m in manifests]

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from steppin.repo.errors import ArgumentError
 from steppin.repo.git.tree import with_ancestors
-from steppin.repo.render.renderers import Renderer, build_file_in, renderer_in
+from steppin.repo.render.renderers import build_file_in, renderer_in
 from steppin.repo.sources.environments import in_other_environments
 from steppin.repo.sources.manifests import location
-from steppin.repo.sources.source import Source
+from steppin.repo.sources.source import Source, loose
 from steppin.repo.targets.desired import DesiredRollout, counterpart
 from steppin.repo.targets.discovery import Finder, overlap
 
@@ -74,21 +74,20 @@ def _as_seen_by(finder: Finder, sources: list[Source]) -> list[Source]:
         for each in (finder.deployed() if wanted else ())
         if each.deployer and (each.key in keys or each.deployer.whereabouts in moved)
     ]
-    plain: dict[str, set[str]] = {}
+    plain: list[str] = []
     for source in (each for each in sources if not each.deployer):
         if source.target and (target := finder.config.target(source.target.name)):
             seen += finder.of_target(target) if tree.exists(target.path) else []
         elif source.is_plain:
             seen += (listed := _listed_as(finder, source))
             files = set(source.files).difference(*(each.files for each in listed))
-            loose = (p for p in files if finder.is_plain(p) and not finder.is_claimed(p))
-            plain.setdefault(source.path, set()).update(files if source.named else loose)
+            plain += files if source.named else filter(finder.is_loose, files)
         elif listed := _listed_as(finder, source):
             seen += listed
         elif build_file_in(tree, source.path):
             values = tuple(e for e in source.values if e in finder.values or tree.is_file(e))
             seen.append(replace(source, renderer=renderer_in(tree, source.path), values=values))
-    seen += [Source(Renderer.PLAIN, key, tuple(sorted(files))) for key, files in plain.items()]
+    seen += loose(plain)
     # An image updater's first commit adds the Application's file to a source that was there.
     known = {replace(each, application=None) for each in seen if each.application}
     # A target that leaves steppin.yaml is found again by its layout.
@@ -100,16 +99,14 @@ def _as_seen_by(finder: Finder, sources: list[Source]) -> list[Source]:
 
 def _listed_as(finder: Finder, source: Source) -> list[Source]:
     """Where only this side's steppin.yaml lists it, or does so by another name."""
-    if source.is_plain:
-        folders = with_ancestors(source.files)
-        near = (each for each in finder.config.targets if each.path in folders)
-    else:
-        near = (
-            e for e in finder.config.targets if (e.path, e.values) == (source.path, source.values)
-        )
-    found = (
-        e for target in near if finder.tree.exists(target.path) for e in finder.of_target(target)
+    folders = with_ancestors(source.files)
+    near = (
+        each
+        for each in finder.config.targets
+        if (each.path in folders if source.is_plain else each.path == source.path)
+        if (source.is_plain or each.values == source.values) and finder.tree.exists(each.path)
     )
+    found = (each for target in near for each in finder.of_target(target))
     return [each for each in found if each.is_plain == source.is_plain]
 
 

@@ -32,13 +32,11 @@ def rollouts_in(
     """Those with a part in the sources, and the given NAME or NAMESPACE/NAME if there is one."""
     loaded = load_whole(finder, sources)
     loaded.complete()
-    return among(loaded, sources, name)
+    return [each for each in among(loaded, sources) if each.is_named(name or each.source.only)]
 
 
-def among(
-    loaded: Loaded, sources: Sequence[Source], name: str | None = None, *, every_name: bool = False
-) -> list[DesiredRollout]:
-    """The loaded Rollouts that these sources stand for. `every_name` passes over `rollout`."""
+def among(loaded: Loaded, sources: Sequence[Source]) -> list[DesiredRollout]:
+    """The loaded Rollouts that these sources stand for."""
     files = {p for s in sources if s.is_loose for p in s.files}
     focus = {each: each.focus for each in sources if not each.is_loose}
     return [
@@ -49,7 +47,6 @@ def among(
             or (part.source in focus and is_under(part.path or "", focus[part.source] or ""))
             for part in each.parts
         )
-        if every_name or (name or _listed_name(each)) in (None, each.name, each.title)
     ]
 
 
@@ -99,16 +96,14 @@ def _source_labels(finder: Finder, source: Source) -> dict[str, str]:
 def selected(finder: Finder, selector: str, names: Sequence[str] = ()) -> list[DesiredRollout]:
     parsed = Selector.parse(selector)
     sources = sources_for(finder, parsed)
-    # To edit some of those that were asked for would pass for all.
-    for unread in (
-        each.unread for each in sources if each.unread and each.unread.severity is Severity.ERROR
-    ):
-        raise ArgumentError(unread.message, unread.place)
+    for unread in (each.unread for each in sources if each.unread):
+        if unread.severity is Severity.ERROR:  # To edit some of them would pass for all.
+            raise ArgumentError(unread.message, unread.place)
     found = [
         each
         for each in rollouts_in(finder, sources, None)
         if parsed.matches(labels_of(finder, each))
-        if not names or each.name in names or each.title in names
+        if not names or any(map(each.is_named, names))
     ]
     if not found:
         raise ArgumentError(
@@ -117,38 +112,32 @@ def selected(finder: Finder, selector: str, names: Sequence[str] = ()) -> list[D
     return found
 
 
-def the_only(
-    finder: Finder, found: Sequence[DesiredRollout], argument: str, name: str | None
-) -> DesiredRollout:
-    if len(found) == 1:
-        return found[0]
+def _meant_by(
+    finder: Finder, found: list[DesiredRollout], argument: str, name: str | None
+) -> list[DesiredRollout]:
+    """Refuses an argument that stands for no Rollout, or leaves it open which one is meant."""
     if not found:
         raise ArgumentError(
             f"{argument} has no Rollout" + (f" named {quoted(name)}" if name else "")
         )
+    if len(found) == 1 or _means_all(finder, found, argument):
+        return found
     choices = ", ".join(f"{each.title} in {each.where(finder.tree)}" for each in found[:20])
     distinct = len({each.name for each in found}) > 1
     advice = "Choose one with --name" if distinct else "Name one file, overlay or target"
     raise ArgumentError(f"{argument} has {len(found)} Rollouts: {choices}. {advice}, or use -l.")
 
 
-def meant_by(
-    finder: Finder, found: Sequence[DesiredRollout], argument: str, name: str | None
-) -> list[DesiredRollout]:
-    """One Rollout, in each place that the named file or overlay sends it. Or all of a pattern."""
+def _means_all(finder: Finder, found: list[DesiredRollout], argument: str) -> bool:
+    """Whether it is a pattern, or a file or overlay that sends one Rollout to several places."""
     if not finder.is_path(argument):
-        is_pattern = patterns.is_pattern(argument) and not finder.config.target(argument)
-        return list(found) if found and is_pattern else [the_only(finder, found, argument, name)]
-    path = finder.tree.path_of(argument)
-    is_file = finder.tree.is_file(path)
-    alike = {
-        (each.name, None if is_file else (each.source.path, each.source.values)) for each in found
-    }
-    apart = len({each.source.key for each in found}) == len(found)
-    deployed = all(each.source.deployer for each in found)
-    if len(alike) == 1 and apart and deployed and (is_file or found[0].source.path == path):
-        return list(found)
-    return [the_only(finder, found, argument, name)]
+        return patterns.is_pattern(argument) and not finder.config.target(argument)
+    path, sources = finder.tree.path_of(argument), [each.source for each in found]
+    alike = finder.tree.is_file(path) or all(
+        (each.path, each.values) == (path, sources[0].values) for each in sources
+    )
+    apart = len({each.key for each in sources if each.deployer}) == len(found)
+    return alike and apart and len({each.name for each in found}) == 1
 
 
 def choices(finder: Finder, arguments: Sequence[str], names: Sequence[str]) -> list[Choice]:
@@ -158,12 +147,11 @@ def choices(finder: Finder, arguments: Sequence[str], names: Sequence[str]) -> l
     for argument, sources in named.items():
         wanted: Sequence[str | None] = names or (None,)
         found = {name: rollouts_in(finder, sources, name) for name in wanted}
-        if not any(found.values()) and (
-            unread := next(filter(None, (s.unread for s in sources)), None)
-        ):
-            raise ArgumentError(unread.message, unread.place)
+        unread = [each.unread for each in sources if each.unread]
+        if unread and not any(found.values()):
+            raise ArgumentError(unread[0].message, unread[0].place)
         for name in [each for each in found if found[each]] or found:
-            for desired in meant_by(finder, found[name], argument, name):
+            for desired in _meant_by(finder, found[name], argument, name):
                 chosen[desired.identity] = Choice(desired, file_named(finder, argument))
             unused.pop(name or "", None)
     for name in unused:
@@ -187,18 +175,10 @@ def file_named(finder: Finder, argument: str) -> str | None:
     return path if path is not None and finder.tree.is_file(path) else None
 
 
-def _listed_name(desired: DesiredRollout) -> str | None:
-    return desired.source.target.rollout if desired.source.target else None
-
-
 def each_once(rollouts: list[DesiredRollout]) -> list[DesiredRollout]:
     """Drops the repeats where several targets share a chart and each lists its own Rollout."""
-    named = {(e.source.path, e.source.values, e.title) for e in rollouts if e.is_listed_by_name}
-    return [
-        each
-        for each in rollouts
-        if each.is_listed_by_name
-        or not each.source.target
-        or not each.source.target.rollout
-        or (each.source.path, each.source.values, each.title) not in named
-    ]
+    own = {each for each in rollouts if each.is_named(each.source.only or "")}
+    named = {(each.source.path, each.source.values, each.title) for each in own}
+    others = (each for each in rollouts if each.source.only and each not in own)
+    repeats = {e for e in others if (e.source.path, e.source.values, e.title) in named}
+    return [each for each in rollouts if each not in repeats]

@@ -1,14 +1,14 @@
 """The Rollouts that some paths or a selector stand for, and all that could not be read there."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from steppin.core import keys
 from steppin.core.model import quoted
 from steppin.repo.config.selectors import Selector
 from steppin.repo.findings import Code, Finding
 from steppin.repo.git.tree import Tree, is_manifest, is_under, with_ancestors
+from steppin.repo.render.tool import lines_matching
 from steppin.repo.sources.manifests import Loaded, Manifest, load
 from steppin.repo.sources.source import Source
 from steppin.repo.targets.desired import DesiredRollout, assemble
@@ -50,13 +50,9 @@ def survey(
     # Files that are checked by name are checked alone, as when they are piped in.
     apart = changed or any(each.deployer for each in sources)
     loaded = load_whole(finder, sources) if apart else load(tree, sources)
-    rollouts = among(loaded, sources, every_name=True)
+    rollouts = among(loaded, sources)
     asked = set(sources)
-    alone = [
-        e
-        for e in assemble(loaded.manifests)[1]
-        if not apart or e.source.is_loose or e.source in asked
-    ]
+    alone = [e for e in assemble(loaded.manifests)[1] if e.source.is_loose or e.source in asked]
 
     folders = [tree.path_of(each) for each in arguments if each != "-" and finder.is_path(each)]
     scopes = [*folders, *changed] or ([] if arguments else [""])
@@ -65,18 +61,10 @@ def survey(
         findings += empty_targets(finder, sources, rollouts)
         findings += _empty_arguments(finder, named, loaded, bool(alone))
     findings += [] if selector or changed else _never_rendered(finder, scopes, sources)
-    chosen = [
-        each for each in rollouts if selector is None or parsed.matches(labels_of(finder, each))
-    ]
+    chosen = [each for each in rollouts if parsed.matches(labels_of(finder, each))]
     if selector is not None and not chosen:
-        findings.append(
-            Finding(
-                Code.NO_ROLLOUT,
-                tree.place(""),
-                "The selector matches no Rollout.",
-                advice=_SEE_LABELS,
-            )
-        )
+        message = "The selector matches no Rollout."
+        findings.append(Finding(Code.NO_ROLLOUT, tree.place(""), message, advice=_SEE_LABELS))
     return Survey(chosen, alone, loaded.manifests, findings)
 
 
@@ -85,9 +73,7 @@ def _empty_arguments(
 ) -> Iterator[Finding]:
     # A pin on something else has a finding of its own.
     parts = [
-        e
-        for e in loaded.manifests
-        if e.is_rollout or e.is_companion or not {*keys.PIN_ANNOTATIONS}.isdisjoint(e.annotations)
+        each for each in loaded.manifests if each.is_rollout or each.is_companion or each.has_pin
     ]
     found: set[object] = {each.path for each in parts} | {each.source.key for each in parts}
     for argument, sources in named.items():
@@ -109,29 +95,27 @@ def _never_rendered(
     folders = [each for each in folders if tree.is_folder(each)]
     if not (folders and tree.git):
         return
-    files = {
-        path for each in folders for path in tree.files(each) if not finder.config.excludes(path)
-    }
+
+    def within(listing: Callable[[str], list[str]]) -> list[str]:
+        paths = {path for folder in folders for path in listing(folder)}
+        return sorted(path for path in paths if not finder.config.excludes(path))
+
     used = {path for each in sources if not each.is_loose for path in each.inputs(tree)}
-    for path in sorted(files.intersection(tree.matching(PIN_KEY))):
-        if used.isdisjoint(with_ancestors([path])) and not finder.is_claimed(path):
+    pinned = set(tree.matching(PIN_KEY))
+    for path in (each for each in within(tree.files) if used.isdisjoint(with_ancestors([each]))):
+        if path in pinned and not finder.is_claimed(path):
             yield from filter(None, [unrendered_pin(tree, path)])
-    for path in sorted(each for each in files if each.endswith((".jsonnet", ".libsonnet"))):
-        if "Rollout" in tree.skim(path) and used.isdisjoint(with_ancestors([path])):
-            yield Finding(
-                Code.NOT_READ, tree.place(path), "This is jsonnet, which steppin does not run."
-            )
-    for path in (link for each in folders for link in tree.links(each) if tree.real(link) is None):
-        if not finder.config.excludes(path):
-            yield Finding(Code.NOT_READ, tree.place(path), "This link leads out of the repository.")
-    for path in re.findall(r"(?m)^\s*path *= *(.+?)\s*$", tree.skim(".gitmodules")):
-        if any(is_under(path, each) for each in folders) and not (
-            tree.files(path) or finder.config.excludes(path)
-        ):
+        elif path.endswith((".jsonnet", ".libsonnet")) and "Rollout" in tree.skim(path):
+            message = "This is jsonnet, which steppin does not run."
+            yield Finding(Code.NOT_READ, tree.place(path), message)
+    for path in (each for each in within(tree.links) if tree.real(each) is None):
+        yield Finding(Code.NOT_READ, tree.place(path), "This link leads out of the repository.")
+    modules = re.findall(r"(?m)^\s*path *= *(.+?)\s*$", tree.skim(".gitmodules"))
+    for path in within(lambda folder: [each for each in modules if is_under(each, folder)]):
+        if not tree.files(path):
+            message = "This submodule is not checked out."
             advice = "Run `git submodule update --init`."
-            yield Finding(
-                Code.NOT_READ, tree.place(path), "This submodule is not checked out.", advice=advice
-            )
+            yield Finding(Code.NOT_READ, tree.place(path), message, advice=advice)
 
 
 def unrendered_pin(tree: Tree, path: str) -> Finding | None:
@@ -149,23 +133,12 @@ def unrendered_pin(tree: Tree, path: str) -> Finding | None:
 def empty_targets(
     finder: Finder, sources: Sequence[Source], rollouts: Sequence[DesiredRollout]
 ) -> Iterator[Finding]:
-    tree, config = finder.tree, finder.config
-    targets = {
-        each.target
-        for each in sources
-        if not finder.makes_deployers(each)
-        if each.target and each.target.is_written_out
-    }
-    for each in rollouts:
-        target = each.source.target
-        if target and target.rollout in (None, each.name, each.title):
-            targets.discard(target)
-    for target in targets:
-        path = config.path or target.path
-        name = rf"name\W+{re.escape(target.name)}(?![\w.-])"
-        lines = (
-            n for n, line in enumerate(tree.skim(path).splitlines(), 1) if re.search(name, line)
-        )
+    """Reports each target that steppin.yaml spells out, and that has no Rollout."""
+    tree, filled = finder.tree, {e.source.target for e in rollouts if e.is_named(e.source.only)}
+    targets = {each.target for each in sources if each.target and not finder.makes_deployers(each)}
+    for target in (each for each in targets if each.is_written_out and each not in filled):
+        path = finder.config.path or target.path
+        places = lines_matching(tree, [path], rf"name\W+{re.escape(target.name)}(?![\w.-])")
         which = f" named {quoted(target.rollout)}" if target.rollout else ""
         message = f"The target {quoted(target.name)} renders no Rollout{which}."
-        yield Finding(Code.EMPTY_TARGET, tree.place(path, next(lines, 1)), message)
+        yield Finding(Code.EMPTY_TARGET, next(places, tree.place(path)), message)

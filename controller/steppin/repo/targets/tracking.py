@@ -1,16 +1,12 @@
 """Finds a source or a Rollout again in another version of the files."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from steppin.repo.git.tree import Tree, is_under
 from steppin.repo.sources.manifests import load
 from steppin.repo.sources.source import Source
 from steppin.repo.targets.desired import DesiredRollout, assemble, counterpart
 from steppin.repo.targets.discovery import Finder
-
-if TYPE_CHECKING:
-    pass
 
 
 def again(tree: Tree, source: Source) -> Source | None:
@@ -26,9 +22,9 @@ def again(tree: Tree, source: Source) -> Source | None:
         own = sources_of(tree, then)
     else:
         own = catalog_of(tree, deployer.config).counterparts(source)
-    same = [each for each in own if each.path == source.path]
-    found = next((each for each in same or own if each.position == source.position), None)
-    if (found := found or next(iter(same or own), None)) is None or found.deployer is None:
+    own = [each for each in own if each.path == source.path] or own
+    found = min(own, key=lambda each: each.position != source.position, default=None)
+    if found is None or found.deployer is None:
         return None
     beside = (p for p in source.files if not (source.is_plain and is_under(p, source.path)))
     return replace(

@@ -4,7 +4,7 @@ It is built on libyaml, as kubectl's reader is.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -156,6 +156,15 @@ def merged_maps(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
     """Maps merge at any depth. Any other value from `above` replaces."""
     both = (key for key, each in above.items() if mapping(below, key) and isinstance(each, dict))
     return below | above | {key: merged_maps(below[key], above[key]) for key in both}
+
+
+def map_strings(data: Any, change: Callable[[str], Any]) -> Any:
+    """A copy in which each string, at any depth, is changed. Keys stay."""
+    if isinstance(data, dict):
+        return {key: map_strings(each, change) for key, each in data.items()}
+    if isinstance(data, list):
+        return [map_strings(each, change) for each in data]
+    return change(data) if isinstance(data, str) else data
 
 
 def under_key(data: Any, key: str) -> Iterator[Any]:
