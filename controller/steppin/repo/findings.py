@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from enum import StrEnum
+from enum import StrEnum, auto
 
 from steppin.core.model import quoted
 from steppin.repo.errors import Place, RenderError, RepoError
@@ -14,258 +14,151 @@ class Severity(StrEnum):
     WARNING = "warning"
 
 
-_ERROR, _WARNING = Severity
+def _error(remedy: str) -> tuple[object, Severity, str]:
+    return auto(), Severity.ERROR, remedy
+
+
+def _warning(remedy: str) -> tuple[object, Severity, str]:
+    return auto(), Severity.WARNING, remedy
 
 
 class Code(StrEnum):
+    """A kind of finding, with its remedy. Users see RENDER_FAILED as `render-failed`."""
+
     severity: Severity
     remedy: str
 
-    def __new__(cls, value: str, severity: Severity = _ERROR, remedy: str = "") -> "Code":
+    @staticmethod
+    def _generate_next_value_(name: str, *_: object) -> str:
+        return name.lower().replace("_", "-")
+
+    def __new__(cls, value: str, severity: Severity = Severity.ERROR, remedy: str = "") -> "Code":
         member = str.__new__(cls, value)
-        member._value_ = value
-        member.severity = severity
-        member.remedy = remedy
+        member._value_, member.severity, member.remedy = value, severity, remedy
         return member
 
-    UNREADABLE = "unreadable", _ERROR, "Correct the file at that line."
-    RENDER_FAILED = (
-        "render-failed",
-        _ERROR,
-        "Make it render with your own kustomize or helm.",
+    UNREADABLE = _error("Correct the file at that line.")
+    RENDER_FAILED = _error("Make it render with your own kustomize or helm.")
+    INVALID_ROLLOUT = _error("Give the field a value that Argo accepts.")
+    INVALID_PIN = _error("Change the pin, or the strategy that it refers to.")
+    PIN_IN_BOTH_PLACES = _error("Keep either the annotations or the RolloutPin's spec.")
+    INVALID_COMPANION = _error(
+        "Correct the RolloutPin. `kubectl explain rolloutpin.spec` lists its fields."
     )
-    INVALID_ROLLOUT = "invalid-rollout", _ERROR, "Give the field a value that Argo accepts."
-    INVALID_PIN = "invalid-pin", _ERROR, "Change the pin, or the strategy that it refers to."
-    PIN_IN_BOTH_PLACES = (
-        "pin-in-both-places",
-        _ERROR,
-        "Keep either the annotations or the RolloutPin's spec.",
+    UNQUOTED_VALUE = _error("Put the value in quotes. In a Helm template, pipe it to `quote`.")
+    MISSPELT_KEY = _error("Correct the key, or remove it.")
+    INVALID_SUSPEND = _error('Write "true", or remove the annotation.')
+    MARKER_IN_GIT = _error("Remove the annotation. Only the controller writes it.")
+    MISSING_PIN = _error(
+        "Add a pin. In a Helm template, test it with `hasKey`: `with` and `if` drop a pin of 0."
     )
-    INVALID_COMPANION = (
-        "invalid-companion",
-        _ERROR,
-        "Correct the RolloutPin. `kubectl explain rolloutpin.spec` lists its fields.",
-    )
-    UNQUOTED_VALUE = (
-        "unquoted-value",
-        _ERROR,
-        "Put the value in quotes. In a Helm template, pipe it to `quote`.",
-    )
-    MISSPELT_KEY = "misspelt-key", _ERROR, "Correct the key, or remove it."
-    INVALID_SUSPEND = "invalid-suspend", _ERROR, 'Write "true", or remove the annotation.'
-    MARKER_IN_GIT = "marker-in-git", _ERROR, "Remove the annotation. Only the controller writes it."
-    MISSING_PIN = (
-        "missing-pin",
-        _ERROR,
-        "Add a pin. In a Helm template, test it with `hasKey`: `with` and `if` drop a pin of 0.",
-    )
-    PIN_ON_TEMPLATE = (
-        "pin-on-template",
-        _ERROR,
-        "Move it to the Rollout's own metadata.annotations.",
-    )
-    MISPLACED_PIN = "misplaced-pin", _ERROR, "Move it to the Rollout's own metadata.annotations."
-    DROPPED_FIELD = "dropped-field", _ERROR, "Write the annotation instead, and remove the field."
+    PIN_ON_TEMPLATE = _error("Move it to the Rollout's own metadata.annotations.")
+    MISPLACED_PIN = _error("Move it to the Rollout's own metadata.annotations.")
+    DROPPED_FIELD = _error("Write the annotation instead, and remove the field.")
 
-    INVALID_DEPLOYER = (
-        "invalid-deployer",
-        _ERROR,
-        "Correct it at that line, or list its file under `exclude` in steppin.yaml.",
+    INVALID_DEPLOYER = _error(
+        "Correct it at that line, or list its file under `exclude` in steppin.yaml."
     )
-    EMPTY_TARGET = (
-        "empty-target",
-        _ERROR,
-        "Correct the target's path, values or rollout in steppin.yaml.",
+    EMPTY_TARGET = _error("Correct the target's path, values or rollout in steppin.yaml.")
+    STALE_PROMOTION = _error(
+        "Look at the new version. To promote it, start a new branch from the base."
     )
-    STALE_PROMOTION = (
-        "stale-promotion",
-        _ERROR,
-        "Look at the new version. To promote it, start a new branch from the base.",
+    NOT_SYNCED = _error("Wait for the sync, or find out what stops it. Then plan again.")
+    NOT_HELD = _error(
+        "Plan again once it is held. For a stall, `steppin status NAME` gives the next command."
     )
-    NOT_SYNCED = (
-        "not-synced",
-        _ERROR,
-        "Wait for the sync, or find out what stops it. Then plan again.",
-    )
-    NOT_HELD = (
-        "not-held",
-        _ERROR,
-        "Plan again once it is held. For a stall, `steppin status NAME` gives the next command.",
-    )
-    CLUSTER_UNREADABLE = (
-        "cluster-unreadable",
-        _ERROR,
-        "Mend the context, the rights or the state file. Then plan again.",
-    )
-    FIRST_WEIGHT = (
-        "first-weight",
-        _ERROR,
+    CLUSTER_UNREADABLE = _error("Mend the context, the rights or the state file. Then plan again.")
+    FIRST_WEIGHT = _error(
         "Keep the standing pin at that weight or less. Once the release is held there, run "
-        "`steppin promote PATH`.",
+        "`steppin promote PATH`."
     )
-    SOAK = "soak", _ERROR, "Plan again after that time."
-    AFTER = "after", _ERROR, "Finish the release in the earlier wave, or narrow the rule's `match`."
-    INVALID_POLICY = (
-        "invalid-policy",
-        _ERROR,
-        "Correct the policy in steppin.yaml, in a pull request of its own.",
-    )
+    SOAK = _error("Plan again after that time.")
+    AFTER = _error("Finish the release in the earlier wave, or narrow the rule's `match`.")
+    INVALID_POLICY = _error("Correct the policy in steppin.yaml, in a pull request of its own.")
 
-    IDLE_RULE = (
-        "idle-rule",
-        _WARNING,
-        "Correct the rule. `steppin list --show-labels` shows what there is to match.",
+    IDLE_RULE = _warning(
+        "Correct the rule. `steppin list --show-labels` shows what there is to match."
     )
-    NO_EVIDENCE = (
-        "no-evidence",
-        _WARNING,
-        "Mend the context, the rights or the state file before the next promotion.",
+    NO_EVIDENCE = _warning(
+        "Mend the context, the rights or the state file before the next promotion."
     )
-    ANALYSIS_FAILING = (
-        "analysis-failing",
-        _WARNING,
-        "Look at the measurements before you give this version more traffic.",
+    ANALYSIS_FAILING = _warning(
+        "Look at the measurements before you give this version more traffic."
     )
-    WAIVED = "waived", _WARNING, "Unless this is an emergency, release it under the usual pin."
-    NOT_READ = (
-        "not-read",
-        _WARNING,
+    WAIVED = _warning("Unless this is an emergency, release it under the usual pin.")
+    NOT_READ = _warning(
         "Review any Rollout there by hand. If it has none, "
-        "first merge its `exclude` in steppin.yaml.",
+        "first merge its `exclude` in steppin.yaml."
     )
-    NO_ROLLOUT = (
-        "no-rollout",
-        _WARNING,
-        "Name the chart, overlay or target that renders the Rollout. `steppin list` shows them.",
+    NO_ROLLOUT = _warning(
+        "Name the chart, overlay or target that renders the Rollout. `steppin list` shows them."
     )
-    DEPLOYER_CYCLE = (
-        "deployer-cycle",
-        _WARNING,
-        "Leave the outermost one out of what the others deploy.",
+    DEPLOYER_CYCLE = _warning("Leave the outermost one out of what the others deploy.")
+    UNSTABLE_RENDER = _warning(
+        "Replace the random value or the time with a checksum of what should restart the pods."
     )
-    UNSTABLE_RENDER = (
-        "unstable-render",
-        _WARNING,
-        "Replace the random value or the time with a checksum of what should restart the pods.",
+    AMBIGUOUS_COMPANION = _warning(
+        "Give each RolloutPin its Rollout's namespace, or name it as the target's `pin.file`."
     )
-    AMBIGUOUS_COMPANION = (
-        "ambiguous-companion",
-        _WARNING,
-        "Give each RolloutPin its Rollout's namespace, or name it as the target's `pin.file`.",
-    )
-    FIRST_PIN = (
-        "first-pin",
-        _WARNING,
+    FIRST_PIN = _warning(
         "`steppin init --live` approves a release in flight where it stands. If that found none, "
-        "make sure that none has begun since.",
+        "make sure that none has begun since."
     )
-    BLOCKS_SYNC = (
-        "blocks-sync",
-        _WARNING,
+    BLOCKS_SYNC = _warning(
         "Put the Rollout and its RolloutPin together in the last sync wave, and move what must "
-        "follow them to another Application.",
+        "follow them to another Application."
     )
-    VERSION_IN_SELECTOR = (
-        "version-in-selector",
-        _WARNING,
+    VERSION_IN_SELECTOR = _warning(
         "Take the label out of the selector. In Kustomize, use `labels` with `includeTemplates`"
-        " instead of `commonLabels`. In Helm, select by the chart's `selectorLabels`.",
+        " instead of `commonLabels`. In Helm, select by the chart's `selectorLabels`."
     )
-    WORKLOAD_REPLICAS = (
-        "workload-replicas",
-        _WARNING,
-        "Once the Rollout's own pods are up, give the workload `replicas: 0`.",
+    WORKLOAD_REPLICAS = _warning(
+        "Once the Rollout's own pods are up, give the workload `replicas: 0`."
     )
-    UNKNOWN_ROUTER = (
-        "unknown-router",
-        _WARNING,
-        "Name the router by one of Argo's keys, or a plugin under `plugins`.",
+    UNKNOWN_ROUTER = _warning("Name the router by one of Argo's keys, or a plugin under `plugins`.")
+    UNBOUND_END = _warning(
+        "Lower the pin before the next release, and finish each with `steppin promote PATH end`."
     )
-    UNBOUND_END = (
-        "unbound-end",
-        _WARNING,
-        "Lower the pin before the next release, and finish each with `steppin promote PATH end`.",
+    IMAGES_NOT_MATCHED = _warning("If this release is approved, run `steppin promote PATH`.")
+    GATED_HOLD = _warning("Add `- pause: {}` after the pinned step.")
+    LATE_ANALYSIS = _warning("Add `- pause: {}` after the pinned step, or lower startingStep.")
+    COMPANION_REPLACE = _warning(
+        "Use ServerSideApply=true instead of Replace=true, or pin with the annotation."
     )
-    IMAGES_NOT_MATCHED = (
-        "images-not-matched",
-        _WARNING,
-        "If this release is approved, run `steppin promote PATH`.",
+    COMPANION_ALONE = _warning(
+        "Give it the Rollout's name and namespace, and check the two together."
     )
-    GATED_HOLD = "gated-hold", _WARNING, "Add `- pause: {}` after the pinned step."
-    LATE_ANALYSIS = (
-        "late-analysis",
-        _WARNING,
-        "Add `- pause: {}` after the pinned step, or lower startingStep.",
-    )
-    COMPANION_REPLACE = (
-        "companion-replace",
-        _WARNING,
-        "Use ServerSideApply=true instead of Replace=true, or pin with the annotation.",
-    )
-    COMPANION_ALONE = (
-        "companion-alone",
-        _WARNING,
-        "Give it the Rollout's name and namespace, and check the two together.",
-    )
-    SUSPENDED = "suspended", _WARNING, "Remove steppin.dev/suspend when the emergency is over."
+    SUSPENDED = _warning("Remove steppin.dev/suspend when the emergency is over.")
 
-    OLD_PIN = (
-        "old-pin",
-        _WARNING,
-        "Lower the pin in the same commit. Then leave it there, and use `steppin promote`.",
+    OLD_PIN = _warning(
+        "Lower the pin in the same commit. Then leave it there, and use `steppin promote`."
     )
-    APPROVAL_NOT_APPLIED = (
-        "approval-not-applied",
-        _WARNING,
-        "Look at the version that the files now render. To approve it, run `steppin promote`.",
+    APPROVAL_NOT_APPLIED = _warning(
+        "Look at the version that the files now render. To approve it, run `steppin promote`."
     )
-    SLOW_ROLLBACK = (
-        "slow-rollback",
-        _WARNING,
-        "For a fast rollback, put back the whole of the last stable template: `steppin rollback`.",
+    SLOW_ROLLBACK = _warning(
+        "For a fast rollback, put back the whole of the last stable template: `steppin rollback`."
     )
-    INSIDE_ROLLBACK_WINDOW = (
-        "inside-rollback-window",
-        _WARNING,
+    INSIDE_ROLLBACK_WINDOW = _warning(
         "To undo a release, use `steppin rollback`. To try this version again, delete its empty "
-        "ReplicaSet after the sync: `steppin status NAME` has the command.",
+        "ReplicaSet after the sync: `steppin status NAME` has the command."
     )
-    STEPS_EDITED = "steps-edited", _WARNING, "Finish or roll back the release, then edit the steps."
-    FIRST_COMPANION = (
-        "first-companion",
-        _WARNING,
-        "Merge the RolloutPin first, and the new template in a later commit.",
+    STEPS_EDITED = _warning("Finish or roll back the release, then edit the steps.")
+    FIRST_COMPANION = _warning(
+        "Merge the RolloutPin first, and the new template in a later commit."
     )
-    CANNOT_STEP_BACK = (
-        "cannot-step-back",
-        _WARNING,
-        "Leave the pin where it is, or take the release back with `steppin rollback`.",
+    CANNOT_STEP_BACK = _warning(
+        "Leave the pin where it is, or take the release back with `steppin rollback`."
     )
-    EXPERIMENT_RERUNS = (
-        "experiment-reruns",
-        _WARNING,
-        "Pin the step before or after the experiment.",
+    EXPERIMENT_RERUNS = _warning("Pin the step before or after the experiment.")
+    POD_SHARE = _warning("Run more replicas, or add trafficRouting, so that the weight can be met.")
+    PIN_REMOVED = _warning(
+        "Keep the pin until the release is over. To finish it, run `steppin promote PATH end`."
     )
-    POD_SHARE = (
-        "pod-share",
-        _WARNING,
-        "Run more replicas, or add trafficRouting, so that the weight can be met.",
-    )
-    PIN_REMOVED = (
-        "pin-removed",
-        _WARNING,
-        "Keep the pin until the release is over. To finish it, run `steppin promote PATH end`.",
-    )
-    HOTFIX = "hotfix", _WARNING, "Unless this is an emergency, use a weight or `end`."
-    UNRENDERED_PIN = (
-        "unrendered-pin",
-        _WARNING,
-        "List the chart and its values files as a target in steppin.yaml.",
-    )
-    SHALLOW_CLONE = (
-        "shallow-clone",
-        _WARNING,
-        "Run `git fetch --unshallow`, or set `fetch-depth: 0` for actions/checkout.",
+    HOTFIX = _warning("Unless this is an emergency, use a weight or `end`.")
+    UNRENDERED_PIN = _warning("List the chart and its values files as a target in steppin.yaml.")
+    SHALLOW_CLONE = _warning(
+        "Run `git fetch --unshallow`, or set `fetch-depth: 0` for actions/checkout."
     )
 
 
