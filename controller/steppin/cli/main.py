@@ -1,5 +1,7 @@
 """The `steppin` command, also installed as `kubectl steppin`."""
 
+import atexit
+import gc
 from importlib import import_module
 
 import click
@@ -44,3 +46,6 @@ class LazyGroup(click.Group):
 @click.version_option(package_name="steppin")
 def main() -> None:
     """Make the step of an Argo Rollout a value in Git."""
+    # A command keeps most of what it reads, so a search for garbage seldom pays, and not at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

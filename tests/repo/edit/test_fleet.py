@@ -1,11 +1,15 @@
 """Many targets at once, and the right file for each."""
 
+import re
+from contextlib import chdir
+
 import pytest
 
 from steppin.repo.config.selectors import Selector
 from steppin.repo.errors import ArgumentError
 from tests.support.commands import changes, findings, images, listed, moves, pins, steppin
 from tests.support.deployers import URL, application, application_set, chart, text
+from tests.support.histories import Fleet
 from tests.support.yaml_text import BLUE_GREEN, base, canary, companion, overlay, patch, rollout
 
 PATTERN = 'targets:\n  - {name: "{app}-{env}", path: "apps/{app}/{env}"}\n'
@@ -228,6 +232,19 @@ def test_the_pin_in_a_generators_element_is_edited(repo):
     steppin("set", "qa", "prod", "40%")
     assert pins() == {"dev": "20%", "prod": "40%", "qa": "40%"}
     assert repo.git("diff", "--numstat") == "2\t2\tset.yaml"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_an_edit_of_an_element_keeps_every_other_byte(repo, tmp_path, encoding, newline):
+    fleet = Fleet(tmp_path / "fleet", "elements", 2).written()
+    file = fleet.root / "argocd/all.yaml"
+    before = file.read_text().replace("      - tag", "      # Größe\n\n      - tag")
+    file.write_text(before, encoding, newline=newline)
+    with chdir(fleet.root):
+        steppin("set", "app0-prod", "60%")
+    after = re.sub(r"(app0\s+env: prod\s+pin: )\S+", r'\1"60%"', before)
+    assert file.read_bytes() == after.replace("\n", newline).encode(encoding)
 
 
 def test_an_overlay_that_goes_to_two_clusters_is_still_one_path(repo):

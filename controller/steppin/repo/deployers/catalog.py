@@ -13,12 +13,12 @@ from steppin.repo.deployers.application import read_application
 from steppin.repo.deployers.applicationset import read_applicationset
 from steppin.repo.deployers.context import Context
 from steppin.repo.deployers.entries import sources_of
-from steppin.repo.deployers.excerpts import changed_names, excerpt
+from steppin.repo.deployers.excerpts import changed_names, excerpted
 from steppin.repo.deployers.flux import read_flux
 from steppin.repo.deployers.generators import MAX_APPLICATIONS
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.findings import Code, Finding
-from steppin.repo.git.tree import Edited, Tree, with_ancestors
+from steppin.repo.git.tree import Tree, with_ancestors
 from steppin.repo.parallel import side_by_side
 from steppin.repo.render.mounts import ELSEWHERE, is_mounted, revision_and_path
 from steppin.repo.render.renderers import Renderer
@@ -226,14 +226,11 @@ class _Search:
         self, tree: Tree, parent: Source, start: Context, only: Deployer | None = None
     ) -> Iterator[Deployer]:
         """Reads the deployers that a source has. With `only`, it skips what is for others."""
-        above, view = parent.deployer, tree
-        narrow = only.origins if only else self._holders
-        if only and only.file and (content := tree.read(only.file)):
-            view = Edited(tree, {only.file: excerpt(content, only.names)})
+        above, narrow = parent.deployer, only.origins if only else self._holders
         own = parent
         if parent.is_plain and not is_mounted(parent.path):
             own = replace(parent, files=tuple(p for p in parent.files if p in narrow))
-        objects = skim_objects(view if parent.is_plain else tree, own, strict=True)
+        objects = skim_objects(excerpted(tree, only) if parent.is_plain else tree, own, strict=True)
         context = replace(
             start,
             tree=tree,
@@ -262,8 +259,12 @@ class _Search:
     ) -> Deployer | None:
         if parent.deployer and not is_unchanged(tree, parent.deployer):
             return None
+
+        def read() -> list[Deployer]:
+            return [e for e in self._deployers_in(tree, parent, start, deployer) if e == deployer]
+
         try:
-            found = [e for e in self._deployers_in(tree, parent, start, deployer) if e == deployer]
+            found = tree.once((self, parent, deployer, deployer.names, deployer.origins), read)
         except MissingObject:
             raise
         except (RepoError, _SearchAgain):

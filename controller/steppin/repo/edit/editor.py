@@ -8,7 +8,7 @@ from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import AutoPromotionEnabled, PinError
 from steppin.core.pin.resolve import validate
 from steppin.repo.check.rollout_rules import check_rollout
-from steppin.repo.deployers.excerpts import changed_names, with_own_parts
+from steppin.repo.deployers.excerpts import changed_names, restored, with_own_parts
 from steppin.repo.edit.pin_field import Annotations, changes_for, find_pin_field, pin_key
 from steppin.repo.edit.places import Spot, spots
 from steppin.repo.edit.proof import AUTO_PROMOTION, Bystanders, Wishes, shortfall
@@ -57,7 +57,7 @@ class PinEdit:
 
     def record(self, tree: Tree, path: str, document: Document) -> None:
         original = tree.read(path) or b""
-        if (content := encode_like(original, document.span.text)) != original:
+        if (content := encode_like(original, restored(document.span.text))) != original:
             self.files[tree.real(path) or path] = content
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from steppin.core import keys
 from steppin.core.model import Json
+from steppin.repo.deployers.excerpts import excerpted
 from steppin.repo.edit.chart_hook import hooked_template, pin_keys
 from steppin.repo.edit.pin_field import (
     JsonPatch,
@@ -62,7 +63,7 @@ class Spot:
 
 def spots(tree: Tree, desired: DesiredRollout, key: str | None, *, adopts: bool) -> Iterator[Spot]:
     """`key` is the user's for a chart's values. A template is edited only to adopt."""
-    holder = holder_of(desired, None)
+    tree, holder = excerpted(tree, desired.source.deployer), holder_of(desired, None)
     if holder.source.renderer is Renderer.KUSTOMIZE:
         yield from _in_kustomize(tree, desired, holder)
     elif holder.source.renderer is Renderer.HELM:
