@@ -26,6 +26,14 @@ class RenderError(RepoError):
     """kustomize or helm is missing, or failed."""
 
 
+class ProgramFailed(RenderError):
+    """A renderer's failure. `stderr` is all that it said, which the message may cut short."""
+
+    def __init__(self, program: str, stderr: str, place: Place) -> None:
+        super().__init__(f"{program} failed: {' '.join(stderr.split())[:1000]}", place)
+        self.stderr = stderr
+
+
 class ArgumentError(RepoError):
     """The command line names something that is not there, or is not specific enough."""
 

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 from steppin.core.argo.application import IN_CLUSTER, IN_CLUSTER_SERVER
 from steppin.core.model import Json, quoted
-from steppin.repo.deployers.context import Context, text
+from steppin.repo.deployers.context import Context, text, unread_entry
 from steppin.repo.errors import RepoError
-from steppin.repo.render.mounts import ELSEWHERE, remote_chart
+from steppin.repo.render.mounts import remote_chart
 from steppin.repo.sources.source import Deployer
 from steppin.repo.sources.variables import in_build_environment
 from steppin.repo.yaml.documents import dig, mapping, sequence
@@ -19,10 +19,9 @@ def read_application(data: Json, context: Context, uses: tuple[str, ...] = ()) -
     try:
         entries = list(_entries(data, namespace, context))
     except RepoError as error:
-        entries = [{"unread": error.message, "error": True}]
-    return context.deployer(
-        data, _cluster(mapping(spec, "destination"), context), namespace, entries, uses
-    )
+        entries = [unread_entry(error)]
+    cluster = _cluster(mapping(spec, "destination"), context)
+    return context.deployer(data, cluster, namespace, entries, uses)
 
 
 def sources_in(spec: Json) -> list[Json]:
@@ -73,35 +72,23 @@ def _entries(data: Json, namespace: str, context: Context) -> Iterator[Json]:
             yield entry | {"path": folder, "root": folder}
         elif (root := root_of(source)) is None:
             yield entry | _foreign(context, url, path) | {"revision": revision}
-        elif source.get("plugin") is not None:
-            name = text(dig(source, "plugin", "name"))
-            problem = f"it is rendered by {f'the plugin {quoted(name)}' if name else 'a plugin'}."
-            folder = context.inside(root, path)
-            yield entry | {
-                "root": root,
-                "path": folder,
-                "unread": problem,
-                "watches": [folder],
-                "plugin": source["plugin"],
-            }
         else:
-            names = (text(each) for each in sequence(source, "kustomize", "components"))
-            components = [
-                context.inside(root, path, in_build_environment(each, environment))
-                for each in names
-                if "://" not in each
-            ]
-            yield entry | {
-                "path": context.inside(root, path),
-                "root": root,
-                "components": components,
-            }
+            entry |= {"root": root, "path": context.inside(root, path)}
+            names = map(text, sequence(source, "kustomize", "components"))
+            local = (in_build_environment(each, environment) for each in names if "://" not in each)
+            entry["components"] = [context.inside(root, path, each) for each in local]
+            if (plugin := source.get("plugin")) is not None:
+                name = text(dig(plugin, "name"))
+                problem = (
+                    f"it is rendered by {f'the plugin {quoted(name)}' if name else 'a plugin'}."
+                )
+                entry |= {"unread": problem, "watches": [entry["path"]], "plugin": plugin}
+            yield entry
 
 
 def _foreign(context: Context, url: str, path: str) -> Json:
     problem = f"its source is another repository, {quoted(url, 200)}."
-    here = path.strip("./")
-    if here and context.tree.is_folder(here):
+    if (here := path.strip("./")) and context.tree.is_folder(here):
         problem += " If that is this one, list it under `repositories` in steppin.yaml."
-        return {"path": ELSEWHERE, "unread": problem, "watches": [here]}
-    return {"path": ELSEWHERE, "unread": problem}
+        return {"unread": problem, "watches": [here]}
+    return {"unread": problem}

@@ -6,10 +6,10 @@ from dataclasses import replace
 from steppin.core.model import Json, digest, quoted
 from steppin.repo.config import patterns
 from steppin.repo.deployers.application import read_application, sources_in
-from steppin.repo.deployers.context import Context, NotRead, text
+from steppin.repo.deployers.context import Context, text, unread_entry
 from steppin.repo.deployers.generators import generate, kind_of, refuse_too_many
 from steppin.repo.deployers.templates import Dialect, unfilled
-from steppin.repo.errors import MissingObject, RenderError, RepoError
+from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import join, leaves
 from steppin.repo.sources.source import Deployer
 from steppin.repo.yaml.documents import data_of, dig, mapping, merged_maps, sequence
@@ -25,17 +25,11 @@ def read_applicationset(data: Json, context: Context) -> list[Deployer]:
             applications = list(_applications(spec, generator, dialect))
             refuse_too_many(len(found) + len(applications))
             found += applications
-        except MissingObject:
-            raise
         except RepoError as error:
-            problems.append(
-                {
-                    "unread": error.message if error.place == context.place else str(error),
-                    "error": not isinstance(error, NotRead | RenderError),
-                    "watches": list(_may_use(mapping(spec, "template", "spec"), generator)),
-                    "spec": digest(spec),
-                }
-            )
+            watches = list(_may_use(mapping(spec, "template", "spec"), generator))
+            elsewhere = {"unread": str(error)} if error.place != context.place else {}
+            about = {"watches": watches, "spec": digest(spec)}
+            problems.append(unread_entry(error) | elsewhere | about)
     return found + ([context.deployer(data, "", "", problems)] if problems else [])
 
 

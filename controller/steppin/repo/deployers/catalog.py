@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from steppin.repo.config.settings import Config
 from steppin.repo.deployers.application import read_application
 from steppin.repo.deployers.applicationset import read_applicationset
-from steppin.repo.deployers.context import Context
+from steppin.repo.deployers.context import Context, unread_entry
 from steppin.repo.deployers.entries import sources_of
 from steppin.repo.deployers.excerpts import changed_names, excerpted
 from steppin.repo.deployers.flux import read_flux
@@ -129,12 +129,12 @@ class _Search:
         self._first = self._pass()
         return self._pass() if self._was_asked else self._first
 
-    def _rendered(self, tree: Tree, cluster: str, kind: str, name: str) -> Iterator[Manifest]:
-        self._was_asked = True
+    def _rendered(self, context: Context, kind: str, name: str) -> Iterator[Manifest]:
+        tree, self._was_asked = context.tree, True
         if self._first and kind.isalpha() and name:
             # A configMapGenerator has the kind too, but for its first letter.
             for source in self._first.users(self._tree.files_naming(kind[1:], [name], "")):
-                if "flux" in source.settings and source.cluster == cluster:
+                if "flux" in source.settings and source.cluster == context.cluster:
                     if source.deployer and not is_unchanged(tree, source.deployer):
                         raise _SearchAgain
                     yield from skim_objects(tree, source)
@@ -152,9 +152,8 @@ class _Search:
             found.problems += families[number].problems
             found.roots += [roots[number]] * bool(families[number].sources)
         elsewhere = [each for each in found.sources if each.path == ELSEWHERE]
-        found.sources = _titled([e for e in found.sources if e.path != ELSEWHERE]) + _titled(
-            elsewhere
-        )
+        here = [each for each in found.sources if each.path != ELSEWHERE]
+        found.sources = _titled(here) + _titled(elsewhere)
         return found
 
     def _roots(self) -> list[Source]:
@@ -171,14 +170,7 @@ class _Search:
         cluster = root.cluster or (folder[1] if folder else "")
         # A target of steppin.yaml stands for a root that something outside Git deploys.
         name = root.target.name if root.target and not root.is_plain else home
-        start = Context(
-            self._tree,
-            self._config,
-            name,
-            cluster,
-            (),
-            self._tree.place(home),
-        )
+        start = Context(self._tree, self._config, name, cluster, (), self._tree.place(home))
         family = self._descend(root, start)
         # A root that deploys itself does so with the values that count.
         again = next((each for each in family.sources if home in _parts(self._tree, each)), None)
@@ -193,12 +185,9 @@ class _Search:
         for parent, above in queue:
             try:
                 deployers = list(self._deployers_in(self._tree, parent, start))
-            except MissingObject:
-                raise
             except RepoError as error:
-                message = (
-                    f"The deployers in {parent.label(self._tree)} are not read: {error.message}"
-                )
+                cause = unread_entry(error)["unread"]
+                message = f"The deployers in {parent.label(self._tree)} are not read: {cause}"
                 finding = Finding(Code.NOT_READ, error.place or start.place, message)
                 family.problems.append((finding, parent.inputs(self._tree)))
                 continue
@@ -235,7 +224,7 @@ class _Search:
             start,
             tree=tree,
             neighbours=objects,
-            rendered=partial(self._rendered, tree),
+            rendered=self._rendered,
             cluster=above.cluster if above else start.cluster,
             only=only.origins if only else None,
         )

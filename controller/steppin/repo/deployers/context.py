@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from steppin.core.model import Json, quoted
 from steppin.repo.config.settings import Config
-from steppin.repo.errors import Place, RepoError
+from steppin.repo.errors import MissingObject, Place, RenderError, RepoError
 from steppin.repo.git.client import Git
 from steppin.repo.git.tree import Tree, join, leaves
 from steppin.repo.render.mounts import at_revision, is_mounted
@@ -15,8 +15,15 @@ from steppin.repo.sources.source import Deployer
 from steppin.repo.yaml.documents import mapping
 
 
-class NotRead(RepoError):
+class NotRead(RenderError):
     """The deployer is sound, and needs something that steppin does not have or will not run."""
+
+
+def unread_entry(error: RepoError) -> Json:
+    """The entry that says why a source is not read, and whether its deployer is at fault."""
+    if isinstance(error, MissingObject):
+        raise error
+    return {"unread": error.message, "error": not isinstance(error, RenderError)}
 
 
 @dataclass(frozen=True)
@@ -30,8 +37,8 @@ class Context:
     place: Place
     neighbours: Sequence[Manifest] = ()
     """What is applied along with it."""
-    rendered: Callable[[str, str, str], Iterable[Manifest]] = lambda *_: ()
-    """What other deployers send to a cluster that may have a kind and a name."""
+    rendered: Callable[["Context", str, str], Iterable[Manifest]] = lambda *_: ()
+    """What other deployers send to its cluster that may have a kind and a name."""
     only: Collection[str] | None = None
     """The files that a generator is to read, where only one deployer is wanted."""
 

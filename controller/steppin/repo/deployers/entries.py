@@ -20,7 +20,8 @@ from fnmatch import fnmatchcase
 
 from steppin.core.model import Json, quoted
 from steppin.repo.config import patterns
-from steppin.repo.errors import MissingObject, RenderError, RepoError
+from steppin.repo.deployers.context import unread_entry
+from steppin.repo.errors import RenderError, RepoError
 from steppin.repo.findings import Code, Finding
 from steppin.repo.git.tree import Tree, is_manifest, join, leaves
 from steppin.repo.render.kustomize import KUSTOMIZATIONS
@@ -49,19 +50,16 @@ def sources_of(tree: Tree, deployer: Deployer) -> list[Source]:
         )
         try:
             found.append(_completed(with_mounts(tree), source, entry))
-        except MissingObject:
-            raise
         except RepoError as error:
-            watches = (*source.watches, source.path)
-            fault = not isinstance(error, RenderError)
-            found.append(_unread(replace(source, watches=watches), error.message, fault=fault))
+            watched = replace(source, watches=(*source.watches, source.path))
+            found.append(_unread(watched, unread_entry(error)))
     return found
 
 
 def _completed(tree: Tree, source: Source, entry: Json) -> Source:
     path = source.path
-    if problem := entry.get("unread"):
-        return _unread(_with_values(tree, source, entry), problem, fault=bool(entry.get("error")))
+    if "unread" in entry:
+        return _unread(_with_values(tree, source, entry), entry)
     if is_mounted(path) and not revision_and_path(path):
         return _with_values(tree, replace(source, renderer=Renderer.HELM), entry)
     if not tree.is_folder(path):
@@ -109,7 +107,8 @@ def _with_files(tree: Tree, source: Source, entry: Json) -> Source:
     if script := next((path for path in chosen if path.endswith(_JSONNET[0])), None):
         scripts = (path for path in tree.files(folder) if path.endswith(_JSONNET))
         source = replace(source, watches=(*source.watches, *scripts))
-        return _unread(source, f"{tree.show(script)} is jsonnet, which steppin does not run.")
+        problem = f"{tree.show(script)} is jsonnet, which steppin does not run."
+        return _unread(source, {"unread": problem})
     return source
 
 
@@ -125,7 +124,8 @@ def _alternatives(pattern: str) -> list[str]:
 
 
 def _with_values(tree: Tree, source: Source, entry: Json) -> Source:
-    helm, values, gaps, watches = mapping(entry, "helm"), list[str](), [], list[str]()
+    helm, values = mapping(entry, "helm"), list[str]()
+    gaps, watches = list(source.gaps), list(source.watches)
     for written in sequence(helm, "valueFiles"):
         path = _located(source, entry, str(written))
         if path is None:
@@ -140,12 +140,7 @@ def _with_values(tree: Tree, source: Source, entry: Json) -> Source:
         watches += filter(None, [_located(source, entry, str(mapping(parameter).get("path")))])
     if "ARGOCD_APP_REVISION" in json.dumps(helm):
         gaps.append("the id of the commit, which Argo CD puts in a parameter")
-    return replace(
-        source,
-        values=tuple(values),
-        gaps=(*source.gaps, *gaps),
-        watches=(*source.watches, *watches),
-    )
+    return replace(source, values=tuple(values), gaps=tuple(gaps), watches=tuple(watches))
 
 
 def _located(source: Source, entry: Json, written: str) -> str | None:
@@ -163,9 +158,9 @@ def _located(source: Source, entry: Json, written: str) -> str | None:
     return None if root is None else join(root, path)
 
 
-def _unread(source: Source, problem: str, *, fault: bool = False) -> Source:
+def _unread(source: Source, entry: Json) -> Source:
     deployer = source.deployer
     assert deployer is not None
-    code = Code.INVALID_DEPLOYER if fault else Code.NOT_READ
-    message = f"{deployer.kind} {deployer.name} is not read: {problem}"
+    code = Code.INVALID_DEPLOYER if entry.get("error") else Code.NOT_READ
+    message = f"{deployer.kind} {deployer.name} is not read: {entry['unread']}"
     return replace(source, unread=Finding(code, deployer.place, message))

@@ -1,13 +1,12 @@
 """Flux's Kustomization and HelmRelease."""
 
 import base64
-import binascii
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from steppin.core.model import Json, digest, quoted
-from steppin.repo.deployers.context import Context, NotRead, text
-from steppin.repo.errors import MissingObject, RepoError
+from steppin.repo.deployers.context import Context, NotRead, text, unread_entry
+from steppin.repo.errors import RepoError
 from steppin.repo.render.mounts import ELSEWHERE, remote_chart
 from steppin.repo.render.renderers import Renderer
 from steppin.repo.sources.environments import nearest_paths
@@ -22,10 +21,8 @@ def read_flux(data: Json, namespace: str, context: Context) -> Deployer:
     is_release = data["kind"] == "HelmRelease"
     try:
         entry = reader.release(data) if is_release else reader.kustomization(spec)
-    except MissingObject:
-        raise
     except RepoError as error:
-        entry = {"unread": error.message, "error": not isinstance(error, NotRead), "spec": spec}
+        entry = unread_entry(error) | {"spec": spec}
     remote = text(dig(spec, "kubeConfig", "secretRef", "name")).removesuffix("-kubeconfig")
     destination = text(spec.get("targetNamespace")) or (namespace if is_release else "")
     entry |= {"gaps": reader.gaps, "encrypted": reader.encrypted}
@@ -118,9 +115,8 @@ class _Reader:
         values: Json = {}
         parameters = []
         for reference in map(mapping, sequence(spec, "valuesFrom")):
-            found = (self._contents(reference) or {}).get(
-                text(reference.get("valuesKey")) or "values.yaml"
-            )
+            key = text(reference.get("valuesKey")) or "values.yaml"
+            found = (self._contents(reference) or {}).get(key)
             if found is None:
                 self.gaps.append(f"the values in {_title(reference)}, which Git does not have")
             elif path := reference.get("targetPath"):
@@ -129,10 +125,8 @@ class _Reader:
                 parameters.append({"name": path, "value": value, "forceString": is_quoted})
             else:
                 values = merged_maps(values, mapping(data_of(_title(reference), found)))
-        return {
-            "valuesObject": merged_maps(values, mapping(spec, "values")),
-            "parameters": parameters,
-        }
+        values = merged_maps(values, mapping(spec, "values"))
+        return {"valuesObject": values, "parameters": parameters}
 
     def _contents(self, reference: Json) -> dict[str, str] | None:
         found = self._find(reference)
@@ -146,7 +140,7 @@ class _Reader:
             return data
         try:
             data = {key: base64.b64decode(value).decode() for key, value in data.items()}
-        except (binascii.Error, ValueError):
+        except ValueError:
             return None
         return data | {key: text(each) for key, each in mapping(found.data, "stringData").items()}
 
@@ -157,19 +151,16 @@ class _Reader:
 
     def _find(self, reference: Json) -> Manifest | None:
         """Among what is applied with it, or else to its cluster, or else in the nearest file."""
-        context, kind, name = (
-            self._context,
-            text(reference.get("kind")),
-            text(reference.get("name")),
-        )
+        context = self._context
+        kind, name = text(reference.get("kind")), text(reference.get("name"))
         namespace = text(reference.get("namespace")) or self._namespace
 
-        def fitting(manifests: Iterator[Manifest]) -> list[Manifest]:
+        def fitting(manifests: Iterable[Manifest]) -> list[Manifest]:
             named = (each for each in manifests if (each.kind, each.name) == (kind, name))
             return [each for each in named if not namespace or each.namespace in ("", namespace)]
 
-        found = fitting(iter(context.neighbours))
-        if not found and (found := fitting(iter(context.rendered(context.cluster, kind, name)))):
+        found = fitting(context.neighbours)
+        if not found and (found := fitting(context.rendered(context, kind, name))):
             near = nearest_paths(context.home, [location(each) for each in found])
             found = [each for each in found if location(each) in near] or found
             self.uses += [] if found[0].path else found[0].source.inputs(context.tree)

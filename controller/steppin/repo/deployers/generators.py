@@ -143,27 +143,25 @@ def _matrix(settings: Json, dialect: Dialect) -> Iterator[Generated]:
     parts = [mapping(each) for each in sequence(settings, "generators")]
     if len(parts) != 2:
         raise RepoError("a matrix takes two generators.")
-    firsts, count = generate(parts[0], dialect), 0
+    firsts = generate(parts[0], dialect)
     # The second may use the parameters of the first, and its `values` its own too.
     kind = kind_of(parts[1])
     values = mapping(parts[1], kind, "values")
     template = parts[1] | {kind: mapping(parts[1], kind) | {"values": None, "template": None}}
     results: dict[str, list[Generated]] = {}
     filled = dialect.fill(template, [each.parameters for each in firsts])
-    pairs = []
+    joined, winners = list[Generated](), list[Generated]()
     for first, generator in zip(firsts, filled, strict=True):
         if (key := json.dumps(generator)) not in results:
             results[key] = generate(generator, dialect)
-        refuse_too_many(count := count + len(results[key]))
-        pairs += [(first, second) for second in results[key]]
-    joined = [
-        Generated(merged_maps(second.parameters, first.parameters), first.files + second.files)
-        for first, second in pairs
-    ]
-    for each, (first, _) in zip(
-        _with_values(joined, {"values": values}, dialect), pairs, strict=True
-    ):
-        yield each._replace(parameters=merged_maps(each.parameters, first.parameters))
+        refuse_too_many(len(joined) + len(results[key]))
+        joined += [_over(first, second) for second in results[key]]
+        winners += [first._replace(files=())] * len(results[key])
+    return map(_over, winners, _with_values(joined, {"values": values}, dialect))
+
+
+def _over(above: Generated, below: Generated) -> Generated:
+    return Generated(merged_maps(below.parameters, above.parameters), above.files + below.files)
 
 
 def _merge(settings: Json, dialect: Dialect) -> Iterator[Generated]:
@@ -179,8 +177,7 @@ def _merge(settings: Json, dialect: Dialect) -> Iterator[Generated]:
     found = {key_of(each): each for each in parts[0]}
     for each in (each for part in parts[1:] for each in part):
         if base := found.get(key_of(each)):
-            parameters = merged_maps(base.parameters, each.parameters)
-            found[key_of(each)] = Generated(parameters, each.files + base.files)
+            found[key_of(each)] = _over(each, base)
     return iter(found.values())
 
 

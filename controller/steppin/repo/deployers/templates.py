@@ -2,18 +2,19 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import or_
 from typing import Any
 
 from steppin.core.model import Json, quoted
 from steppin.repo.deployers.context import Context, NotRead
-from steppin.repo.errors import RenderError, RepoError
+from steppin.repo.errors import ProgramFailed, RepoError
 from steppin.repo.sources.rendering import has_chance
 from steppin.repo.yaml.documents import dig
 
 _TAG = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
-_FIELD = re.compile(r"\s*((?:\.[A-Za-z_]\w*)+)\s*")
+_FIELD = re.compile(r"\s*(\.[A-Za-z_]\w*)+\s*")
 _NORMALIZE = '{{ regexReplaceAll "[^-a-z0-9.]" (lower .) "-" | trunc 253 | trimAll "-." }}'
 _MARK = "steppin-filled: "
 
@@ -32,23 +33,22 @@ class Dialect:
     def fill(self, template: Any, parameters: Sequence[Json]) -> list[Any]:
         """The template once for each set of parameters."""
         strings = list(dict.fromkeys(each for each in _strings(template) if "{{" in each))
-        if not self.is_go:
-            rows = [{s: _fast(s, each) for s in strings} for each in parameters]
-        else:
-            hard = [s for s in strings if not all(_is_simple(s, each) for each in parameters)]
-            rows = self._by_helm(hard, parameters) if hard else [{} for _ in parameters]
-            for row, each in zip(rows, parameters, strict=True):
-                row |= {s: self._simple(s, each) for s in strings if s not in row}
-        return [_replaced(template, lambda s, row=row: row.get(s, s)) for row in rows]  # type: ignore[misc]
+        fill = self._simple if self.is_go else _fast
+        rows: list[Json] = [{s: fill(s, each) for s in strings} for each in parameters]
+        if hard := [s for s in strings if any(row[s] is None for row in rows)]:
+            rows = list(map(or_, rows, self._by_helm(hard, parameters)))
+        return [_replaced(template, row) for row in rows]
 
-    def _simple(self, text: str, parameters: Json) -> str:
-        def value_of(tag: re.Match[str]) -> str:
-            value = dig(parameters, *tag[1].strip().split(".")[1:])
-            if value is None and self.strict:
-                raise RepoError(f"no generator gives the template's key {quoted(tag[1].strip())}.")
-            return "<no value>" if value is None else str(value)
-
-        return _TAG.sub(value_of, text)
+    def _simple(self, text: str, parameters: Json) -> str | None:
+        """Fills a Go template that only names keys with text. Any other is left to helm."""
+        values = {tag: dig(parameters, *tag.strip().split(".")[1:]) for tag in _TAG.findall(text)}
+        if not all(_FIELD.fullmatch(k) and isinstance(v, str | None) for k, v in values.items()):
+            return None
+        for key in (key for key, value in values.items() if self.strict and value is None):
+            raise RepoError(f"no generator gives the template's key {quoted(key.strip())}.")
+        return _TAG.sub(
+            lambda tag: "<no value>" if values[tag[1]] is None else values[tag[1]], text
+        )
 
     def _by_helm(self, strings: list[str], parameters: Sequence[Json]) -> list[dict[str, str]]:
         """Fills Go templates through helm, which has Sprig too, and no way to the environment."""
@@ -67,7 +67,7 @@ class Dialect:
 
     def _rendered(self, strings: list[str], rows: list[Json]) -> str:
         from steppin.repo.render.cache import Rendered, cached, key_of
-        from steppin.repo.render.workspace import ProgramFailed, new_workspace
+        from steppin.repo.render.workspace import new_workspace
 
         defined = [f'{{{{ define "normalize" }}}}{_NORMALIZE}{{{{ end }}}}']
         defined += [
@@ -94,8 +94,6 @@ class Dialect:
         except ProgramFailed as failure:
             problem = " ".join(failure.stderr.partition("\n\n")[0].split())[:400]
             raise NotRead(f"helm cannot evaluate its template: {problem}") from None
-        except RenderError as error:
-            raise NotRead(error.message) from None
 
 
 def unfilled(value: Any) -> str | None:
@@ -112,14 +110,6 @@ def _fast(text: str, parameters: Json) -> str:
     return _TAG.sub(value_of, text)
 
 
-def _is_simple(text: str, parameters: Json) -> bool:
-    """Whether a string only names keys, and so can be filled without helm."""
-    fields = (_FIELD.fullmatch(tag) for tag in _TAG.findall(text))
-    return all(
-        each and isinstance(dig(parameters, *each[1].split(".")[1:]), str | None) for each in fields
-    )
-
-
 def _for_helm(tag: re.Match[str]) -> str:
     """Rewrites Argo CD's own function `normalize` as a call of a named template."""
     pattern = r'"(?:[^"\\]|\\.)*"|`[^`]*`|(?<![\w.$])(normalize)\b'
@@ -134,9 +124,9 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(each)
 
 
-def _replaced(value: Any, change: Callable[[str], str]) -> Any:
+def _replaced(value: Any, filled: Json) -> Any:
     if isinstance(value, dict):
-        return {change(key): _replaced(each, change) for key, each in value.items()}
+        return {filled.get(key, key): _replaced(each, filled) for key, each in value.items()}
     if isinstance(value, list):
-        return [_replaced(each, change) for each in value]
-    return change(value) if isinstance(value, str) else value
+        return [_replaced(each, filled) for each in value]
+    return filled.get(value, value)

@@ -71,18 +71,22 @@ def _file(key: str) -> Path:
 
 
 def _store(file: Path, entry: bytes) -> None:
-    """Puts the entry in place whole, and drops those of its folder that were used longest ago."""
+    """Puts the entry in place, and drops those of its folder that were used longest ago."""
     room = MAX_BYTES // _FOLDERS - len(entry) - _BLOCK
     if room < 0:
         return
-    file.parent.mkdir(exist_ok=True)
-    others = [(each.stat(), each) for each in file.parent.iterdir()]
+    others = [(each.stat(), each) for each in file.parent.glob("*")]
     for about, other in sorted(others, key=lambda each: -each[0].st_mtime):
         if (room := room - about.st_size - _BLOCK) < 0:
             other.unlink(missing_ok=True)
-    # A draft that a full disk or a kill leaves behind is dropped in its turn.
+    write_whole(file, entry)  # A draft that a full disk leaves behind is dropped in its turn.
+
+
+def write_whole(file: Path, content: bytes) -> None:
+    """Writes a file so that another command finds all of it or none."""
+    file.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as draft:
-        draft.write(entry)
+        draft.write(content)
     Path(draft.name).replace(file)
 
 

@@ -6,13 +6,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from steppin.core.model import Json, quoted
 from steppin.core.pin.rolloutpin import API_VERSION, KIND
-from steppin.repo.errors import ArgumentError, Place, RenderError, RepoError
+from steppin.repo.errors import ArgumentError, Place, ProgramFailed, RenderError, RepoError
 from steppin.repo.git.tree import Tree, is_under, join, leaves
-from steppin.repo.render.kustomize import Kustomize
+from steppin.repo.render.kustomize import Kustomize, readable_in
 from steppin.repo.render.tool import (
     PIN_FIELDS,
     Patch,
@@ -27,9 +27,7 @@ from steppin.repo.yaml.documents import (
     data_of,
     dig,
     mapping,
-    parse,
     sequence,
-    spans,
     under_key,
 )
 
@@ -65,7 +63,8 @@ class Helm(Tool):
     def render(self, workspace: "Workspace", options: RenderOptions, overrides: Json) -> str:
         values = [join(self.folder, str(each)) for each in sequence(overrides, "valueFiles")]
         for chart in reversed(options.closure):
-            _build_dependencies(workspace, chart)
+            if isinstance(chart, Helm):
+                _build_dependencies(workspace, chart)
         # Argo CD names the release after the Application.
         default = options.application or posixpath.basename(self.folder) or self.tree.root.name
         release = overrides.get("releaseName") or options.release or _release_name(default)
@@ -79,7 +78,7 @@ class Helm(Tool):
         arguments = [
             f"--namespace={overrides.get('namespace') or options.namespace or 'default'}",
             *(f"--values={_as_field(str(file))}" for file in files),
-            *helm_parameters(overrides),
+            *_parameters(overrides),
             *(
                 f"--set-file={_file_parameter(str(name), str(workspace.root / path))}"
                 for name, path in sequence(overrides, "files")
@@ -164,7 +163,9 @@ class Helm(Tool):
             used = [re.search(r"\.Values\.([\w.]+)", line) for line in lines if word in line]
             dotted = [*filter(None, [options.pin_key]), *(each[1] for each in used if each)]
             for key in map(key_path, dotted):
-                found = (each for file in values for each in _parsed(tree, file) if each.node(key))
+                found = (
+                    each for file in values for each in readable_in(tree, file) if each.node(key)
+                )
                 yield from (each.place(key) for each in found)
             # A dependency's template is not in the tree, so guess by the key's name.
             guess = rf"(?i)(pin|step|pauseAt)\W+{re.escape(str(value))}"
@@ -202,15 +203,13 @@ def key_path(dotted: str) -> KeyPath:
     return tuple(int(index) if index else re.sub(r"\\(.)", r"\1", key) for index, key in parts)
 
 
-def helm_parameters(overrides: dict[str, Any]) -> list[str]:
+def _parameters(overrides: Json) -> list[str]:
     arguments = []
     for parameter in sequence(overrides, "parameters"):
         # The image updater writes `forcestring`, and Argo CD reads either spelling.
         fields = {key.lower(): value for key, value in mapping(parameter).items()}
         value = fields.get("value")
-        text = (
-            str(value).lower() if isinstance(value, bool) else str("" if value is None else value)
-        )
+        text = json.dumps(value) if isinstance(value, bool) else "" if value is None else str(value)
         if not (text.startswith("{") and text.endswith("}")):
             text = text.replace("\\,", ",").replace(",", "\\,")
         flag = "--set-string" if fields.get("forcestring") else "--set"
@@ -218,12 +217,8 @@ def helm_parameters(overrides: dict[str, Any]) -> list[str]:
     return arguments
 
 
-def _build_dependencies(workspace: "Workspace", chart: Tool) -> None:
-    from steppin.repo.render.workspace import ProgramFailed
-
+def _build_dependencies(workspace: "Workspace", chart: Helm) -> None:
     folder, dependencies = chart.folder, sequence(chart.data, "dependencies")
-    if not isinstance(chart, Helm):
-        return
     missing = [e for e in dependencies if not _is_vendored(workspace.root / folder / "charts", e)]
     if all(_fetch(workspace, chart, each) for each in missing):
         return
@@ -253,11 +248,8 @@ def _refuse_strange_repositories(chart: Tool) -> None:
     for name in (CHART, _LOCK, "requirements.yaml", "requirements.lock"):
         path = join(chart.folder, name)
         data = data_of(chart.tree.show(path), chart.tree.skim(path))
-        for url in (
-            str(url)
-            for each in under_key(data, "dependencies")
-            for url in under_key(each, "repository")
-        ):
+        listed = under_key(data, "dependencies")
+        for url in (str(url) for each in listed for url in under_key(each, "repository")):
             if not url.startswith(_LOCAL):
                 refuse_plugins(url, chart.place)
             elif leaves(join(chart.folder, url.removeprefix(_LOCAL))):
@@ -314,10 +306,3 @@ def _is_vendored(charts: Path, dependency: object) -> bool:
 
 def _release_name(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", name.lower())[:53].strip("-") or "release"
-
-
-def _parsed(tree: Tree, path: str) -> list[Document]:
-    try:
-        return [parse(span) for span in spans(tree.show(path), tree.text(path))]
-    except RepoError:
-        return []

@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from steppin.core.model import Json
@@ -38,7 +39,6 @@ _PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902")
 _PLUGINS = ("generators", "transformers", "validators")
 _CHARTS = ("helmCharts", "helmChartInflationGenerator")
 _FETCHING = r"(?i)https?://|helmchart"
-_SETTINGS = ("namespace", "namePrefix", "nameSuffix")
 _NO_PATHS = frozenset(
     {"apiVersion", "kind", "metadata", "namespace", "namePrefix", "nameSuffix", "images"}
     | {"labels", "commonLabels", "commonAnnotations", "replicas"}
@@ -49,14 +49,10 @@ class Kustomize(Tool):
     BUILD_FILES = KUSTOMIZATIONS
     ADVICE = "Make it build with `kustomize build`."
     OVERRIDES = (
-        *("images", "replicas", *_SETTINGS, "patches", "commonLabels", "commonAnnotations"),
-        *("labelWithoutSelector", "labelIncludeTemplates", "commonAnnotationsEnvsubst"),
-        *("forceCommonLabels", "forceCommonAnnotations", "version"),
+        *("images", "replicas", "namespace", "namePrefix", "nameSuffix", "patches", "commonLabels"),
+        *("commonAnnotations", "labelWithoutSelector", "labelIncludeTemplates", "version"),
+        *("commonAnnotationsEnvsubst", "forceCommonLabels", "forceCommonAnnotations"),
     )
-
-    def __init__(self, tree: Tree, folder: str) -> None:
-        super().__init__(tree, folder)
-        self._documents: dict[str, list[Document]] = {}
 
     NO_PATCH = (
         "no patch of this overlay can give the {kind} that pin, and no other Rollout too. "
@@ -64,23 +60,11 @@ class Kustomize(Tool):
     )
 
     def render(self, workspace: "Workspace", options: RenderOptions, overrides: Json) -> str:
-        from steppin.repo.render import kustomize_workspace
+        from steppin.repo.render.kustomize_workspace import build
 
         tools = [each for each in options.closure if isinstance(each, Kustomize)]
-        inflates = any(dig(each.data, "helmCharts") for each in tools)
         workspace.may_move = any(each._is_remote() for each in tools) or _has_url(overrides)
-        kustomize_workspace.keep_only(workspace, tools)
-        for each in tools:
-            settings = overrides if each is tools[0] else {}
-            kustomize_workspace.prepare(workspace, each, settings, _NO_PATHS, inflates=inflates)
-        for edit in kustomize_edits(overrides):
-            workspace.run("kustomize", edit, self.folder)
-        with_helm = (
-            ["--enable-helm", f"--helm-command={kustomize_workspace.helm_guard(workspace)}"]
-            if inflates
-            else []
-        )
-        return workspace.run("kustomize", ["build", *with_helm], self.folder)
+        return build(workspace, tools, overrides, _NO_PATHS)
 
     def _is_remote(self) -> bool:
         """Whether it names something elsewhere, or has a plugin whose settings may."""
@@ -127,7 +111,7 @@ class Kustomize(Tool):
         versions = [
             each
             for path in files
-            for each in self._parsed(path)
+            for each in readable_in(self.tree, path)
             if dig(each.data, "kind") == data["kind"]
             if str(dig(each.data, "metadata", "name")) in name
         ]
@@ -172,25 +156,6 @@ class Kustomize(Tool):
             or str(entry.get("patch")).split() == words
         ]
 
-    def _parsed(self, path: str) -> list[Document]:
-        if path not in self._documents:
-            try:
-                self._documents[path] = list(documents_in(self.tree, path))
-            except RepoError:
-                self._documents[path] = []
-        return self._documents[path]
-
-
-def kustomize_edits(overrides: dict[str, Any]) -> list[list[str]]:
-    """The arguments of each `kustomize edit set` that Argo CD would run."""
-    replicas = sequence(overrides, "replicas")
-    settings = {
-        "image": [each for each in sequence(overrides, "images") if isinstance(each, str)],
-        "replicas": [f"{dig(each, 'name')}={dig(each, 'count')}" for each in replicas],
-        **{key.lower(): [str(overrides[key])] for key in _SETTINGS if overrides.get(key)},
-    }
-    return [["edit", "set", name, "--", *values] for name, values in settings.items() if values]
-
 
 def generated_kustomization(tree: Tree, folder: str) -> dict[str, bytes]:
     """The file that Flux writes in a folder that has none: every manifest, at any depth."""
@@ -216,6 +181,13 @@ def documents_in(tree: Tree, path: str) -> Iterator[Document]:
         yield document
         if path.endswith(KUSTOMIZATIONS):
             yield from inline_patches(document)
+
+
+def readable_in(tree: Tree, path: str) -> list[Document]:
+    """`documents_in`, for a search in which a file that does not parse is passed over."""
+    with suppress(RepoError):
+        return tree.once((readable_in, path), lambda: list(documents_in(tree, path)))
+    return []
 
 
 def inline_patches(document: Document, at: KeyPath = ()) -> Iterator[Document]:

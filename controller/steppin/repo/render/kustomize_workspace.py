@@ -1,7 +1,6 @@
-"""Readies a kustomization in the private copy: with its deployer's settings, and confined."""
+"""Builds a kustomization in the private copy: with its deployer's settings, and confined."""
 
 import json
-import os
 import posixpath
 import re
 import shlex
@@ -31,30 +30,46 @@ exec {helm} "$@"
 """
 
 
-def helm_guard(workspace: Workspace) -> Path:
-    home, helm = (
-        shlex.quote(str(each)) for each in (workspace.root.parent / "home", workspace.find("helm"))
-    )
+def build(
+    workspace: Workspace, tools: Sequence[Tool], settings: Json, no_paths: Collection[str]
+) -> str:
+    """Builds the first of these kustomizations. It refers to the others.
+
+    `no_paths` are the fields that name no file.
+    """
+    inflates = any(dig(each.data, "helmCharts") for each in tools)
+    known = {workspace.root / each.build_file for each in tools if each.build_file}
+    for file in workspace.root.rglob("[Kk]ustomization*"):
+        if file.name in tools[0].BUILD_FILES and file not in known and file.is_file():
+            file.unlink()  # So that kustomize reads none that was not prepared.
+    for each in tools:
+        if each.build_file:  # It is written anew, so kustomize gets only what was checked here.
+            data = _checked(each, settings if each is tools[0] else {}, inflates=inflates)
+            data |= {k: _confined(workspace, each, v) for k, v in data.items() if k not in no_paths}
+            text = json.dumps(data, ensure_ascii=False) if data else ""
+            workspace.write(each.build_file, text.encode())
+    replicas, names = sequence(settings, "replicas"), ("namespace", "namePrefix", "nameSuffix")
+    edits = {
+        "image": [each for each in sequence(settings, "images") if isinstance(each, str)],
+        "replicas": [f"{dig(each, 'name')}={dig(each, 'count')}" for each in replicas],
+        **{key.lower(): [str(settings[key])] for key in names if settings.get(key)},
+    }
+    for name in filter(edits.get, edits):  # As Argo CD runs them.
+        workspace.run("kustomize", ["edit", "set", name, "--", *edits[name]], tools[0].folder)
+    flags = ["--enable-helm", f"--helm-command={_helm_guard(workspace)}"] if inflates else []
+    return workspace.run("kustomize", ["build", *flags], tools[0].folder)
+
+
+def _helm_guard(workspace: Workspace) -> Path:
+    paths = workspace.root.parent / "home", workspace.find("helm")
+    home, helm = (shlex.quote(str(each)) for each in paths)
     script = workspace.write("../helm", _GUARD.format(home=home, helm=helm).encode())
     script.chmod(0o700)
     return script
 
 
-def keep_only(workspace: Workspace, tools: Sequence[Tool]) -> None:
-    """So that kustomize reads no kustomization that was not prepared."""
-    known = {workspace.root / each.build_file for each in tools if each.build_file}
-    for folder, _, names in os.walk(workspace.root):
-        for name in set(names).intersection(tools[0].BUILD_FILES):
-            if Path(folder, name) not in known:
-                Path(folder, name).unlink()
-
-
-def prepare(
-    workspace: Workspace, tool: Tool, settings: Json, no_paths: Collection[str], *, inflates: bool
-) -> None:
-    """`no_paths` are the fields that name no file. Kustomize gets only what was checked here."""
-    if (path := tool.build_file) is None:
-        return
+def _checked(tool: Tool, settings: Json, *, inflates: bool) -> Json:
+    path = str(tool.build_file)
     try:
         written = mapping(data_of(tool.tree.show(path), tool.tree.text(path)))
     except RepoError as error:
@@ -62,10 +77,7 @@ def prepare(
     data = _with_settings(written, settings, tool.folder)
     if inflates and (problem := next(_beyond_the_copy(data), None)):
         raise RenderError(problem, tool.place)
-    data |= {
-        key: _confined(workspace, tool, each) for key, each in data.items() if key not in no_paths
-    }
-    workspace.write(path, json.dumps(data, ensure_ascii=False).encode() if data else b"")
+    return data
 
 
 def _beyond_the_copy(data: Json) -> Iterator[str]:
@@ -83,14 +95,12 @@ def _beyond_the_copy(data: Json) -> Iterator[str]:
             yield f"the chart {quoted(str(name), 200)} is outside the repository"
     if any(any(under_key(data, key)) for key in ("generators", "helmChartInflationGenerator")):
         yield "steppin runs no other generator together with helmCharts."
-    for names in (
-        each for key in ("resources", "bases", "components") for each in under_key(data, key)
-    ):
-        for name in map(str, sequence(names)):
-            if re.search(r"[:@]|github\.com", name) and not re.fullmatch(
-                r"https?://[^?]*\.ya?ml", name
-            ):
-                yield f"steppin reads no remote base together with helmCharts: {quoted(name, 200)}"
+    lists = (each for key in ("resources", "bases", "components") for each in under_key(data, key))
+    for name in (str(name) for each in lists for name in sequence(each)):
+        if re.search(r"[:@]|github\.com", name) and not re.fullmatch(
+            r"https?://[^?]*\.ya?ml", name
+        ):
+            yield f"steppin reads no remote base together with helmCharts: {quoted(name, 200)}"
 
 
 def _with_settings(data: Json, settings: Json, folder: str) -> Json:
@@ -134,12 +144,8 @@ def _over(own: Json, override: Json) -> Json:
 def _confined(workspace: Workspace, tool: Tool, value: Any) -> Any:
     """Brings a file from above the folder into it, so that the load restrictor can stay on."""
     if isinstance(value, dict):
-        return {
-            k: v
-            if k in ("name", "target", "literals", "valuesInline")
-            else _confined(workspace, tool, v)
-            for k, v in value.items()
-        }
+        words = ("name", "target", "literals", "valuesInline")
+        return {k: v if k in words else _confined(workspace, tool, v) for k, v in value.items()}
     if isinstance(value, list):
         return [_confined(workspace, tool, each) for each in value]
     if not isinstance(value, str) or not (".." in value or "file:" in value.lower()):

@@ -100,14 +100,14 @@ class _Mounted(Tree):
         if isinstance(found, RenderError):
             raise RenderError(found.message)
         assert isinstance(found, Tree)
-        return found, inner
+        return found, path if kind == _CHART else inner
 
     def _open(self, kind: str, words: list[str]) -> Tree:
         from steppin.repo.git.snapshot import Snapshot
         from steppin.repo.render.remote_charts import unpacked
 
         if kind == _CHART:
-            return unpacked(self._below, *words)
+            return unpacked(self._below, remote_chart(*words), *words)
         git, name = self.git, words[0].removeprefix("refs/heads/")
         # A local branch may be behind what the deployer sees.
         refs = [*(f"refs/remotes/{each}/{name}" for each in git.remotes), name] if git else []

@@ -9,21 +9,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from steppin.repo.errors import Place, RenderError
+from steppin.repo.errors import Place, ProgramFailed, RenderError
 from steppin.repo.git.tree import Tree, is_manifest, is_under
 from steppin.repo.yaml.text import MAX_FILE_BYTES
 
 RENDER_SECONDS = 300
 _ASKING = threading.Lock()
 _MAX_LINK_DEPTH, _MAX_LINKS = 8, 10_000
-
-
-class ProgramFailed(RenderError):
-    """A renderer's failure. `stderr` is all that it said, which the message may cut short."""
-
-    def __init__(self, program: str, stderr: str, place: Place) -> None:
-        super().__init__(f"{program} failed: {' '.join(stderr.split())[:1000]}", place)
-        self.stderr = stderr
 
 
 class Workspace:
@@ -46,7 +38,9 @@ class Workspace:
 
     def find(self, program: str) -> Path:
         self.programs.add(program)
-        return _find(self.tree, program, self.place)
+        if (found := shutil.which(program)) is None:
+            raise RenderError(f"{program} is not on the PATH, so this cannot be read.", self.place)
+        return Path(found).absolute()
 
     def run(self, program: str, arguments: Sequence[str], folder: str) -> str:
         found = self.find(program)
@@ -111,10 +105,3 @@ def version_of(tree: Tree, program: str) -> str:
                 said, size = workspace.run(program, ["version"], ""), workspace.find(program).stat()
             tree.shared[version_of, program] = f"{said} {size.st_size}"
     return str(tree.shared[version_of, program])
-
-
-def _find(tree: Tree, program: str, place: Place) -> Path:
-    if (found := tree.shared.get((_find, program)) or shutil.which(program)) is None:
-        raise RenderError(f"{program} is not on the PATH, so this cannot be read.", place)
-    tree.shared[_find, program] = found
-    return Path(found).absolute()

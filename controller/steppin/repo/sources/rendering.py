@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from steppin.core.model import Json
-from steppin.repo.errors import RenderError
+from steppin.repo.errors import ProgramFailed, RenderError
 from steppin.repo.git.tree import Tree, join
 from steppin.repo.render.mounts import is_mounted, revision_and_path
 from steppin.repo.render.renderers import tool_in
@@ -39,8 +39,6 @@ def renders(tree: Tree, source: Source, whole: bool = False) -> list[str]:
 
     Unless the objects are asked for `whole`, each is `abridged`.
     """
-    from steppin.repo.render.workspace import ProgramFailed
-
     try:
         return tree.once((renders, source, whole), lambda: _renders(tree, source, whole))
     except RenderError as error:
