@@ -8,7 +8,7 @@ from collections import Counter
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from steppin.cluster.objects import read_pin
+from steppin.cluster.live import read_pin
 from steppin.cluster.resources import ROLLOUT_PINS
 from steppin.core.pin.reasons import Reason
 from steppin.kube.watch import Informer

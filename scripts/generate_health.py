@@ -6,7 +6,7 @@ The wheel has no manifests, so `doctor` gets their digests.
 from pathlib import Path
 from textwrap import indent
 
-from steppin.cluster.doctor.health_checks import digest_of
+from steppin.cluster.doctor.checks import digest_of
 
 ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "manifests" / "argocd"

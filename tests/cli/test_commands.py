@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from steppin.cli.main import main
+from steppin.cli.main import command_named
 from steppin.repo.yaml.documents import parse_first
 from tests.support.commands import steppin
 from tests.support.files import ROOT, run
@@ -76,7 +76,7 @@ def test_the_hook_stops_a_wrong_pin(repo):
 
 def test_the_manual_has_every_option():
     manual = (ROOT / "docs/commands.md").read_text()
-    commands = (main.get_command(None, name) for name in COMMANDS)
+    commands = map(command_named, COMMANDS)
     flags = {flag for each in commands for option in each.params for flag in option.opts}
     assert [flag for flag in flags if flag.startswith("--") and f"{flag}" not in manual] == []
 

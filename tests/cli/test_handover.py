@@ -10,8 +10,9 @@ from contextlib import suppress
 import click
 import pytest
 
-from steppin.cli.output.handover import after_suspension, spell_age
+from steppin.cli.output.text import spell_age
 from steppin.cluster.resources import ROLLOUTS
+from steppin.cluster.status import after_suspension
 from steppin.sandbox.waiting import eventually
 from tests.support.app import App
 from tests.support.manifests import NGINX, PAUSE, analysis_template, blue_green, canary, runs

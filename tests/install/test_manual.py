@@ -2,10 +2,9 @@
 
 import re
 
-import click
 import pytest
 
-from steppin.cli.main import main
+from steppin.cli.main import command_named
 from steppin.core.pin.reasons import Reason, State
 from steppin.install.alerts import alert_rules
 from tests.support.files import CHART, ROOT, parse
@@ -41,7 +40,7 @@ def test_the_runbook_has_every_alert():
 
 @pytest.mark.parametrize("name", ["run", "manifests", "doctor"])
 def test_every_flag_is_in_the_reference(name):
-    command = main.get_command(click.Context(main), name)
+    command = command_named(name)
     flags = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
     listed = " ".join(rows(sections("install.md")[f"`steppin {name}`"]))
     assert set(re.findall(r"`(-[-\w]+)", listed)) == flags

@@ -13,16 +13,15 @@ from prometheus_client.parser import text_string_to_metric_families
 from ruamel.yaml import YAML
 
 import steppin
-from steppin.cli.main import main
+from steppin.cli.main import COMMANDS, command_named
 from tests.support.files import ROOT
 from tests.support.repo import Repo
 from tests.support.yaml_text import rollout
 
 
 def commands():
-    context = click.Context(main)
-    for name in main.list_commands(context):
-        parameters = main.get_command(context, name).params
+    for name in COMMANDS:
+        parameters = command_named(name).params
         yield name
         arguments = [each for each in parameters if isinstance(each, click.Argument)]
         yield from (f"{name} argument {n}: {each.name}" for n, each in enumerate(arguments, 1))

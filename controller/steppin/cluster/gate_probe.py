@@ -4,8 +4,9 @@ from enum import StrEnum
 
 from steppin.cluster.resources import ROLLOUTS
 from steppin.core.admission.webhooks import CONFIGURATION_NAME, PROBE, PROBE_ANSWER
+from steppin.core.decide.readiness import Liveness
 from steppin.kube.client import Client
-from steppin.kube.errors import ApiError
+from steppin.kube.errors import ApiError, Denied
 from steppin.kube.resources import Key
 
 
@@ -35,3 +36,15 @@ async def probe_gate(client: Client, rollout: Key) -> tuple[GateProblem, str] | 
     if answer.get("status", {}).get("message") == PROBE_ANSWER:
         return None
     return GateProblem.MISSING, "a dry-run write of a Rollout's status went past the gate"
+
+
+async def liveness(client: Client, rollout: Key) -> Liveness:
+    """Whether steppin is there to stand behind the statuses that it wrote."""
+    try:
+        # One call can time out while steppin is well.
+        found = await probe_gate(client, rollout) and await probe_gate(client, rollout)
+    except Denied:
+        return Liveness(doubt="asking takes the right to patch rollouts/status")
+    except ApiError as error:
+        return Liveness(doubt=str(error))
+    return Liveness(found[0] if found else None)

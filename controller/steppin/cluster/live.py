@@ -1,40 +1,49 @@
-"""Reads a Rollout and its objects straight from the API server, past any cache."""
+"""Reads a Rollout and its objects into models, from JSON or straight from the API server.
+
+One that is malformed must never pass for one that is absent.
+"""
 
 from dataclasses import dataclass
 
-from steppin.cluster.objects import Unreadable, companion_spec, read_pin, read_rollout
-from steppin.cluster.resources import ANALYSIS_RUNS, ROLLOUT_PINS, ROLLOUTS, WORKLOADS
+from pydantic import ValidationError
+
+from steppin.cluster.resources import ROLLOUT_PINS, WORKLOADS
 from steppin.core import keys
-from steppin.core.argo.analysis_run import Metric, metrics_of
 from steppin.core.argo.replicaset import ReplicaSet, Workload
-from steppin.core.argo.rollout import Rollout
+from steppin.core.argo.rollout import Metadata, Rollout
 from steppin.core.decide.observed import Observed
-from steppin.core.model import Json
-from steppin.core.pin.rolloutpin import RolloutPin, RolloutPinStatus, record_in
+from steppin.core.model import Json, first_problem
+from steppin.core.pin.rolloutpin import PinSpec, RolloutPin
 from steppin.kube.client import Client
 from steppin.kube.resources import REPLICA_SETS
 
 
-@dataclass(frozen=True)
-class LiveRollout:
-    observed: Observed | Unreadable | None
-    """None if there is no such Rollout."""
-    pin: RolloutPin | None
-
-    @property
-    def record(self) -> RolloutPinStatus:
-        return record_in(self.pin)
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    metadata: Metadata
+    problem: str
 
 
-async def read(client: Client, namespace: str, name: str) -> LiveRollout:
-    pin = await find_pin(client, namespace, name)
-    obj = await client.find(ROLLOUTS, namespace, name)
-    if obj is None:
-        return LiveRollout(None, pin)
-    rollout = read_rollout(obj)
-    if isinstance(rollout, Unreadable):
-        return LiveRollout(rollout, pin)
-    return LiveRollout(await observe(client, obj, rollout, pin), pin)
+def read_rollout(obj: Json) -> Rollout | Unreadable:
+    try:
+        return Rollout.model_validate(obj)
+    except ValidationError as error:
+        metadata = Metadata.model_validate(obj["metadata"])
+        title = Rollout(metadata=metadata).title
+        return Unreadable(metadata, f"{title} cannot be read: {first_problem(error)}.")
+
+
+def read_pin(obj: Json) -> RolloutPin:
+    """The API server vouches for the spec. The status may be a later release's, or edited."""
+    try:
+        return RolloutPin.model_validate(obj)
+    except ValidationError:
+        return RolloutPin.model_validate(obj | {"status": {}})
+
+
+def companion_spec(pin: RolloutPin | None) -> PinSpec | None:
+    """A pruned object can linger, behind a finalizer."""
+    return None if pin is None or pin.metadata.deletion_timestamp else pin.spec
 
 
 async def observe(client: Client, obj: Json, rollout: Rollout, pin: RolloutPin | None) -> Observed:
@@ -46,16 +55,6 @@ async def observe(client: Client, obj: Json, rollout: Rollout, pin: RolloutPin |
     return Observed(
         rollout, companion_spec(pin), replica_sets, await find_workload(client, rollout)
     )
-
-
-async def find_metrics(client: Client, observed: Observed) -> list[Metric]:
-    """Those of the analyses of the present release."""
-    metadata, new = observed.rollout.metadata, observed.new
-    if new is None:
-        return []
-    selector = f"{keys.POD_HASH_LABEL}={new.pod_hash}"
-    runs = await client.list(ANALYSIS_RUNS, metadata.namespace, label_selector=selector)
-    return metrics_of(runs, metadata.uid, new.revision)
 
 
 async def find_pin(client: Client, namespace: str, name: str) -> RolloutPin | None:

@@ -1,8 +1,9 @@
-"""One release as `steppin status` knows it, and its JSON, which `plan --state` reads back. Pure."""
+"""One release as `steppin status` knows it, and its JSON, which `plan --state` reads back."""
 
 import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from decimal import Decimal
 
 from pydantic.alias_generators import to_camel
@@ -13,15 +14,18 @@ from steppin.core.argo.traffic import NO_TRAFFIC, spell_percent
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.readiness import STALE, Liveness, Readiness
 from steppin.core.pin.approval import ApprovalState
-from steppin.core.pin.limit import START
+from steppin.core.pin.limit import FROZEN, START
 from steppin.core.pin.positions import (
     NOT_STARTED,
     all_positions,
     current_index,
     current_pod_share,
     current_share,
+    held_index,
     next_pin,
     pinned_index,
+    position_at,
+    stall_on_the_way,
 )
 from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import Outcome, Release, RolloutPinStatus
@@ -76,6 +80,10 @@ def next_command(observed: Observed, reason: str, *, failed_before: bool = False
     )
 
 
+def seconds_since(moment: str, now: datetime | None = None) -> float:
+    return max(((now or datetime.now(UTC)) - datetime.fromisoformat(moment)).total_seconds(), 0)
+
+
 def spell_share(share: Decimal | None) -> str | None:
     return None if share is None else spell_percent(share)
 
@@ -123,6 +131,37 @@ class View:
         """Only the controller reads the routers, so its word counts while it is current."""
         said = self.record.traffic if self.readiness.reason != STALE else None
         return said or spell_percent(current_share(self.observed.rollout) or NO_TRAFFIC)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Which releases to list."""
+
+    selector: str | None = None
+    in_flight: bool = False
+    held_for: float | None = None
+
+    def includes(self, view: View) -> bool:
+        """The selector is the API server's to apply."""
+        since = view.held_since
+        if self.in_flight and not (view.observed.rollout.status.in_flight or since):
+            return False
+        return self.held_for is None or (
+            since is not None and seconds_since(since) >= self.held_for
+        )
+
+
+@dataclass(frozen=True)
+class Listing:
+    views: list[View]
+    unreadable: list[str]
+    heading: dict[str, str]
+    is_narrowed: bool
+    """There may be other Rollouts than these."""
+
+    def as_json(self) -> dict[str, object]:
+        items = map(as_detailed_json if self.heading else as_json, self.views)
+        return {"items": list(items), "unreadable": self.unreadable, **self.heading}
 
 
 def as_json(view: View) -> dict[str, object]:
@@ -181,3 +220,21 @@ def pin_position(observed: Observed) -> int | None:
     intent = observed.intent
     valid = intent.pin.is_set and intent.limit >= START
     return pinned_index(observed.rollout, intent.limit) if valid else None
+
+
+def after_suspension(observed: Observed) -> str:
+    """What becomes of the traffic when `suspend` is removed."""
+    rollout, limit = observed.rollout, observed.intent.limit
+    if not rollout.status.in_flight or rollout.status.abort:
+        return "traffic stays where it is"
+    if not (observed.intent.pin.is_set or rollout.status.promote_full):
+        return "no pin applies, so Argo goes on as it does now"
+    if rollout.status.promote_full or limit.finishes:
+        return "the release goes on to 100%"
+    if limit == FROZEN:
+        return "the pin is invalid, so the release stops where it is"
+    now = current_index(rollout, old_pods_kept=False)
+    rest, obstacle = stall_on_the_way(rollout, now, held_index(rollout, limit))
+    before, after = (position_at(rollout, each, None).traffic for each in (now, rest))
+    move = f"stays at {after}" if before == after else f"goes from {before} to {after}"
+    return f"traffic {move}" + (f", and stalls: {obstacle}" if obstacle else "")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
-from steppin.cluster.objects import Unreadable, companion_spec, read_pin, read_rollout
+from steppin.cluster.live import Unreadable, companion_spec, read_pin, read_rollout
 from steppin.cluster.resources import ROLLOUT_PINS, ROLLOUTS, WORKLOADS
 from steppin.core import keys
 from steppin.core.argo.replicaset import ReplicaSet, Workload

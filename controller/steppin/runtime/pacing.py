@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from steppin.cluster.objects import Unreadable
+from steppin.cluster.live import Unreadable
 from steppin.core import keys
 from steppin.core.argo.replicaset import ReplicaSet
 from steppin.core.argo.rollout import Rollout

@@ -6,8 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from steppin.cluster.live import find_pin, find_workload
-from steppin.cluster.objects import Unreadable, companion_spec
+from steppin.cluster.live import Unreadable, companion_spec, find_pin, find_workload
 from steppin.core import keys
 from steppin.core.argo.rollout import Metadata, Rollout
 from steppin.core.decide.actions import PatchStatus, SetMarker

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from steppin.cluster.objects import companion_spec, read_rollout
+from steppin.cluster.live import companion_spec, read_rollout
 from steppin.cluster.resources import APPLICATIONS, ROLLOUTS
 from steppin.core.argo.application import WaitingSync
 from steppin.core.argo.rollout import Rollout

@@ -2,7 +2,7 @@
 
 import logging
 
-from steppin.cluster.objects import read_pin
+from steppin.cluster.live import read_pin
 from steppin.cluster.resources import APPLICATIONS, ROLLOUT_PINS, ROLLOUTS
 from steppin.core import keys
 from steppin.core.argo.application import TERMINATING, WaitingSync

@@ -14,10 +14,10 @@ from steppin.sandbox import kinds
 from steppin.sandbox.cluster import Sandbox
 from steppin.sandbox.errors import SandboxError
 
-NAMESPACE = "default"
-
 
 class SyncedRepository:
+    NAMESPACE = "default"
+
     def __init__(self, sandbox: Sandbox) -> None:
         self.folder = sandbox.folder / "repository"
         self._sandbox = sandbox
@@ -56,7 +56,7 @@ class SyncedRepository:
                 with suppress(NotFound):
                     await self._sandbox.client.delete(resource, namespace, name)
             self._applied = wanted
-            await self._sandbox.apply(*manifests, namespace=NAMESPACE)
+            await self._sandbox.apply(*manifests, namespace=self.NAMESPACE)
         except (KubeError, GitError, YAMLError, ValueError) as error:
             raise SandboxError(f"The sync failed: {error}") from error
 
@@ -70,6 +70,7 @@ class SyncedRepository:
 def _address(manifest: Json) -> tuple[Resource, str, str]:
     try:
         metadata = manifest["metadata"]
-        return kinds.resource_of(manifest), metadata.get("namespace", NAMESPACE), metadata["name"]
+        namespace = metadata.get("namespace", SyncedRepository.NAMESPACE)
+        return kinds.resource_of(manifest), namespace, metadata["name"]
     except (KeyError, AttributeError, TypeError):
         raise ValueError(f"a {manifest['kind']} lacks an apiVersion or a name") from None

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 
-from steppin.cluster.objects import read_rollout
+from steppin.cluster.live import read_rollout
 from steppin.cluster.resources import ROLLOUT_PINS
 from steppin.core.decide.actions import SetMarker
 from steppin.kube.errors import Conflict, Denied

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from urllib3 import Retry
 
 from steppin.repo.forge import client, http
 from tests.repo.forge.fake import Fake
@@ -18,6 +19,7 @@ def pauses(monkeypatch):
     slept = []
     for module in (client, http):
         monkeypatch.setattr(module, "sleep", slept.append)
+    monkeypatch.setattr(Retry, "sleep", lambda self, _=None: slept.append(self.get_backoff_time()))
     return slept
 
 

@@ -86,7 +86,7 @@ def test_a_post_that_never_left_is_sent_again(fake, pauses):
         closed = replace(fake.location, api_url=f"http://{LOOPBACK}:{port}")
         with connect(closed, TOKEN) as forge, pytest.raises(ForgeError, match="refused"):
             open_one(forge)
-    assert len(pauses) == 2
+    assert pauses == [0, 2]
 
 
 @pytest.mark.parametrize("drips", [False, True])
@@ -111,6 +111,16 @@ def test_an_answer_has_a_largest_size(fake):
     fake.script = [flood]
     with pytest.raises(ForgeError, match="over the limit of 32 MiB"):
         fake.forge.open_pull_requests()
+
+
+def test_a_failure_that_never_ends_is_not_read_before_the_next_try(fake):
+    def drip(file):
+        file.write(HEAD.replace(b"200 OK", b"502 Bad Gateway"))
+        while not fake.ended.wait(0.01):
+            file.write(b" ")
+
+    fake.script = [drip, Reply(200, [])]
+    assert fake.forge.open_pull_requests() == []
 
 
 def test_a_list_has_a_last_page(fake, monkeypatch):
@@ -192,6 +202,6 @@ def test_the_proxy_variables_apply(fake, monkeypatch):
     assert proxy.requests[0].headers["Proxy-Authorization"] == expected
 
 
-def test_importing_connect_loads_no_http_library(fake):
-    code = "import sys, steppin.repo.forge.connect; sys.exit('urllib3' in sys.modules)"
+def test_a_plan_alone_loads_no_http_library(fake):
+    code = "import sys, steppin.cli.commands.plan; sys.exit('urllib3' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -101,7 +101,6 @@ def test_flags_come_first(remote, flags, expected):
         ("/srv/deploy.git", {"kind": "gitea"}, "Give --api-url"),
         ("file:///srv/a/b", {"api_url": "http://in/api/v1"}, "Give --repository"),
         ("https://s3cret@github.com/a/b/c", {}, "Give --repository"),
-        (None, {"kind": "svn"}, "--forge is one of"),
         (None, {"api_url": "https://s3cret@in/api/v1"}, "--api-url must"),
         (None, {"api_url": "https://in/api/v1?token=s3cret"}, "--api-url must"),
         (None, {"api_url": "in/api/v1"}, "--api-url must"),

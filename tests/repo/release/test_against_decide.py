@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from steppin.cluster.objects import companion_spec, read_pin, read_rollout
+from steppin.cluster.live import companion_spec, read_pin, read_rollout
 from steppin.cluster.status import View, as_detailed_json
 from steppin.core.argo.replicaset import ReplicaSet
 from steppin.core.decide.observed import Observed

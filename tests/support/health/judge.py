@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 
-from steppin.cluster.objects import companion_spec, read_pin, read_rollout
+from steppin.cluster.live import companion_spec, read_pin, read_rollout
 from steppin.core import keys
 from steppin.core.argo.replicaset import ReplicaSet, Workload
 from steppin.core.argo.rollout import Rollout

@@ -1,1 +1,1 @@
-"""One module for each command. Each imports what it needs when it runs, to start quickly."""
+"""One module for each command. `main` imports only the one that runs."""

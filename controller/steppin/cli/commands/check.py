@@ -7,17 +7,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+from steppin.cli.options import format_option
 from steppin.cli.options import repo as options
+from steppin.cli.output import findings as finding_report
 from steppin.cli.output.text import Failure, count, show, show_json
+from steppin.repo.check.run import check
+from steppin.repo.findings import Strictness, has_errors
+from steppin.repo.git.tree import STANDARD_INPUT, Edited, Tree
+from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.survey import survey
+from steppin.repo.yaml.text import MAX_FILE_BYTES
 
 if TYPE_CHECKING:
     from steppin.repo.git.repository import Repository
-    from steppin.repo.git.tree import Tree
-    from steppin.repo.targets.discovery import Finder
 
 
 @click.command("check")
@@ -25,7 +31,7 @@ if TYPE_CHECKING:
 @options.selector_option
 @click.option("--changed", is_flag=True, help="Check whatever is made from these files.")
 @options.values_option
-@options.format_option("text", "json", "github")
+@format_option("text", "json", "github")
 @options.strictness_options
 def command(
     paths: tuple[str, ...],
@@ -33,22 +39,16 @@ def command(
     changed: bool,
     values: tuple[str, ...],
     output: str,
-    **flags: Any,
+    strictness: Strictness,
 ) -> None:
     """Check the pins in manifests, overlays and charts.
 
     PATH is a file, a folder, a target, or - for standard input. With none, every target is
     checked. Exits 1 on an error, and 0 on warnings alone.
     """
-    options.import_quickly("steppin.repo.check.run")
-    from steppin.cli.output import findings as finding_report
-    from steppin.repo.check.run import check
-    from steppin.repo.findings import has_errors
-    from steppin.repo.targets.survey import survey
-
     with _opened(paths, values, changed) as (opened, repository):
         finder = replace(opened, reads_all=True)
-        strictness, files = options.strictness_of(finder, flags), []
+        strictness, files = finder.config.strictness.overridden_by(strictness), []
         if changed and repository:
             named = [each for each in paths if not Path(each).is_dir()]
             files = [*map(finder.tree.path_of, named), *repository.staged_removals()]
@@ -64,13 +64,8 @@ def command(
         listed = [finding_report.as_json(each) for each in findings]
         show_json({"rollouts": len(rollouts), "findings": listed})
     else:
-        for finding in findings:
-            github = output == "github"
-            show(
-                [finding_report.as_annotation(finding)]
-                if github
-                else finding_report.as_text(finding)
-            )
+        draw = finding_report.as_annotations if output == "github" else finding_report.as_text
+        show(draw(findings))
         show([f"Checked {count(len(rollouts), 'Rollout')}: {finding_report.tally(findings)}."])
     sys.exit(1 if has_errors(findings) else 0)
 
@@ -78,11 +73,8 @@ def command(
 @contextmanager
 def _opened(
     paths: tuple[str, ...], values: tuple[str, ...], changed: bool
-) -> Iterator[tuple["Finder", "Repository | None"]]:
+) -> Iterator[tuple[Finder, "Repository | None"]]:
     """Opens the files to check. Git is started only if a deployer may have a say."""
-    from steppin.repo.git.tree import STANDARD_INPUT, Edited
-    from steppin.repo.yaml.text import MAX_FILE_BYTES
-
     tree = options.whole_disk()
     if "-" in paths:
         piped = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
@@ -100,7 +92,7 @@ def _opened(
                 yield opened
 
 
-def _stands_alone(tree: "Tree", argument: str) -> bool:
+def _stands_alone(tree: Tree, argument: str) -> bool:
     """Whether it is a file with a whole Rollout, and nothing in it to fill in."""
     text = tree.skim(tree.path_of(argument)) if os.path.lexists(argument) else ""
     return (

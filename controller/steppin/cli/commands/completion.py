@@ -1,6 +1,7 @@
 """`steppin completion`: tab completion for shells, and for `kubectl steppin`."""
 
 import click
+from click.shell_completion import ShellComplete, get_completion_class
 
 _KUBECTL_SCRIPT = """\
 #!/bin/sh
@@ -23,8 +24,6 @@ def command(context: click.Context, shell: str, words: tuple[str, ...]) -> None:
     fish     steppin completion fish | source
     kubectl  save it on the PATH as kubectl_complete-steppin, and make it executable
     """
-    from click.shell_completion import ShellComplete, get_completion_class
-
     completer = (get_completion_class(shell) or ShellComplete)(
         context.find_root().command, {}, "steppin", "_STEPPIN_COMPLETE"
     )

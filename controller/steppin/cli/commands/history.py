@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from steppin.cli.options import cluster as cluster_options
+from steppin.cli.options import format_option
 from steppin.cli.options import repo as options
-from steppin.cli.output.fit import terminal_width
+from steppin.cli.options.cluster import ClusterFlags, kubectl_options
 from steppin.cli.output.history import Entry, as_text, move_entry
-from steppin.cli.output.text import Failure, show, show_json
+from steppin.cli.output.text import Failure, show, show_json, terminal_width
+from steppin.repo.git.repository import UNSHALLOW
+from steppin.repo.history.timeline import Timeline, moves
+from steppin.repo.targets.selection import by_path_or_name
 
 if TYPE_CHECKING:
     from steppin.kube.client import Client
@@ -31,8 +33,8 @@ if TYPE_CHECKING:
     show_default=True,
     help="Moves and releases to show.",
 )
-@options.format_option("text", "json")
-@cluster_options.kubectl_options
+@format_option("text", "json")
+@kubectl_options
 def command(
     subject: str | None,
     name: str | None,
@@ -40,9 +42,7 @@ def command(
     only: str | None,
     limit: int,
     output: str,
-    namespace: str | None,
-    context: str | None,
-    kubeconfig: Path | None,
+    cluster: ClusterFlags,
 ) -> None:
     """Show who moved each pin and when, and the releases that the cluster recorded.
 
@@ -57,12 +57,10 @@ def command(
         except Failure as failure:
             failures.append(failure)
     if only != "git":
-        keys = [(namespace or each["namespace"], each["name"]) for each in commits]
-        keys = keys or [(namespace, name or subject)]
+        keys = [(cluster.namespace or each["namespace"], each["name"]) for each in commits]
+        keys = keys or [(cluster.namespace, name or subject)]
         try:
-            releases = cluster_options.in_cluster(
-                lambda client: _from_cluster(client, keys), kubeconfig, context
-            )
+            releases = cluster.run(lambda client: _from_cluster(client, keys))
         except Failure as failure:
             failures.append(failure)
     releases = [each | {"releases": each["releases"][:limit]} for each in releases]
@@ -80,10 +78,6 @@ def command(
 def _from_git(
     subject: str | None, name: str | None, values: Sequence[str], limit: int
 ) -> list[Entry]:
-    from steppin.repo.git.repository import UNSHALLOW
-    from steppin.repo.history.timeline import Timeline, moves
-    from steppin.repo.targets.selection import by_path_or_name
-
     with options.checkout([subject or "."], values, needs_git=True) as (finder, repository):
         assert repository is not None
         entries = []

@@ -1,14 +1,19 @@
 """`steppin init`: adopts the Rollouts of a repository."""
 
 import sys
-from pathlib import Path
+from dataclasses import replace
 
 import click
 
-from steppin.cli.options import cluster as cluster_options
 from steppin.cli.options import editing
 from steppin.cli.options import repo as options
+from steppin.cli.options.cluster import ClusterFlags, kubectl_options
+from steppin.cli.output import findings as finding_report
 from steppin.cli.output.text import Failure, plain, show
+from steppin.repo.edit.adopt import adopt, those_at_rest
+from steppin.repo.edit.commit_message import adoption_subject
+from steppin.repo.findings import has_errors
+from steppin.repo.targets.survey import survey
 
 _BLIND = (
     "Git cannot tell whether a release is in flight, and one that is goes to the new pin. "
@@ -22,59 +27,42 @@ _BLIND = (
 @click.option("--pin", help="The standing pin. [default: the first weight, or preview]")
 @click.option("--add-pauses", is_flag=True, help="Put pause: {} between a routed canary's weights.")
 @click.option("--live", is_flag=True, help="Approve a release in flight where it stands.")
-@editing.commit_option
-@editing.message_option
-@cluster_options.kubectl_options
+@editing.saving_options
+@kubectl_options
 def command(
     path: tuple[str, ...],
     selector: str | None,
     pin: str | None,
     add_pauses: bool,
     live: bool,
-    commit: bool,
-    message: str | None,
-    namespace: str | None,
-    context: str | None,
-    kubeconfig: Path | None,
+    saving: editing.Saving,
+    cluster: ClusterFlags,
 ) -> None:
     """Give each Rollout that has no pin a standing one, and any patch that this needs.
 
     With no PATH, it is for the whole repository. Exits 1 if a Rollout is left without a pin.
     """
-    from steppin.cli.output import findings as finding_report
-    from steppin.repo.edit.adopt import adopt, those_at_rest
-    from steppin.repo.edit.commit_message import adoption_subject
-    from steppin.repo.findings import has_errors
-    from steppin.repo.targets.survey import survey
-
-    cluster_flags = cluster_options.ClusterFlags.given(live, namespace, context, kubeconfig)
-    with options.checkout(path, (), needs_git=commit) as (finder, repository):
+    cluster.only_with(live)
+    with options.checkout(path, (), needs_git=saving.commit) as (finder, repository):
         found = survey(finder, path, selector)
         chosen, at_rest = found.targets, None
-        for finding in (unread := finder.config.strictness.apply(found.findings)):
-            show(finding_report.as_text(finding))
+        show(finding_report.as_text(unread := finder.config.strictness.apply(found.findings)))
         if not chosen:
             raise Failure("no Rollout was found, so nothing was changed.")
-        records = (
-            cluster_flags.read(finder.config, chosen, all_needed=False) if cluster_flags else {}
-        )
-        show(
-            plain(f"The cluster has no {e.title}, so none of it is in flight.")
-            for e in chosen
-            if cluster_flags and e not in records
-        )
+        records = cluster.read(finder.config, chosen, all_needed=False) if live else {}
+        absent = (each.title for each in chosen if live and each not in records)
+        show(plain(f"The cluster has no {each}, so none of it is in flight.") for each in absent)
         observed = {desired: record[0] for desired, record in records.items()}
         if add_pauses:
             at_rest = those_at_rest(repository, finder.config, chosen, observed if live else None)
         result = adopt(finder, chosen, pin, observed, at_rest)
         show(map(plain, result.notes))
         if result.files:
-            subject = message or adoption_subject(finder, result)
-            editing.finish(finder, repository, result.edits, commit, subject, result.files)
+            saving = replace(saving, message=saving.message or adoption_subject(finder, result))
+            editing.finish(finder, repository, result.edits, saving, files=result.files)
             show([] if live or not result.edits else [_BLIND])
         elif not result.left:
             show(["Every Rollout has a pin already. Nothing was changed."])
-        for finding in finder.config.strictness.apply(result.faults):
-            show(finding_report.as_text(finding))
+        show(finding_report.as_text(finder.config.strictness.apply(result.faults)))
         show(map(plain, result.left))
     sys.exit(1 if result.left or has_errors(unread) else 0)

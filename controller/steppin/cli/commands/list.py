@@ -1,13 +1,17 @@
 """`steppin list`: every Rollout that the repository deploys."""
 
 import sys
-from pathlib import Path
 
 import click
 
-from steppin.cli.options import cluster as cluster_options
+from steppin.cli.options import format_option
 from steppin.cli.options import repo as options
+from steppin.cli.options.cluster import ClusterFlags, kubectl_options
+from steppin.cli.output import findings as finding_report
+from steppin.cli.output import targets as target_report
 from steppin.cli.output.text import show, show_json
+from steppin.repo.findings import has_errors
+from steppin.repo.targets.survey import survey
 
 
 @click.command("list")
@@ -15,39 +19,30 @@ from steppin.cli.output.text import show, show_json
 @options.selector_option
 @click.option("--show-labels", is_flag=True, help="Add the labels that -l selects by.")
 @click.option("--live", is_flag=True, help="Add each release's state, and where Git differs.")
-@options.format_option("text", "json")
-@cluster_options.kubectl_options
+@format_option("text", "json")
+@kubectl_options
 def command(
     paths: tuple[str, ...],
     selector: str | None,
     show_labels: bool,
     live: bool,
     output: str,
-    namespace: str | None,
-    context: str | None,
-    kubeconfig: Path | None,
+    cluster: ClusterFlags,
 ) -> None:
     """List the targets: each Rollout, as one deployer sends it to one cluster.
 
     It also names what it could not read, and exits 1 if that is an error, or a cluster.
     """
-    options.import_quickly("steppin.repo.targets.survey")
-    from steppin.cli.output import findings as finding_report
-    from steppin.cli.output import targets as target_report
-    from steppin.repo.findings import has_errors
-    from steppin.repo.targets.survey import survey
-
-    cluster_flags = cluster_options.ClusterFlags.given(live, namespace, context, kubeconfig)
+    cluster.only_with(live)
     with options.checkout(paths, ()) as (finder, _):
         found = survey(finder, paths, selector)
-        readings = cluster_flags.reader()(finder.config, found.targets) if cluster_flags else {}
+        readings = cluster.reader()(finder.config, found.targets) if live else {}
         items = target_report.items(finder, found.targets, readings)
         unreadable = finder.config.strictness.apply(found.findings)
     if output == "json":
         show_json({"items": items, "unreadable": list(map(finding_report.as_json, unreadable))})
     else:
         show(target_report.as_text(items, show_labels))
-        for finding in unreadable:
-            show(finding_report.as_text(finding))
+        show(finding_report.as_text(unreadable))
     blind = any(each.problem and not each.is_absent for each in readings.values())
     sys.exit(1 if blind or has_errors(unreadable) else 0)

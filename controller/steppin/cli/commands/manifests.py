@@ -6,8 +6,10 @@ from typing import Any
 
 import click
 
-from steppin.cli.commands.run import seconds
+from steppin.cli.options.cluster import seconds
+from steppin.install.objects import objects
 from steppin.install.options import Options
+from steppin.install.yaml_text import as_yaml
 
 _DEFAULTS = Options()
 
@@ -84,9 +86,6 @@ _NAME = r"(?!\s)[^\x00-\x1f]+(?<!\s)"
 )
 def command(**options: Any) -> None:
     """Print the install, for kubectl apply or for Git."""
-    from steppin.install.objects import objects
-    from steppin.install.yaml_text import as_yaml
-
     if options["break_glass_groups"] and not options["pin_writers"]:
         raise click.UsageError("--break-glass-group needs --pin-writer: without, anyone suspends.")
     click.echo(as_yaml(*objects(Options(**options))), nl=False)

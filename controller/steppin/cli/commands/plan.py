@@ -3,18 +3,21 @@
 import sys
 from contextlib import nullcontext
 from dataclasses import astuple
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
-from steppin.cli.options import cluster as cluster_options
+from steppin.cli.options import format_option
 from steppin.cli.options import repo as options
-from steppin.cli.options.forge import ForgeFlags, forge_options
+from steppin.cli.options.cluster import ClusterFlags, kubectl_options
+from steppin.cli.options.forge import ForgeFlags, PlanComment, forge_options
+from steppin.cli.output import plan as plan_report
 from steppin.cli.output.text import show, show_json
-
-if TYPE_CHECKING:
-    from steppin.repo.release.live import Reader
+from steppin.cluster.targets.state_files import StateFiles
+from steppin.repo.config.selectors import Selector
+from steppin.repo.findings import Strictness, has_errors
+from steppin.repo.git.repository import Repository
+from steppin.repo.plan.planner import Planner, with_uncommitted_config
+from steppin.repo.release.live import Reader
 
 
 @click.command("plan")
@@ -36,9 +39,9 @@ if TYPE_CHECKING:
 )
 @options.selector_option
 @options.values_option
-@options.format_option("text", "json", "markdown")
+@format_option("text", "json", "markdown")
 @options.strictness_options
-@cluster_options.kubectl_options
+@kubectl_options
 @forge_options
 def command(
     paths: tuple[str, ...],
@@ -51,25 +54,15 @@ def command(
     state: tuple[str, ...],
     comment: bool,
     pull_request: int | None,
-    namespace: str | None,
-    context: str | None,
-    kubeconfig: Path | None,
-    **flags: Any,
+    cluster: ClusterFlags,
+    forge: ForgeFlags,
+    strictness: Strictness,
 ) -> None:
     """Say what merging does to each Rollout.
 
     Reads Git, and with --live the clusters. Exits 1 if a changed Rollout has an error.
     """
-    options.import_quickly("steppin.repo.plan.planner")
-    from steppin.cli.options.comment import PlanComment
-    from steppin.cli.output import plan as plan_report
-    from steppin.repo.config.selectors import Selector
-    from steppin.repo.findings import has_errors
-    from steppin.repo.git.repository import Repository
-    from steppin.repo.plan.planner import Planner, with_uncommitted_config
-
-    reader = _reader(live, state, namespace, context, kubeconfig)
-    forge = ForgeFlags.taken_from(flags)
+    reader = _reader(live, state, cluster)
     if not comment and (pull_request or any(astuple(forge))):
         raise click.UsageError(
             "--pull-request, --forge, --api-url and --repository need --comment."
@@ -83,7 +76,7 @@ def command(
             finder = options.finder_in(merged, paths, values)
             if head:
                 finder = with_uncommitted_config(repository, finder, options.starting_point(paths))
-            config, strictness = finder.config, options.strictness_of(finder, flags)
+            config, strictness = finder.config, finder.config.strictness.overridden_by(strictness)
             planner = Planner(
                 repository, base, merged, config, strictness, finder.values, tip, reader
             )
@@ -99,18 +92,10 @@ def command(
     sys.exit(1 if has_errors(plan.all_findings) else 0)
 
 
-def _reader(
-    live: bool,
-    state: tuple[str, ...],
-    namespace: str | None,
-    context: str | None,
-    kubeconfig: Path | None,
-) -> "Reader | None":
+def _reader(live: bool, state: tuple[str, ...], cluster: ClusterFlags) -> Reader | None:
     if not state:
-        cluster_flags = cluster_options.ClusterFlags.given(live, namespace, context, kubeconfig)
-        return cluster_flags.reader() if cluster_flags else None
-    if live or context or kubeconfig:
+        cluster.only_with(live)
+        return cluster.reader() if live else None
+    if live or cluster.context or cluster.kubeconfig:
         raise click.UsageError("--state stands in for the clusters: give no --live or context.")
-    from steppin.cluster.targets.state_files import StateFiles
-
-    return StateFiles(state, namespace)
+    return StateFiles(state, cluster.namespace)

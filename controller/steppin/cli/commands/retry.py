@@ -7,6 +7,8 @@ import click
 
 from steppin.cli.options import editing
 from steppin.cli.options import repo as options
+from steppin.repo.edit.editor import EditRequest, edit_all
+from steppin.repo.edit.promote import retry
 
 
 @click.command("retry")
@@ -16,19 +18,15 @@ def command(
     path: tuple[str, ...],
     selector: str | None,
     values: tuple[str, ...],
-    commit: bool,
-    message: str | None,
+    saving: editing.Saving,
     **request: Any,
 ) -> None:
     """Try an aborted version again, or renew an approval that was used or that an abort ended.
 
     The release then goes as far as its pin or its approval says. PATH is as for `set`.
     """
-    from steppin.repo.edit.editor import EditRequest
-    from steppin.repo.edit.promote import retry
-
     asked, now = EditRequest(" ".join(path), None, **request), datetime.now(UTC)
-    with options.checkout(path, values, needs_git=commit) as (finder, repository):
+    with options.checkout(path, values, needs_git=saving.commit) as (finder, repository):
         subjects = editing.subjects_of(finder, repository, path, selector, asked)
-        goals = [retry(each, asked, now) for each in subjects]
-        editing.approve(finder, repository, goals, "Retry the release of {names}", commit, message)
+        edits = edit_all(finder, [retry(each, asked, now) for each in subjects])
+        editing.finish(finder, repository, edits, saving, "Retry the release of {names}")

@@ -1,17 +1,16 @@
 """`steppin rollback`: undoes a release, however many promotions followed it."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
-
 import click
 
-from steppin.cli.options import cluster as cluster_options
 from steppin.cli.options import editing
 from steppin.cli.options import repo as options
+from steppin.cli.options.cluster import ClusterFlags, kubectl_options
+from steppin.cli.output import plan as plan_report
 from steppin.cli.output.text import Failure, plain, show
-
-if TYPE_CHECKING:
-    from steppin.repo.edit.rollback import Rollback
+from steppin.repo.config.patterns import is_pattern
+from steppin.repo.edit.commit_message import in_environment, rollback_subject
+from steppin.repo.edit.rollback import Rollback, find_ways, plan_of, roll_back
+from steppin.repo.git.saving import save, save_and_commit
 
 
 @click.command("rollback")
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="Print the plan, and change nothing.")
 @editing.commit_option
 @editing.message_option
-@cluster_options.kubectl_options
+@kubectl_options
 def command(
     path: tuple[str, ...],
     selector: str | None,
@@ -35,25 +34,17 @@ def command(
     dry_run: bool,
     commit: bool,
     message: str | None,
-    namespace: str | None,
-    context: str | None,
-    kubeconfig: Path | None,
+    cluster: ClusterFlags,
 ) -> None:
     """Put back the last stable version of a Rollout, or of several that share its image."""
-    from steppin.cli.output import plan as plan_report
-    from steppin.repo.config.patterns import is_pattern
-    from steppin.repo.edit.commit_message import in_environment, rollback_subject
-    from steppin.repo.edit.rollback import find_ways, plan_of, roll_back
-    from steppin.repo.git.saving import save, save_and_commit
-
     if live and to:
         raise click.UsageError("--live and --to both choose the version. Give one.")
-    cluster_flags = cluster_options.ClusterFlags.given(live, namespace, context, kubeconfig)
+    cluster.only_with(live)
     with options.checkout(path, values, needs_git=True) as (finder, repository):
         assert repository is not None
         tree = finder.tree
         chosen = [each.desired for each in editing.chosen_by(finder, path, selector, name)]
-        records = cluster_flags.read(finder.config, chosen) if cluster_flags else {}
+        records = cluster.read(finder.config, chosen) if live else {}
         broadly = len(chosen) > 1 and (selector is not None or any(map(is_pattern, path)))
         ways, left = find_ways(repository, finder, chosen, to, records, broadly=broadly)
         show(map(plain, left))
@@ -88,7 +79,7 @@ def command(
         show(map(plain, ["", *restores, *notes, outcome]))
 
 
-def _restores(rollback: "Rollback") -> str:
+def _restores(rollback: Rollback) -> str:
     release = rollback.release
     before = f", from before {release.short} ({release.subject})" if release else ""
     return f"Puts back the template of {rollback.goal.commit.short}{before}."

@@ -1,23 +1,23 @@
 """`steppin run`: the controller."""
 
-import math
+import asyncio
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import click
 
+from steppin.cli.options.cluster import context_options, seconds
 from steppin.cluster.installation import PROBE_PORT, WEBHOOK_PORT
 from steppin.core.keys import DEFAULT_ARGO_IDENTITY
+from steppin.kube.errors import KubeError
+from steppin.runtime.certs.pair import CertificateError
+from steppin.runtime.errors import StartupError
+from steppin.runtime.logs import configure_logging
+from steppin.runtime.manager import run
 from steppin.runtime.settings import Settings
 
 _PORT = click.IntRange(1, 65535)
-
-
-def seconds(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
-    if value is not None and not (math.isfinite(value) and value >= 0):
-        raise click.BadParameter(f"{value} is not a number of seconds, 0 or more")
-    return value
 
 
 def _webhook_url(_: click.Context, __: click.Parameter, url: str | None) -> str | None:
@@ -34,8 +34,7 @@ def _webhook_url(_: click.Context, __: click.Parameter, url: str | None) -> str 
 
 
 @click.command("run", context_settings={"show_default": True})
-@click.option("--kubeconfig", type=click.Path(dir_okay=False, path_type=Path), help="As kubectl's.")
-@click.option("--context", help="The kubeconfig context to use.")
+@context_options
 @click.option(
     "--namespace",
     "-n",
@@ -108,13 +107,6 @@ def _webhook_url(_: click.Context, __: click.Parameter, url: str | None) -> str 
 @click.option("--log-format", type=click.Choice(["json", "text"]), default="json")
 def command(log_level: str, log_format: str, **options: Any) -> None:
     """Run the controller."""
-    import asyncio
-
-    from steppin.kube.errors import KubeError
-    from steppin.runtime.certs.pair import CertificateError
-    from steppin.runtime.errors import StartupError
-    from steppin.runtime.logs import configure_logging
-    from steppin.runtime.manager import run
 
     if options["webhook_url"] and (options["cert_dir"] or options["cert_hosts"]):
         raise click.UsageError("--webhook-url makes its own certificate: drop the --cert options.")

@@ -8,7 +8,7 @@ from steppin.cli.options import editing
 
 
 @click.command("set")
-@editing.path_before_pin
+@click.argument("path", nargs=-1, metavar="[PATH...]", shell_complete=editing.complete_path_or_pin)
 @click.argument("pin", shell_complete=editing.complete_pin)
 @click.option("--bind", is_flag=True, help="Also write forImages, from the rendered images.")
 @editing.pin_options

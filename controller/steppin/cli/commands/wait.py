@@ -1,25 +1,29 @@
 """`steppin wait`: lets a pipeline go on once a release has reached its pin."""
 
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from steppin.cli.options import cluster as cluster_options
-from steppin.cli.options.cluster import duration
+from steppin.cli.options.cluster import (
+    ClusterFlags,
+    complete_name,
+    duration,
+    kubectl_options,
+    object_name,
+)
 from steppin.cli.output.text import plain, show
+from steppin.cluster.views import arrival
+from steppin.core.pin.reasons import State
 
-if TYPE_CHECKING:
-    from steppin.kube.client import Client
-
-ARRIVED, STALLED, TIMED_OUT = 0, 3, 4
+_OUTCOMES = {
+    State.READY: ("arrived", 0),
+    State.STALLED: ("stalled", 3),
+    State.RECONCILING: ("timed out", 4),
+}
 
 
 @click.command("wait")
-@click.argument(
-    "name", callback=cluster_options.object_name, shell_complete=cluster_options.complete_name
-)
+@click.argument("name", callback=object_name, shell_complete=complete_name)
 @click.option("--pin", help="First wait for this pin to reach the cluster; none for its removal.")
 @click.option("--image", "images", multiple=True, help="The same for an image; may be repeated.")
 @click.option(
@@ -30,15 +34,9 @@ ARRIVED, STALLED, TIMED_OUT = 0, 3, 4
     callback=duration,
     help="0 looks once.",
 )
-@cluster_options.kubectl_options
+@kubectl_options
 def command(
-    name: str,
-    pin: str | None,
-    images: tuple[str, ...],
-    timeout: float,
-    namespace: str | None,
-    context: str | None,
-    kubeconfig: Path | None,
+    name: str, pin: str | None, images: tuple[str, ...], timeout: float, cluster: ClusterFlags
 ) -> None:
     """Wait until a release has reached its pin.
 
@@ -46,39 +44,13 @@ def command(
     a push, give the --pin and --image that you committed: until the sync, the cluster is rightly at
     the earlier ones.
     """
-    import asyncio
-    import time
 
-    from steppin.cluster.polling import poll
-    from steppin.cluster.status import View
-    from steppin.cluster.views import view_one
-    from steppin.core.decide.readiness import unmet
-    from steppin.core.pin.reasons import State
+    def tell(news: str) -> None:
+        click.echo(plain(news), err=True)
 
-    async def work(client: "Client") -> tuple[int, str]:
-        where, last = namespace or client.namespace, "The API server has not answered."
-        deadline = time.monotonic() + timeout
-        try:
-            # The margin lets one look finish, however short the timeout is.
-            async with asyncio.timeout(timeout + 5):
-                async for seen in poll(lambda: view_one(client, where, name)):
-                    if not isinstance(seen, View):
-                        news = str(seen or f"There is no Rollout {name} in the namespace {where}.")
-                    elif not (news := unmet(seen.observed, pin, images) or ""):
-                        state = seen.readiness.state
-                        news = f"{seen.readiness.reason}: {seen.readiness.message}"
-                        if state is not State.RECONCILING:
-                            return ARRIVED if state is State.READY else STALLED, news
-                    if time.monotonic() >= deadline:
-                        return TIMED_OUT, news
-                    if news != last:
-                        click.echo(plain(news), err=True)
-                    last = news
-        except TimeoutError:
-            pass
-        return TIMED_OUT, last
-
-    code, news = cluster_options.in_cluster(work, kubeconfig, context)
-    outcome = {ARRIVED: "arrived", STALLED: "stalled", TIMED_OUT: "timed out"}[code]
+    state, news = cluster.run(
+        lambda client: arrival(client, cluster.namespace, name, pin, images, timeout, tell)
+    )
+    outcome, code = _OUTCOMES[state]
     show([plain(f"{name} {outcome}. {news}")])
     sys.exit(code)

@@ -1,20 +1,52 @@
 """What the commands that reach a forge share."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
 
 import click
 
-from steppin.cli.options.repo import all_of
-from steppin.repo.errors import ArgumentError
-from steppin.repo.forge.location import KINDS, Location, locate
+from steppin.cli.options import as_one
+from steppin.cli.output.comment.verdict import ERROR
+from steppin.cli.output.plan import COMMENT_MARK, as_markdown
+from steppin.cli.output.text import fenced, plain, shortened
+from steppin.repo.errors import ArgumentError, RepoError
+from steppin.repo.forge.location import (
+    KINDS,
+    ForgeKind,
+    Location,
+    locate,
+    pull_request_number,
+    token_for,
+)
+from steppin.repo.git.client import Git
+from steppin.repo.plan.planner import Plan
 
-if TYPE_CHECKING:
-    from steppin.repo.git.client import Git
+_LONGEST_CAUSE = 4000
+_FAILED = f"### {ERROR} steppin could not plan this"
 
-forge_options = all_of(
+
+@dataclass(frozen=True)
+class ForgeFlags:
+    forge: ForgeKind | None
+    api_url: str | None
+    repository: str | None
+
+    def location(self, git: Git) -> Location:
+        """Where the forge is, by these flags and the clone's origin."""
+        # `insteadOf` may have made a short name into the address, or the address into a mirror.
+        urls: list[str | None] = [*git.remotes.get("origin", ())] or [None]
+        find = partial(locate, kind=self.forge, api_url=self.api_url, repository=self.repository)
+        with suppress(ArgumentError):
+            return find(urls[0], os.environ)
+        return find(urls[-1], os.environ)
+
+
+forge_options = as_one(
+    "forge",
+    ForgeFlags,
     click.option("--forge", type=click.Choice(KINDS), help="[default: by the remote, or by CI]"),
     click.option("--api-url", metavar="URL", help="The forge's API."),
     click.option("--repository", metavar="OWNER/NAME", help="The repository on the forge."),
@@ -22,19 +54,51 @@ forge_options = all_of(
 
 
 @dataclass(frozen=True)
-class ForgeFlags:
-    kind: str | None
-    api_url: str | None
-    repository: str | None
+class PlanComment:
+    """`plan --comment`: keeps one comment on a pull request up to date."""
 
-    @classmethod
-    def taken_from(cls, flags: dict[str, Any]) -> "ForgeFlags":
-        return cls(flags.pop("forge"), flags.pop("api_url"), flags.pop("repository"))
+    git: Git
+    forge: ForgeFlags
+    number: int | None
 
-    def location(self, git: "Git") -> Location:
-        """`insteadOf` may have made a short name into the address, or the address into a mirror."""
-        urls: list[str | None] = [*git.remotes.get("origin", ())] or [None]
-        flags = {"kind": self.kind, "api_url": self.api_url, "repository": self.repository}
-        with suppress(ArgumentError):
-            return locate(urls[0], os.environ, **flags)
-        return locate(urls[-1], os.environ, **flags)
+    def keep(self, plan: Plan) -> None:
+        """A pull request that is not about Rollouts gets none, but an old one is corrected."""
+        try:
+            self._post(as_markdown(plan), create=bool(plan.rows or plan.findings))
+        except RepoError as error:
+            # An old comment that stays may mislead. That is still no reason to stop a rollback.
+            if not (plan.rows and all(each.is_way_out for each in plan.rows)):
+                raise
+            _warn(error)
+
+    @contextmanager
+    def on_failure(self) -> Iterator[None]:
+        """Whatever went wrong, the verdict on an earlier commit must not stay."""
+        try:
+            yield
+        except Exception as failure:
+            # Only our own messages are known to have no secret in them.
+            cause = str(failure) if isinstance(failure, RepoError) else "See the job's log."
+            lines = fenced(shortened(cause, _LONGEST_CAUSE).split("\n"))
+            try:
+                self._post([COMMENT_MARK, _FAILED, "", *lines], create=True)
+            except RepoError as error:
+                _warn(error)
+            raise
+
+    def _post(self, lines: Iterable[str], *, create: bool) -> None:
+        from steppin.repo.forge.connect import connect  # A plan alone needs no HTTP library.
+
+        location = self.forge.location(self.git)
+        number = self.number or pull_request_number(os.environ, location)
+        if number is None and not os.environ.get("CI"):
+            raise ArgumentError("outside CI, --comment needs --pull-request NUMBER.")
+        if number is None:
+            click.echo("This job is for no pull request, so no comment was posted.", err=True)
+            return
+        with connect(location, token_for(location, os.environ)) as forge:
+            forge.keep_comment(number, COMMENT_MARK, "\n".join(lines), create=create)
+
+
+def _warn(error: RepoError) -> None:
+    click.echo(plain(f"warning: the comment was not posted: {error}"), err=True)

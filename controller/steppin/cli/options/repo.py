@@ -1,58 +1,36 @@
 """What the commands that read a repository share."""
 
-import gc
 import os
 import shutil
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
+from click.shell_completion import CompletionItem
 
+from steppin.cli.options import as_one
 from steppin.cli.output.text import Failure
+from steppin.repo.config.settings import Config, find_config
 from steppin.repo.errors import ArgumentError, RepoError
+from steppin.repo.findings import Strictness, unknown_warning
+from steppin.repo.git.tree import Disk, Tree, repository_root
+from steppin.repo.targets.discovery import Finder
 
 if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
-
-    from steppin.repo.findings import Strictness
     from steppin.repo.git.repository import Repository
-    from steppin.repo.git.tree import Tree
-    from steppin.repo.targets.discovery import Finder
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def all_of(*decorators: Callable[[F], F]) -> Callable[[F], F]:
-    def decorate(function: F) -> F:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
 
 
 def _warning_codes(_: click.Context, __: click.Parameter, given: Sequence[str]) -> frozenset[str]:
-    if not given:
-        return frozenset()
-    from steppin.repo.findings import unknown_warning
-
     codes = [code.strip() for each in given for code in each.split(",")]
     if problem := unknown_warning(codes):
         raise click.BadParameter(problem)
     return frozenset(codes)
 
 
-def format_option(*formats: str) -> Callable[[F], F]:
-    choice = click.Choice(formats)
-    return click.option(
-        "-o", "--output", "--format", "output", type=choice, default=formats[0], show_default=True
-    )
-
-
+_codes_option = partial(click.option, metavar="CODE", multiple=True, callback=_warning_codes)
 values_option = click.option(
     "-f",
     "--values",
@@ -66,30 +44,14 @@ selector_option = click.option(
 name_option = click.option(
     "--name", help="The Rollout, as NAME or NAMESPACE/NAME, if several match."
 )
-strictness_options = all_of(
+strictness_options = as_one(
+    "strictness",
+    Strictness,
     click.option("--require-pin", is_flag=True, help="Fail on a Rollout that has no pin."),
-    click.option(
-        "--ignore",
-        metavar="CODE",
-        multiple=True,
-        callback=_warning_codes,
-        help="Silence a warning.",
-    ),
-    click.option(
-        "--fail-on",
-        metavar="CODE",
-        multiple=True,
-        callback=_warning_codes,
-        help="Fail on a warning.",
-    ),
+    _codes_option("--ignore", help="Silence a warning."),
+    _codes_option("--fail-on", help="Fail on a warning."),
     click.option("--strict", is_flag=True, help="Fail on every warning."),
 )
-
-
-def strictness_of(finder: "Finder", flags: dict[str, Any]) -> "Strictness":
-    from steppin.repo.findings import Strictness
-
-    return finder.config.strictness.overridden_by(Strictness(**flags))
 
 
 @contextmanager
@@ -100,18 +62,6 @@ def reported() -> Iterator[None]:
         raise Failure(error, 2 if isinstance(error, ArgumentError) else 1) from None
 
 
-def import_quickly(*modules: str) -> None:
-    """Imports make many objects and no garbage. Looking for some took a fifth of a `check`."""
-    if not sys.modules.keys() >= set(modules):
-        # Otherwise the first model reads the metadata of every installed package.
-        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-        gc.disable()
-        for module in modules:
-            import_module(module)
-        gc.freeze()
-        gc.enable()
-
-
 def starting_point(arguments: Sequence[str]) -> Path:
     """The folder whose repository is meant: that of the first path, or else the present one."""
     for each in map(Path, arguments[:1]):
@@ -120,19 +70,15 @@ def starting_point(arguments: Sequence[str]) -> Path:
     return Path.cwd()
 
 
-def whole_disk() -> "Tree":
-    from steppin.repo.git.tree import Disk
-
+def whole_disk() -> Tree:
     return Disk(Path(Path.cwd().anchor))
 
 
 @contextmanager
 def checkout(
     paths: Sequence[str], values: Sequence[str], *, needs_git: bool = False
-) -> Iterator[tuple["Finder", "Repository | None"]]:
+) -> Iterator[tuple[Finder, "Repository | None"]]:
     """The working tree of the paths' repository. If they are not all in one, the whole disk."""
-    from steppin.repo.git.tree import repository_root
-
     start = starting_point(paths)
     root = repository_root(start)
     present = (Path(each) for each in (*paths, *values) if os.path.lexists(each))
@@ -142,6 +88,7 @@ def checkout(
         if not needs_git and (root is None or apart or shutil.which("git") is None):
             yield finder_in(whole_disk(), paths, values), None
             return
+        # Imported on use: `check` of a plain file starts no program.
         from steppin.repo.git.repository import Repository
         from steppin.repo.git.snapshot import Checkout
 
@@ -149,10 +96,7 @@ def checkout(
             yield finder_in(Checkout(repository), paths, values), repository
 
 
-def finder_in(tree: "Tree", arguments: Sequence[str], values: Sequence[str] = ()) -> "Finder":
-    from steppin.repo.config.settings import Config, find_config
-    from steppin.repo.targets.discovery import Finder
-
+def finder_in(tree: Tree, arguments: Sequence[str], values: Sequence[str] = ()) -> Finder:
     starts = (
         each for each in (Path.cwd(), starting_point(arguments)) if each.is_relative_to(tree.root)
     )
@@ -161,9 +105,7 @@ def finder_in(tree: "Tree", arguments: Sequence[str], values: Sequence[str] = ()
     return Finder(tree, config, tuple(map(tree.path_of, values)))
 
 
-def complete_path(_: click.Context, __: click.Parameter, typed: str) -> list["CompletionItem"]:
-    from click.shell_completion import CompletionItem
-
+def complete_path(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
     try:
         names = [each.name for each in finder_in(whole_disk(), ()).config.targets]
     except RepoError:

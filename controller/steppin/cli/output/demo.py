@@ -4,12 +4,10 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from steppin.cli.output.ladder import release_ladder
+from steppin.cli.output.ladder import COLOURS, release_ladder
 from steppin.cli.output.text import plain
-from steppin.cluster.status import View, pin_position
-from steppin.core.pin.reasons import State
+from steppin.cluster.status import View
 
-_STATE_STYLES = {State.READY: "green", State.RECONCILING: "yellow", State.STALLED: "red"}
 _POD_STYLES = {"blue": "bright_blue", "green": "green", "red": "red"}
 
 
@@ -27,8 +25,7 @@ def draw_state(view: View) -> Text:
     observed, readiness = view.observed, view.readiness
     pin = observed.intent.pin.label
     drawn = Text()
-    ladder = release_ladder(observed.rollout, view.at, pin_position(observed), pin)
-    for index, line in enumerate(ladder):
+    for index, line in enumerate(release_ladder(view)):
         drawn.append(f"    {line}\n", "bold" if index == view.at else "dim")
     drawn.append(f"  pin {plain(pin)}, weight {view.traffic}, pods")
     for version in sorted(observed.replica_sets, key=lambda each: -each.revision):
@@ -36,7 +33,5 @@ def draw_state(view: View) -> Text:
             tag = plain("".join(version.template.images[:1]).rpartition(":")[2])
             pods = "■" * min(version.available, 20)
             drawn.append(f" {pods} {version.available} {tag}", _POD_STYLES.get(tag, ""))
-    drawn.append(
-        f"\n  {readiness.reason}: {plain(readiness.message)}", _STATE_STYLES[readiness.state]
-    )
+    drawn.append(f"\n  {readiness.reason}: {plain(readiness.message)}", COLOURS[readiness.state])
     return drawn

@@ -1,6 +1,6 @@
 """Findings in each output format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
@@ -10,10 +10,11 @@ from steppin.repo.findings import Finding, Severity
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow"}
 
 
-def as_text(finding: Finding, indent: str = "") -> Iterator[str]:
-    label = click.style(f"{finding.severity}", fg=_COLOURS[finding.severity], bold=True)
-    yield f"{indent}{plain(str(finding.place))}: {label}: {plain(finding.message)} [{finding.code}]"
-    yield f"{indent}  {finding.remedy}"
+def as_text(findings: Iterable[Finding], indent: str = "") -> Iterator[str]:
+    for each in findings:
+        label = click.style(f"{each.severity}", fg=_COLOURS[each.severity], bold=True)
+        yield f"{indent}{plain(str(each.place))}: {label}: {plain(each.message)} [{each.code}]"
+        yield f"{indent}  {each.remedy}"
 
 
 def as_json(finding: Finding) -> dict[str, object]:
@@ -27,14 +28,10 @@ def as_json(finding: Finding) -> dict[str, object]:
     }
 
 
-def as_annotation(finding: Finding) -> str:
-    return workflow_command(
-        finding.severity,
-        f"{finding.message} {finding.remedy}",
-        file=finding.place.file,
-        line=finding.place.line,
-        title=f"steppin {finding.code}",
-    )
+def as_annotations(findings: Iterable[Finding]) -> Iterator[str]:
+    for each in findings:
+        place = {"file": each.place.file, "line": each.place.line, "title": f"steppin {each.code}"}
+        yield workflow_command(each.severity, f"{each.message} {each.remedy}", **place)
 
 
 def as_markdown(finding: Finding) -> str:

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from steppin.cli.output.fit import fitted_table
-from steppin.cli.output.text import plain, table
+from steppin.cli.output.text import fitted_table, plain, table
 
 if TYPE_CHECKING:
     from steppin.repo.history.timeline import Move

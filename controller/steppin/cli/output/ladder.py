@@ -1,32 +1,34 @@
-"""Draws a release's steps as lines of plain text. Pure."""
+"""Draws a release's steps, pods and measurements as lines of plain text. Pure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from decimal import Decimal
 
 from steppin.cli.output.text import table
+from steppin.cluster.status import View, pin_position
+from steppin.core.argo.analysis_run import Metric
 from steppin.core.argo.rollout import Rollout
 from steppin.core.argo.traffic import Pods, spell_percent
 from steppin.core.pin.positions import Position, all_positions, end_index
+from steppin.core.pin.reasons import State
 
+COLOURS = {State.READY: "green", State.RECONCILING: "yellow", State.STALLED: "red"}
 _BAR = 10
 
 
-def release_ladder(
-    rollout: Rollout, at: int | None, pin: int | None, label: str = "", width: int | None = None
-) -> list[str]:
-    """`at` and `pin` are step indexes, with the count of steps for the end: see `positions`."""
-    notes = {} if at is None else {at: "now"}
-    if pin is not None:
-        notes[pin] = ", ".join(filter(None, (notes.get(pin), f"pin {label}".strip())))
-    lines = draw(rollout, rollout.spec.replicas, at, notes)
+def release_ladder(view: View, width: int | None = None) -> list[str]:
+    """The steps, with where the release is and where its pin is."""
+    rollout, notes = view.observed.rollout, {view.at: "now"}
+    if (pin := pin_position(view.observed)) is not None:
+        notes[pin] = "now, " * (pin == view.at) + f"pin {view.observed.intent.pin.label}"
+    lines = draw(rollout, rollout.spec.replicas, view.at, notes)
     too_wide = width is not None and max(map(len, lines)) + 2 > width
-    return draw(rollout, None, at, notes, label_width=28) if too_wide else lines
+    return draw(rollout, None, view.at, notes, label_width=28) if too_wide else lines
 
 
 def draw(
     rollout: Rollout,
     replicas: int | None,
-    reached: int | None,
+    reached: int,
     notes: Mapping[int, str],
     label_width: int = 48,
 ) -> list[str]:
@@ -44,9 +46,10 @@ def draw(
     )
 
 
-def in_one_line(stops: Sequence[Position], at: int | None, pin: int | None) -> str:
+def in_one_line(view: View) -> str:
     """Such as `●●▶○|○○`, where the bar follows the pinned step."""
-    return "".join(_glyph(position.index, at) + "|" * (position.index == pin) for position in stops)
+    stops, pin = all_positions(view.observed.rollout, None), pin_position(view.observed)
+    return "".join(_glyph(each.index, view.at) + "|" * (each.index == pin) for each in stops)
 
 
 def spell_pods(pods: Pods, new: str = "new", old: str = "old") -> str:
@@ -60,8 +63,20 @@ def of_the_pods(pod_share: Decimal | None, weight: Decimal | None) -> str:
     return f", which has {spell_percent(pod_share)} of the pods"
 
 
-def _glyph(index: int, reached: int | None) -> str:
-    if reached is None or index > reached:
+def measurements(metric: Metric) -> str:
+    counts = {
+        "successful": metric.successful,
+        "failed": metric.failed,
+        "inconclusive": metric.inconclusive,
+        "in error": metric.errors,
+    }
+    told = ", ".join(f"{number} {word}" for word, number in counts.items() if number)
+    limit = f" (failureLimit {metric.failure_limit})" if metric.failed else ""
+    return f"{metric.name}: {metric.phase}, {told or 'nothing measured'}{limit}"
+
+
+def _glyph(index: int, reached: int) -> str:
+    if index > reached:
         return "○"
     return "▶" if index == reached else "●"
 

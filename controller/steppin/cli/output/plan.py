@@ -7,8 +7,8 @@ import click
 from steppin.cli.output import findings as finding_report
 from steppin.cli.output.comment import review_lines
 from steppin.cli.output.comment.verdict import NOTHING, UNSURE
-from steppin.cli.output.evidence import evidence, live_json
-from steppin.cli.output.facts import facts, least_seconds, sides
+from steppin.cli.output.facts import evidence, facts, least_seconds, sides
+from steppin.cli.output.targets import live_json
 from steppin.cli.output.text import plain, table
 from steppin.cluster.status import spell_share
 from steppin.core.pin.positions import NOT_STARTED, Position, pod_share
@@ -25,13 +25,11 @@ def as_text(plan: Plan) -> Iterator[str]:
         yield from [""] * bool(number)
         yield plain(f"{row.change.desired.title} ({row.where}): {row.change.kind}")
         yield "  " + click.style(plain(summary(row.change)), bold=True)
-        told = [*facts(row.change), *evidence(row), *(("unknown", each) for each in row.unknowns)]
+        told = [*facts(row.change), *evidence(row)]
         yield from (f"    {line}" for line in table(told))
-        for finding in row.findings:
-            yield from finding_report.as_text(finding, "  ")
+        yield from finding_report.as_text(row.findings, "  ")
     yield from [] if plan.rows else [UNSURE if plan.partial else NOTHING]
-    for finding in plan.findings:
-        yield from finding_report.as_text(finding)
+    yield from finding_report.as_text(plan.findings)
 
 
 def as_markdown(plan: Plan) -> Iterator[str]:

@@ -56,8 +56,7 @@ def as_text(result: RunResult, dry_run: bool) -> Iterator[str]:
     yield from (
         table([("TARGET", "NAME", "DUE", "WHY"), *sorted(rows)]) if rows else ["No Rollouts."]
     )
-    for finding in result.findings:
-        yield from finding_report.as_text(finding)
+    yield from finding_report.as_text(result.findings)
     yield ""
     for done in result.done:
         action, verb = done.action, done.action.verb

@@ -1,24 +1,29 @@
-"""The state of releases, as text and JSON. Pure."""
+"""The state of releases, as text."""
 
-from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from collections.abc import Iterator
 
 import click
 
-from steppin.cli.output.fit import fitted_table, wrapped, wrapped_facts
-from steppin.cli.output.handover import after_suspension, analysis_lines, seconds_since, spell_age
-from steppin.cli.output.ladder import in_one_line, of_the_pods, release_ladder
-from steppin.cli.output.text import plain
-from steppin.cluster.status import View, earlier_failure, pin_position, spell_share
-from steppin.core.pin.approval import ApprovalState
-from steppin.core.pin.positions import (
-    all_positions,
-    current_pod_share,
-    current_share,
+from steppin.cli.output.ladder import (
+    COLOURS,
+    in_one_line,
+    measurements,
+    of_the_pods,
+    release_ladder,
 )
-from steppin.core.pin.reasons import Reason, State
+from steppin.cli.output.text import fitted_table, plain, spell_age, wrapped, wrapped_facts
+from steppin.cluster.status import (
+    Listing,
+    View,
+    after_suspension,
+    earlier_failure,
+    seconds_since,
+    spell_share,
+)
+from steppin.core.pin.approval import ApprovalState
+from steppin.core.pin.positions import current_pod_share, current_share
+from steppin.core.pin.reasons import Reason
 
-_COLOURS = {State.READY: "green", State.RECONCILING: "yellow", State.STALLED: "red"}
 _APPROVALS = {
     ApprovalState.IN_FORCE: "in force",
     ApprovalState.USED: "used by an earlier release, or ended by an abort",
@@ -28,26 +33,21 @@ _APPROVALS = {
 }
 
 
-def in_detail(view: View, width: int | None = None, now: datetime | None = None) -> list[str]:
+def in_detail(view: View, width: int | None) -> list[str]:
     observed, readiness = view.observed, view.readiness
     metadata = observed.rollout.metadata
-    state = click.style(
-        f"{readiness.state} ({plain(readiness.reason)})", fg=_COLOURS[readiness.state]
-    )
-    label = observed.intent.pin.label
-    ladder = release_ladder(observed.rollout, view.at, pin_position(observed), label, width)
-    command = view.next
+    state = click.style(plain(f"{readiness.state} ({readiness.reason})"), COLOURS[readiness.state])
     return [
         f"{plain(f'{metadata.namespace}/{metadata.name}')}: {state}",
         *wrapped(f"  {plain(readiness.message)}", width, 2),
-        *wrapped_facts(_facts(view, now or datetime.now(UTC)), width),
+        *wrapped_facts(_facts(view), width),
         "",
-        *(f"  {line}" for line in ladder),
-        *(["", plain(f"  Next: {command}")] if command else []),
+        *(f"  {line}" for line in release_ladder(view, width)),
+        *(["", plain(f"  Next: {view.next}")] if view.next else []),
     ]
 
 
-def _facts(view: View, now: datetime) -> Iterator[tuple[str, str]]:
+def _facts(view: View) -> Iterator[tuple[str, str]]:
     observed = view.observed
     rollout, pin = observed.rollout, observed.intent.written
     yield "images", ", ".join(observed.template.images)
@@ -62,55 +62,56 @@ def _facts(view: View, now: datetime) -> Iterator[tuple[str, str]]:
         yield "approval", f"{pin.approved.text} ({_APPROVALS[observed.intent.approval]})"
     shares = current_pod_share(rollout), current_share(rollout)
     yield "traffic", f"{view.traffic} on this version{of_the_pods(*shares)}"
-    yield from _pods_and_failures(view, now)
+    yield from _pods_and_failures(view)
     if since := view.held_since:
-        yield "held", f"for {spell_age(seconds_since(since, now))}, since {since}"
+        yield "held", f"for {spell_age(seconds_since(since))}, since {since}"
     if view.metrics is None:
         yield "analysis", "cannot tell: that takes the right to list analysisruns"
-    for line in analysis_lines(view.metrics or ()):
-        yield "analysis", line
+    yield from (("analysis", measurements(each)) for each in view.metrics or ())
     if rollout.suspended:
         yield "suspend", f"once it is removed, {after_suspension(observed)}"
     if liveness := view.liveness:
         answer = "does not answer" if liveness.problem else "answers"
-        yield (
-            "steppin",
-            f"cannot tell whether it runs: {liveness.doubt}" if liveness.doubt else answer,
-        )
+        doubt = liveness.doubt
+        yield "steppin", f"cannot tell whether it runs: {doubt}" if doubt else answer
 
 
-def _pods_and_failures(view: View, now: datetime) -> Iterator[tuple[str, str]]:
+def _pods_and_failures(view: View) -> Iterator[tuple[str, str]]:
     observed, rollout = view.observed, view.observed.rollout
     if observed.new and observed.new.wanted:
         yield "pods", f"{observed.new.available} of {observed.new.wanted} available"
     elif stable := observed.stable:
         yield "pods", f"none, and {stable.available} of {stable.wanted} stable ones available"
     if rollout.status.abort and (at := rollout.status.aborted_at):
-        ago = spell_age(seconds_since(at, now))
+        ago = spell_age(seconds_since(at))
         yield "aborted", f"{ago} ago, at {at}. To try it again: steppin retry PATH --commit"
     if failure := earlier_failure(observed, view.record):
         began = f", which began at {failure.started_at}," if failure.started_at else ""
         yield "before", f"this version's last release{began} was {failure.outcome.lower()}"
 
 
-def in_rows(
-    views: Sequence[View],
-    with_namespace: bool,
-    width: int | None = None,
-    now: datetime | None = None,
-) -> list[str]:
+def in_rows(listing: Listing, namespace: str | None, width: int | None) -> list[str]:
+    views, problems = listing.views, map(plain, listing.unreadable)
+    if not views:
+        where = f"the namespace {namespace}" if namespace else "any namespace"
+        return [plain(f"No {'matching ' * listing.is_narrowed}Rollouts in {where}."), *problems]
     rows = [("NAMESPACE", "NAME", "PIN", "TRAFFIC", "STEPS", "STATE", "REASON", "IMAGE", "AGE")]
     for view in views:
         observed, metadata = view.observed, view.observed.rollout.metadata
-        steps = in_one_line(all_positions(observed.rollout, None), view.at, pin_position(observed))
-        state = "-" if view.readiness.reason == Reason.UNPINNED else view.readiness.state
+        state = (
+            "-" if (reason := view.readiness.reason) == Reason.UNPINNED else view.readiness.state
+        )
         image = next(iter(observed.template.images), "")
         identity = (metadata.namespace, metadata.name, observed.intent.pin.label)
         share = spell_share(current_pod_share(observed.rollout))
         traffic = view.traffic + f" (pods {share})" * (share not in (None, view.traffic))
-        age = spell_age(seconds_since(view.since, now or datetime.now(UTC))) if view.since else "-"
-        rows.append((*identity, traffic, steps, state, view.readiness.reason, image, age))
-    shown = [row[0 if with_namespace else 1 :] for row in rows]
+        age = spell_age(seconds_since(view.since)) if view.since else "-"
+        rows.append((*identity, traffic, in_one_line(view), state, reason, image, age))
+    shown = [row[0 if namespace is None else 1 :] for row in rows]
     doubts = dict.fromkeys(each.liveness.doubt for each in views if each.liveness)
     notes = (plain(f"Cannot tell whether steppin runs: {each}.") for each in doubts if each)
-    return [*fitted_table(shown, width, cut=["IMAGE"], drop=["STEPS", "STATE", "IMAGE"]), *notes]
+    return [
+        *fitted_table(shown, width, cut=["IMAGE"], drop=["STEPS", "STATE", "IMAGE"]),
+        *notes,
+        *problems,
+    ]

@@ -2,20 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
 
-from steppin.cli.output.text import plain, table
-from steppin.core.model import Json, some_of
+from steppin.cli.output.text import plain, spell_age, table
+from steppin.cluster.status import seconds_since
+from steppin.core.model import Json, some_of, timestamp
+from steppin.repo.release.live import Reading, drift_of
 from steppin.repo.targets.desired import DesiredRollout, pin_error
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.selection import labels_of
 
-if TYPE_CHECKING:
-    from steppin.repo.release.live import Reading
+_IN_JSON = {
+    *("state", "reason", "message", "in_flight", "current_step", "traffic", "images"),
+    *("template_id", "stable_images", "held_since", "pods", "analyses"),
+}
 
 
 def items(
-    finder: Finder, rollouts: Sequence[DesiredRollout], readings: Mapping[DesiredRollout, "Reading"]
+    finder: Finder, rollouts: Sequence[DesiredRollout], readings: Mapping[DesiredRollout, Reading]
 ) -> list[Json]:
     found = (_item(finder, each) | _live(finder, each, readings.get(each)) for each in rollouts)
     return sorted(found, key=lambda each: (each["target"], each["name"]))
@@ -33,12 +36,21 @@ def as_text(listed: Sequence[Json], show_labels: bool) -> list[str]:
     return [*table([[key.upper() for key in keys], *cells]), *_remarks(listed)]
 
 
-def _live(finder: Finder, desired: DesiredRollout, reading: "Reading | None") -> Json:
+def live_json(reading: Reading, drift: str | None) -> dict[str, object]:
+    state = reading.state.model_dump(mode="json", include=_IN_JSON) if reading.state else {}
+    return {
+        "context": reading.context or None,
+        "readAt": reading.at and timestamp(reading.at),
+        "problem": reading.problem or None,
+        "missing": reading.is_absent,
+        "drift": drift,
+        **state,
+    }
+
+
+def _live(finder: Finder, desired: DesiredRollout, reading: Reading | None) -> Json:
     if reading is None:
         return {}
-    from steppin.cli.output.evidence import live_json
-    from steppin.repo.release.live import drift_of
-
     state, binds_id = reading.state, finder.config.binds_id
     drift = drift_of(state, desired, binds_id=binds_id) if state else None
     return {"live": live_json(reading, drift)}
@@ -49,8 +61,6 @@ def _live_cells(live: Json | None) -> Json:
         return {}
     if live["problem"]:
         return {"state": "Missing" if live["missing"] else "Unknown"}
-    from steppin.cli.output.handover import seconds_since, spell_age
-
     since, now = live["heldSince"], datetime.fromisoformat(live["readAt"])
     return {
         "state": live["reason"],

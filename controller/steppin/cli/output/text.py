@@ -1,12 +1,15 @@
-"""Prints other people's text so that it stays text: in a terminal, in Markdown and for GitHub."""
+"""Prints text: other people's so that it stays text, and tables so that they fit a terminal."""
 
 import json
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 
 import click
 
+_NARROWEST = 14
 _SYNTAX = re.compile(
     r"""
       [\\`*\[\]{}<>|~&#$\u200b]
@@ -72,12 +75,6 @@ def workflow_command(name: str, message: str, **properties: object) -> str:
     return f"::{name} {listed}::{data(message)}"
 
 
-def table(rows: Iterable[Sequence[str]]) -> list[str]:
-    cells = [[plain(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-
-
 def show(lines: Iterable[str]) -> None:
     """For lines that are already safe."""
     encoding = sys.stdout.encoding or "utf-8"
@@ -85,15 +82,73 @@ def show(lines: Iterable[str]) -> None:
         click.echo(line.encode(encoding, "replace").decode(encoding))
 
 
-def show_json(value: object, *, one_line: bool = False) -> None:
-    click.echo(json.dumps(value, indent=None if one_line else 2))
+def show_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
 
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def spell_age(seconds: float) -> str:
+    """No seconds, so that a watch does not print again on each."""
+    hours, minutes = divmod(int(seconds) // 60, 60)
+    if hours >= 48:
+        return f"{hours // 24}d"
+    return f"{hours}h{minutes}m" if hours else f"{minutes}m" if minutes else "<1m"
+
+
 class Failure(click.ClickException):
     def __init__(self, error: object, exit_code: int = 1) -> None:
         super().__init__("\n".join(map(plain, str(error).split("\n"))))
         self.exit_code = exit_code  # type: ignore[misc]
+
+
+def terminal_width() -> int | None:
+    """None for output that is piped, which stays whole."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
+def table(rows: Iterable[Sequence[str]]) -> list[str]:
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def fitted_table(
+    rows: Sequence[Sequence[str]], width: int | None, cut: Sequence[str], drop: Sequence[str]
+) -> list[str]:
+    """The first row has the headings. Columns are cut, and then dropped, in the order given."""
+    whole = {column[0]: [plain(each) for each in column] for column in zip(*rows, strict=True)}
+    for count in range(len(drop) + 1):
+        columns = {name: cells for name, cells in whole.items() if name not in drop[:count]}
+        for name in (each for each in cut if width and each in columns):
+            excess = sum(max(map(len, cells)) + 2 for cells in columns.values()) - 2 - (width or 0)
+            room = max(max(map(len, columns[name])) - excess, _NARROWEST)
+            columns[name] = [_cut(cell, room, name.startswith("IMAGE")) for cell in columns[name]]
+        lines = table(zip(*columns.values(), strict=True))
+        if width is None or max(map(len, lines)) <= width:
+            break
+    return lines
+
+
+def _cut(cell: str, room: int, keep_the_end: bool) -> str:
+    """An image is told by its tag."""
+    if len(cell) <= room:
+        return cell
+    return f"…{cell[1 - room :]}" if keep_the_end else f"{cell[: room - 1]}…"
+
+
+def wrapped(line: str, width: int | None, indent: int) -> list[str]:
+    if width is None:
+        return [line]
+    hanging = " " * indent
+    return textwrap.wrap(
+        line, width, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def wrapped_facts(facts: Iterable[tuple[str, str]], width: int | None) -> list[str]:
+    rows = list(facts)
+    indent = 4 + max(len(name) for name, _ in rows)
+    return [each for line in table(rows) for each in wrapped(f"  {line}", width, indent)]

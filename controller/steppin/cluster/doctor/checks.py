@@ -1,17 +1,23 @@
 """Judges an install from the facts that `facts` gathers. Pure."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from datetime import datetime
 
-from steppin.cluster.doctor.diagnosis import REINSTALL, Diagnosis, fail, ok, skip, warn
+from steppin.cluster.doctor import REINSTALL, Diagnosis, fail, ok, skip, warn
+from steppin.cluster.doctor.admission_checks import (
+    check_certificate,
+    check_gate,
+    check_policies,
+    check_webhooks,
+)
 from steppin.cluster.doctor.facts import Facts
-from steppin.cluster.doctor.health_checks import check_health_checks
-from steppin.cluster.doctor.policy_checks import check_policies
+from steppin.cluster.doctor.health_digests import DIGESTS
 from steppin.cluster.doctor.setup import container_of, identity_of, webhooks_of
-from steppin.cluster.doctor.webhook_checks import check_certificate, check_gate, check_webhooks
-from steppin.cluster.installation import OLDEST_ARGO, OLDEST_KUBERNETES, WRONG_ARGO_IDENTITY
+from steppin.cluster.installation import OLDEST_ARGO, OLDEST_KUBERNETES
 from steppin.cluster.preflight import CRD_REMEDIES, crd_name
+from steppin.core import keys
 from steppin.core.model import some_of
 from steppin.core.pin.crd import rollout_pin_crd
 from steppin.kube.resources import Json, key_of
@@ -20,6 +26,14 @@ from steppin.kube.resources import Json, key_of
 _CLOCK_SKEW_SECONDS = 60
 _NO_SETUP = skip("No install of this version was found.")
 _NO_ARGO = "No Deployment of Argo Rollouts was found"
+_RIGHTS = {
+    "start": "",
+    "applications": " It needs that to end an Argo CD sync that waits for a held Rollout, and "
+    "keeps a revert out.",
+    "routers": " It needs that to see where the traffic really goes, and to notice a sync that "
+    "overwrites a router.",
+    "owners": " On OpenShift it needs that to hand a RolloutPin over to Git.",
+}
 
 
 def judge(facts: Facts) -> dict[str, Diagnosis]:
@@ -30,7 +44,7 @@ def judge(facts: Facts) -> dict[str, Diagnosis]:
 
     setup = "configurations", "deployment"
     found = {
-        "kubernetes": run(_check_kubernetes),
+        "kubernetes": _check_version("Kubernetes", facts.kubernetes, OLDEST_KUBERNETES),
         "crds": run(_check_crds, *(() if facts.missing_crds else ("crd",))),
         "argo-version": run(_check_argo_version, "argo"),
         "argo-identity": run(_check_argo_identity, *setup, "argo", "status_writers"),
@@ -43,7 +57,7 @@ def judge(facts: Facts) -> dict[str, Diagnosis]:
         "policies": run(check_policies, *setup, "policies"),
     }
     if facts.argocd_settings or "argocd_settings" in facts.refused:
-        found["argocd-health"] = run(check_health_checks, "argocd_settings")
+        found["argocd-health"] = run(_check_health_checks, "argocd_settings")
     return found
 
 
@@ -59,10 +73,6 @@ def _check_version(product: str, version: str, oldest: tuple[int, int]) -> Diagn
     if minor < oldest:
         return fail(f"{product} {version} is too old.", f"Upgrade it to {needed}.")
     return ok(f"{product} {version}")
-
-
-def _check_kubernetes(facts: Facts) -> Diagnosis:
-    return _check_version("Kubernetes", facts.kubernetes, OLDEST_KUBERNETES)
 
 
 def _check_argo_version(facts: Facts) -> Diagnosis:
@@ -93,12 +103,6 @@ def _check_argo_identity(facts: Facts) -> Diagnosis:
     expected, deployed = " and ".join(known), list(dict.fromkeys(map(identity_of, facts.argo)))
     seen = [user for user in facts.status_writers if user not in known]
     unknown = seen or [user for user in deployed if user not in known]
-    if not unknown and facts.unnamed_writer:
-        return warn(
-            "An earlier version of steppin lately saw Argo Rollouts under another name.",
-            f"Compare `kubectl get events -A --field-selector reason={WRONG_ARGO_IDENTITY}` "
-            f"with {expected}.",
-        )
     if not unknown and deployed:
         return ok(f"Argo Rollouts runs as {' and '.join(deployed)}.")
     if not unknown:
@@ -147,26 +151,11 @@ def _check_rbac(facts: Facts) -> Diagnosis:
     identity = facts.setup.identity
     if facts.setup.home is None:
         return skip(f"The groups of {identity} are unknown. `steppin run` checks its own rights.")
-    if facts.missing_rights:
-        return fail(f"{identity} may not {'; '.join(facts.missing_rights)}.", REINSTALL)
-    if facts.missing_application_rights:
-        return (fail if facts.has_applications else warn)(
-            f"{identity} may not {'; '.join(facts.missing_application_rights)}. It needs that to "
-            "end an Argo CD sync that waits for a held Rollout, and keeps a revert out.",
-            REINSTALL,
-        )
-    if facts.missing_router_rights:
-        return warn(
-            f"{identity} may not {some_of(facts.missing_router_rights)}. It needs that to see "
-            "where the traffic really goes, and to notice a sync that overwrites a router.",
-            REINSTALL,
-        )
-    if facts.missing_owner_rights:
-        return warn(
-            f"{identity} may not {'; '.join(facts.missing_owner_rights)}. On OpenShift it needs "
-            "that to hand a RolloutPin over to Git.",
-            REINSTALL,
-        )
+    for use, why in _RIGHTS.items():
+        if lacking := facts.missing_rights.get(use):
+            is_fatal = use == "start" or (use == "applications" and facts.has_applications)
+            listed = some_of(lacking) if use == "routers" else "; ".join(lacking)
+            return (fail if is_fatal else warn)(f"{identity} may not {listed}.{why}", REINSTALL)
     return ok(f"{identity} has every right that it needs.")
 
 
@@ -180,3 +169,28 @@ def _check_namespaces(facts: Facts) -> Diagnosis:
             "Add the namespace with --watch-namespace (in Helm, watchNamespaces).",
         )
     return ok(f"Every pinned Rollout is watched ({len(facts.pinned)}).")
+
+
+def digest_of(script: str) -> str:
+    """White space does not count, since a chart or an operator may lay the text out anew."""
+    return hashlib.sha256(" ".join(script.split()).encode()).hexdigest()[:16]
+
+
+def _check_health_checks(facts: Facts) -> Diagnosis:
+    current: list[str] = []
+    stale: list[str] = []
+    for settings in facts.argocd_settings:
+        scripts = {key: (settings.get("data") or {}).get(key, "") for key in DIGESTS}
+        # A team's own check for Rollouts, from before steppin, is not an old one of ours.
+        if any(keys.GROUP in key + script for key, script in scripts.items() if script):
+            same = {key: digest_of(script) for key, script in scripts.items()} == DIGESTS
+            (current if same else stale).append(settings["metadata"]["namespace"])
+    if stale:
+        return warn(
+            f"The health checks in the argocd-cm of {some_of(stale)} are not this version's. Older "
+            "ones can take a held release for one that is still on its way.",
+            "Apply manifests/argocd of this version to Argo CD.",
+        )
+    if not current:
+        return skip("Argo CD has none of steppin's health checks. They are in manifests/argocd.")
+    return ok(f"Those in the argocd-cm of {some_of(current)} are this version's.")

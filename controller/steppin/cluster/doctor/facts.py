@@ -1,6 +1,6 @@
 """Gathers what `doctor` judges. It only reads, and makes dry runs."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TypeVar
@@ -69,7 +69,8 @@ class Facts:
     deployment: Json | None = None
     setup: Setup | None = None
     lease: Json | None = None
-    missing_rights: Sequence[str] = ()
+    missing_rights: dict[str, list[str]] = field(default_factory=dict)
+    """By what they are for: to start, or for applications, routers or owners."""
     argo: Sequence[Json] = ()
     """Argo Rollouts' Deployments."""
     status_writers: Sequence[str] = ()
@@ -78,16 +79,11 @@ class Facts:
     probe: Probe | None = None
     refused: dict[str, str] = field(default_factory=dict)
     """The API server's error, for each of these fields that could not be read."""
-    unnamed_writer: bool = False
-    """An earlier version of steppin has seen one too, and named them only in an Event's message."""
     policies: Sequence[Json] = ()
     """steppin's admission policies, and their bindings."""
-    missing_owner_rights: Sequence[str] = ()
     argocd_settings: Sequence[Json] = ()
     """Every ConfigMap argocd-cm."""
     has_applications: bool = False
-    missing_application_rights: Sequence[str] = ()
-    missing_router_rights: Sequence[str] = ()
 
 
 async def gather(client: Client) -> Facts:
@@ -114,7 +110,7 @@ async def gather(client: Client) -> Facts:
     events = client.list(EVENTS, field_selector=f"reason={WRONG_ARGO_IDENTITY}")
     reports = (each["metadata"] for each in await read("status_writers", events, []))
     users = {each.get("annotations", {}).get(keys.EVENT_USER, "") for each in reports}
-    facts.status_writers, facts.unnamed_writer = sorted(users - {""}), "" in users
+    facts.status_writers = sorted(users - {""})
 
     facts.policies = await read("policies", _policies(client), [])
     settings = client.list(CONFIG_MAPS, field_selector="metadata.name=argocd-cm")
@@ -123,23 +119,7 @@ async def gather(client: Client) -> Facts:
     setup = facts.setup = find_setup(facts.deployment, facts.configurations)
     if setup and setup.home:
         facts.lease = await read("lease", client.find(LEASES, setup.home, LEASE_NAME), None)
-        needed = required_permissions(
-            setup.namespaces,
-            setup.home,
-            leader_elect=setup.leader_elect,
-            shares_certificate=setup.shares_certificate,
-        )
-        scopes: Sequence[str | None] = setup.namespaces or [None]
-        owning = [(permission, scope) for scope in scopes for permission in OWNER_PERMISSIONS]
-        ending: list[ScopedPermission] = [(each, None) for each in APPLICATION_PERMISSIONS]
-        facts.missing_rights, facts.missing_owner_rights, facts.missing_application_rights = [
-            await read("missing_rights", _lacking(client, setup, each), [])
-            for each in (needed, owning, ending)
-        ]
-        routing = [(permission, scope) for scope in scopes for permission in ROUTER_PERMISSIONS]
-        facts.missing_router_rights = await read(
-            "missing_rights", _lacking(client, setup, routing), []
-        )
+        facts.missing_rights = await read("missing_rights", _lacking(client, setup, setup.home), {})
     if not facts.missing_crds:
         rollouts, facts.pinned = await read("pinned", _rollouts(client), ([], []))
         chosen = setup.namespaces if setup else ()
@@ -158,14 +138,23 @@ async def _policies(client: Client) -> list[Json]:
     return [each for each in found if each]
 
 
-async def _lacking(client: Client, setup: Setup, needed: list[ScopedPermission]) -> list[str]:
+async def _lacking(client: Client, setup: Setup, home: str) -> dict[str, list[str]]:
+    scopes: Sequence[str | None] = setup.namespaces or [None]
+    needs: dict[str, Iterable[ScopedPermission]] = {
+        "start": required_permissions(
+            setup.namespaces,
+            home,
+            leader_elect=setup.leader_elect,
+            shares_certificate=setup.shares_certificate,
+        ),
+        "applications": [(each, None) for each in APPLICATION_PERMISSIONS],
+        "routers": [(each, scope) for scope in scopes for each in ROUTER_PERMISSIONS],
+        "owners": [(each, scope) for scope in scopes for each in OWNER_PERMISSIONS],
+    }
     namespace = setup.identity.removeprefix(SERVICE_ACCOUNT).partition(":")[0]
-    groups = [
-        "system:authenticated",
-        "system:serviceaccounts",
-        f"system:serviceaccounts:{namespace}",
-    ]
-    return await missing_permissions(client, needed, {"user": setup.identity, "groups": groups})
+    groups = ("authenticated", "serviceaccounts", f"serviceaccounts:{namespace}")
+    subject = {"user": setup.identity, "groups": [f"system:{each}" for each in groups]}
+    return {use: await missing_permissions(client, own, subject) for use, own in needs.items()}
 
 
 async def _rollouts(client: Client) -> tuple[list[Key], list[Key]]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from steppin.cluster.doctor.diagnosis import Diagnosis, fail, ok
-from steppin.cluster.objects import read_rollout
+from steppin.cluster.doctor import Diagnosis, fail, ok
+from steppin.cluster.live import read_rollout
 from steppin.cluster.preflight import missing_crds
 from steppin.cluster.resources import ROLLOUTS
 from steppin.core import keys

@@ -1,6 +1,6 @@
 """Works out the edits for `promote` and `retry`. Writes nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -16,6 +16,7 @@ from steppin.repo.errors import RepoError
 from steppin.repo.release.approvals import judged
 from steppin.repo.release.assumed import AssumedState
 from steppin.repo.targets.desired import DesiredRollout, pin_error
+from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.selection import Choice
 
 IN_FORCE = "pin in force"
@@ -56,6 +57,30 @@ def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: 
         ]
 
     return Goal(desired, wanted, request, subject.file, describe)
+
+
+def promotable(
+    finder: Finder,
+    subjects: Sequence[Subject],
+    records: Mapping[DesiredRollout, tuple[Observed, object]],
+    *,
+    among_many: bool,
+) -> tuple[list[Subject], list[str]]:
+    """Those that can be promoted, with what the cluster says of each, and why the rest cannot.
+
+    For one that the user named, only the cluster's word counts, and it is an error.
+    """
+    kept, left = [], []
+    for each in subjects:
+        desired = each.desired
+        each = replace(each, live=records[desired][0]) if records else each
+        if not (obstacle := (among_many or each.live) and why_not(each)):
+            kept.append(each)
+        elif among_many:
+            left.append(f"{desired.title} ({desired.where(finder.tree)}) {obstacle}")
+        else:
+            raise RepoError(f"{desired.title} {obstacle} Nothing was changed.")
+    return kept, left
 
 
 def why_not(subject: Subject) -> str | None:

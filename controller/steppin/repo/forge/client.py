@@ -3,33 +3,29 @@
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice, takewhile
 from time import sleep
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
-from steppin.repo.forge.http import Http, Purpose, Refused
+from steppin.repo.forge.http import Http, Refused
 from steppin.repo.forge.interface import MAX_BODY, AlreadyOpen, ForgeError, PullRequest, fitted
 from steppin.repo.forge.location import Location
 
 PUSH_SECONDS = 15.0
 """How long a forge may take to know of a branch that was pushed."""
 _RECENT = 10
+_CHECK_FLAGS = "Check --forge and --api-url."
+_REFUSALS = {
+    401: "the token is wrong, expired or revoked",
+    403: "the token is not allowed to",
+    404: "it is not at {}, or the token may not see it",
+}
 _DUPLICATE = "<!-- steppin: duplicate -->"
 
-T = TypeVar("T")
 Payload = Any
-Query = Mapping[str, str | int]
-
-
-@dataclass(frozen=True, slots=True)
-class _Comment:
-    id: int
-    author: int | None
-    body: str
 
 
 class ForgeClient(ABC):
@@ -39,13 +35,13 @@ class ForgeClient(ABC):
     READ_RIGHT: ClassVar[str]
     WRITE_RIGHT: ClassVar[str]
     COMMENT_RIGHT: ClassVar[str]
-    OPEN_NEWEST_FIRST: ClassVar[Query]
-    CLOSED_LAST_CHANGED_FIRST: ClassVar[Query]
-    COMMENTS: ClassVar[Query] = {}
+    OPEN_NEWEST_FIRST: ClassVar[str]
+    CLOSED_LAST_CHANGED_FIRST: ClassVar[str]
+    COMMENTS = ""
     DRAFT: ClassVar[str | None] = None
     """A pattern for the start of a title, where that is what makes a draft."""
     EDIT = "PATCH"
-    BODY = "body"
+    HEAD, BASE, BODY = "head", "base", "body"
     AUTHOR = "user"
     CLOSED: ClassVar[Mapping[str, str]] = {"state": "closed"}
 
@@ -61,25 +57,26 @@ class ForgeClient(ABC):
         self._http.close()
 
     def open_pull_requests(self) -> list[PullRequest]:
-        with self._to("list the pull requests", self.READ_RIGHT) as purpose:
-            return self._ours(self._http.items(purpose, self._pulls, self.OPEN_NEWEST_FIRST))
+        with self._to("list the pull requests", self.READ_RIGHT):
+            return self._ours(self._http.items(self._pulls, self.OPEN_NEWEST_FIRST))
 
     def unmerged_pull_requests(self, since: datetime) -> list[PullRequest]:
         # Some forges count in whole seconds.
         since = since.astimezone().replace(microsecond=0)
-        with self._to("list the pull requests", self.READ_RIGHT) as purpose:
-            closed = self._http.items(purpose, self._pulls, self.CLOSED_LAST_CHANGED_FIRST)
+        with self._to("list the pull requests", self.READ_RIGHT):
+            closed = self._http.items(self._pulls, self.CLOSED_LAST_CHANGED_FIRST)
             recent = takewhile(lambda it: datetime.fromisoformat(it["updated_at"]) >= since, closed)
             unmerged = self._ours(each for each in recent if not each["merged_at"])
         # One that gave way in `open` must not be taken for one that a person turned down.
         return [each for each in unmerged if not each.body.startswith(_DUPLICATE)]
 
     def open(self, branch: str, base: str, title: str, body: str) -> PullRequest:
-        wanted = {**self._ends(branch, base), "title": fitted(title), self.BODY: self._sent(body)}
-        with self._to(f"open a pull request from {branch}", self.WRITE_RIGHT) as purpose:
-            made = self._pull_request(self._create(purpose, branch, wanted))
+        wanted = {self.HEAD: branch, self.BASE: base, "title": fitted(title)}
+        wanted[self.BODY] = self._sent(body)
+        with self._to(f"open a pull request from {branch}", self.WRITE_RIGHT):
+            made = self._pull_request(self._create(branch, wanted))
             # Two requests at once can both pass the forge's own check. The later one gives way.
-            newest = self._http.items(purpose, self._pulls, self.OPEN_NEWEST_FIRST)
+            newest = self._http.items(self._pulls, self.OPEN_NEWEST_FIRST)
             for other in self._ours(islice(newest, _RECENT)):
                 if other.number < made.number and (other.branch, other.base) == (branch, base):
                     self.close(made.number, f"{_DUPLICATE}\nA duplicate of {other.url}")
@@ -88,34 +85,34 @@ class ForgeClient(ABC):
 
     def update(self, number: int, title: str, body: str) -> None:
         path, title, body = f"{self._pulls}/{number}", fitted(title), self._sent(body)
-        with self._to(f"update pull request {number}", self.WRITE_RIGHT) as purpose:
+        with self._to(f"update pull request {number}", self.WRITE_RIGHT):
             if self.DRAFT:
                 # Whoever made it a draft meant to keep it from being merged.
-                title = self._draft_prefix(self._http.call(purpose, "GET", path)["title"]) + title
-            self._http.call(purpose, self.EDIT, path, {"title": title, self.BODY: body})
+                title = self._draft_prefix(self._http.call("GET", path)["title"]) + title
+            self._http.call(self.EDIT, path, {"title": title, self.BODY: body})
 
     def close(self, number: int, body: str) -> None:
         wanted = {**self.CLOSED, self.BODY: self._sent(body)}
-        with self._to(f"close pull request {number}", self.WRITE_RIGHT) as purpose:
-            self._http.call(purpose, self.EDIT, f"{self._pulls}/{number}", wanted)
+        with self._to(f"close pull request {number}", self.WRITE_RIGHT):
+            self._http.call(self.EDIT, f"{self._pulls}/{number}", wanted)
 
     def keep_comment(self, number: int, mark: str, body: str, *, create: bool) -> None:
         if not mark.strip() or not body.startswith(mark):
             raise ValueError("a comment that does not start with its mark is never found again")
         wanted = {"body": self._sent(body)}
-        with self._to(f"comment on pull request {number}", self.COMMENT_RIGHT) as purpose:
-            ours = self._our_comments(purpose, number, mark)
+        with self._to(f"comment on pull request {number}", self.COMMENT_RIGHT):
+            ours = self._our_comments(number, mark)
             if create and not ours:
-                made = self._http.call(purpose, "POST", self._comments(number), wanted)
-                self._user = self._comment(made).author
+                made = self._http.call("POST", self._comments(number), wanted)
+                self._user = made[self.AUTHOR]["id"]
                 # Another run may have made one meanwhile. Each keeps the oldest.
-                ours = self._our_comments(purpose, number, mark)
+                ours = self._our_comments(number, mark)
             # GitLab strips the end of a text.
-            if ours and ours[0].body.rstrip() != _with_newlines(body).rstrip():
-                self._http.call(purpose, self.EDIT, self._one_comment(number, ours[0].id), wanted)
-            for extra in ours[1:]:
+            if ours and ours[0][1].rstrip() != _with_newlines(body).rstrip():
+                self._http.call(self.EDIT, self._one_comment(number, ours[0][0]), wanted)
+            for extra, _ in ours[1:]:
                 try:
-                    self._http.call(purpose, "DELETE", self._one_comment(number, extra.id))
+                    self._http.call("DELETE", self._one_comment(number, extra))
                 except Refused as refused:
                     if refused.status != 404:
                         raise
@@ -130,14 +127,11 @@ class ForgeClient(ABC):
     def _means_already_open(self, refused: Refused) -> bool:
         return refused.status == 409
 
-    def _may_mean_unknown_branch(self, purpose: Purpose, refused: Refused) -> bool:
+    def _may_mean_unknown_branch(self, refused: Refused) -> bool:
         return False
 
-    def _who_we_are(self, purpose: Purpose) -> int:
-        return int(self._http.call(purpose, "GET", "/user")["id"])
-
-    def _ends(self, branch: str, base: str) -> dict[str, str]:
-        return {"head": branch, "base": base}
+    def _who_we_are(self) -> int:
+        return int(self._http.call("GET", "/user")["id"])
 
     def _sent(self, body: str) -> str:
         if len(body) > MAX_BODY:
@@ -164,35 +158,47 @@ class ForgeClient(ABC):
         return f"{self._root}/issues/comments/{comment}"
 
     @contextmanager
-    def _to(self, action: str, right: str) -> Iterator[Purpose]:
-        """Within it, JSON of the wrong shape is a ForgeError."""
-        purpose = Purpose(f"{action} in {self._location.repository}", right)
+    def _to(self, action: str, right: str) -> Iterator[None]:
+        """Words whatever goes wrong within it, JSON of the wrong shape included."""
+        api_url = self._location.api_url
         try:
-            yield purpose
-        except (LookupError, TypeError, ValueError, AttributeError):
-            raise self._http.unexpected(purpose) from None
+            yield
+        except AlreadyOpen:
+            raise
+        except Refused as refused:
+            cause = _REFUSALS.get(refused.status, "").format(api_url)
+            problem = f"{cause} ({refused.answer}). It needs {right}." if cause else str(refused)
+        except ForgeError as error:
+            problem = str(error)
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
+            problem = f"{api_url} does not answer as this forge's API does. {_CHECK_FLAGS}"
+        else:
+            return
+        message = f"cannot {action} in {self._location.repository}: {problem}"
+        raise ForgeError(self._http.hide(message)) from None
 
-    def _create(self, purpose: Purpose, branch: str, wanted: Payload) -> Payload:
+    def _create(self, branch: str, wanted: Payload) -> Payload:
         deadline, pause = time.monotonic() + PUSH_SECONDS, 0.1
         while True:
             try:
-                return self._http.call(purpose, "POST", self._pulls, wanted)
+                return self._http.call("POST", self._pulls, wanted)
             except Refused as refused:
                 if self._means_already_open(refused):
                     raise AlreadyOpen(f"{branch} has an open pull request.") from None
-                if not self._may_mean_unknown_branch(purpose, refused):
+                if not self._may_mean_unknown_branch(refused):
                     raise
                 if time.monotonic() > deadline:
                     raise ForgeError(
-                        f"cannot {purpose.action}: the forge does not know that branch or its "
-                        f"base, or pull requests are turned off ({refused.said})."
+                        "the forge does not know that branch or its base, or pull requests are "
+                        f"turned off ({refused.said})."
                     ) from None
             sleep(pause)
             pause = min(2 * pause, 2.0)
 
     def _ours(self, items: Iterable[Payload]) -> list[PullRequest]:
         found = (self._pull_request(each) for each in items if not self._is_from_fork(each))
-        return _in_order(found, lambda each: each.number)
+        # One is on two pages if the list grew between them.
+        return sorted({each.number: each for each in found}.values(), key=lambda each: each.number)
 
     def _pull_request(self, item: Payload) -> PullRequest:
         number, branch, base, url = self._fields(item)
@@ -204,23 +210,15 @@ class ForgeClient(ABC):
         found = self.DRAFT and re.match(rf"((?:{self.DRAFT})\s*)+", title, re.IGNORECASE)
         return found[0] if found else ""
 
-    def _our_comments(self, purpose: Purpose, number: int, mark: str) -> list[_Comment]:
-        comments = self._http.items(purpose, self._comments(number), self.COMMENTS)
-        found = _in_order(map(self._comment, comments), lambda each: each.id)
-        marked = [each for each in found if each.body.startswith(mark.rstrip())]
+    def _our_comments(self, number: int, mark: str) -> list[tuple[int, str]]:
+        """The id and the text of each, oldest first."""
+        comments = self._http.items(self._comments(number), self.COMMENTS)
+        marked = [e for e in comments if self._received(e.get("body")).startswith(mark.rstrip())]
         if marked and self._user is None:
-            self._user = self._who_we_are(purpose)
-        return [each for each in marked if each.author == self._user]
-
-    def _comment(self, item: Payload) -> _Comment:
-        author = item[self.AUTHOR]
-        return _Comment(int(item["id"]), author and author["id"], self._received(item.get("body")))
+            self._user = self._who_we_are()
+        ours = (each for each in marked if (each[self.AUTHOR] or {}).get("id") == self._user)
+        return sorted({int(each["id"]): self._received(each["body"]) for each in ours}.items())
 
 
 def _with_newlines(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text)
-
-
-def _in_order(items: Iterable[T], key: Callable[[T], int]) -> list[T]:
-    """Each once: an item is on two pages if the list grew between them."""
-    return sorted({key(each): each for each in items}.values(), key=key)

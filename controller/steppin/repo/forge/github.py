@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from steppin.repo.forge.client import ForgeClient, Payload, Query
-from steppin.repo.forge.http import Purpose, Refused
+from steppin.repo.forge.client import ForgeClient, Payload
+from steppin.repo.forge.http import Refused
 from steppin.repo.forge.interface import ForgeError
 
 
@@ -16,19 +16,9 @@ class GitHub(ForgeClient):
     READ_RIGHT = "the permission pull-requests: read (for a classic token, the scope repo)"
     WRITE_RIGHT = "the permission pull-requests: write (for a classic token, the scope repo)"
     COMMENT_RIGHT = f"{WRITE_RIGHT}, which a workflow that a fork started does not get"
-    OPEN_NEWEST_FIRST: ClassVar[Query] = {
-        "state": "open",
-        "sort": "created",
-        "direction": "desc",
-        "per_page": 100,
-    }
-    CLOSED_LAST_CHANGED_FIRST: ClassVar[Query] = {
-        "state": "closed",
-        "sort": "updated",
-        "direction": "desc",
-        "per_page": 100,
-    }
-    COMMENTS: ClassVar[Query] = {"per_page": 100}
+    OPEN_NEWEST_FIRST = "state=open&sort=created&direction=desc&per_page=100"
+    CLOSED_LAST_CHANGED_FIRST = "state=closed&sort=updated&direction=desc&per_page=100"
+    COMMENTS = "per_page=100"
 
     def _fields(self, item: Payload) -> tuple[int, str, str, str]:
         return item["number"], item["head"]["ref"], item["base"]["ref"], item["html_url"]
@@ -38,29 +28,29 @@ class GitHub(ForgeClient):
         head = item["head"]["repo"]
         return not head or head["id"] != item["base"]["repo"]["id"]
 
-    def _create(self, purpose: Purpose, branch: str, wanted: Payload) -> Payload:
+    def _create(self, branch: str, wanted: Payload) -> Payload:
         try:
-            return super()._create(purpose, branch, wanted)
+            return super()._create(branch, wanted)
         except Refused as refused:
             if "not permitted to create" not in refused.said:
                 raise
             raise ForgeError(
-                f"cannot {purpose.action}: GitHub Actions is not permitted to create pull "
-                'requests. Use the token of a GitHub App, or turn on "Allow GitHub Actions to '
-                'create and approve pull requests" under Settings, Actions, General.'
+                "GitHub Actions is not permitted to create pull requests. Use the token of a "
+                'GitHub App, or turn on "Allow GitHub Actions to create and approve pull requests" '
+                "under Settings, Actions, General."
             ) from None
 
     def _means_already_open(self, refused: Refused) -> bool:
         return refused.status == 422 and "already exists" in refused.said
 
-    def _who_we_are(self, purpose: Purpose) -> int:
+    def _who_we_are(self) -> int:
         try:
-            return super()._who_we_are(purpose)
+            return super()._who_we_are()
         except Refused as refused:
             if refused.status != 403:
                 raise
         # Only GraphQL tells an App's or a workflow's token its user. Enterprise Server has it
         # beside /api/v3.
         path = "/../graphql" if self._location.api_url.endswith("/v3") else "/graphql"
-        answer = self._http.call(purpose, "POST", path, {"query": "{ viewer { databaseId } }"})
+        answer = self._http.call("POST", path, {"query": "{ viewer { databaseId } }"})
         return int(answer["data"]["viewer"]["databaseId"])

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import ClassVar
 from urllib.parse import quote
 
-from steppin.repo.forge.client import ForgeClient, Payload, Query
-from steppin.repo.forge.http import Purpose, Refused
+from steppin.repo.forge.client import ForgeClient, Payload
+from steppin.repo.forge.http import Refused
 
 _INVISIBLE = "\N{WORD JOINER}"
 
@@ -14,22 +14,12 @@ _INVISIBLE = "\N{WORD JOINER}"
 class GitLab(ForgeClient):
     READ_RIGHT = COMMENT_RIGHT = "the scope api and the role Reporter"
     WRITE_RIGHT = "the scope api and the role Developer"
-    OPEN_NEWEST_FIRST: ClassVar[Query] = {
-        "state": "opened",
-        "order_by": "created_at",
-        "sort": "desc",
-        "per_page": 100,
-    }
-    CLOSED_LAST_CHANGED_FIRST: ClassVar[Query] = {
-        "state": "closed",
-        "order_by": "updated_at",
-        "sort": "desc",
-        "per_page": 100,
-    }
-    COMMENTS: ClassVar[Query] = {"order_by": "created_at", "sort": "asc", "per_page": 100}
+    OPEN_NEWEST_FIRST = "state=opened&order_by=created_at&sort=desc&per_page=100"
+    CLOSED_LAST_CHANGED_FIRST = "state=closed&order_by=updated_at&sort=desc&per_page=100"
+    COMMENTS = "order_by=created_at&sort=asc&per_page=100"
     DRAFT = r"Draft:|\[Draft\]|\(Draft\)"
     EDIT = "PUT"
-    BODY = "description"
+    HEAD, BASE, BODY = "source_branch", "target_branch", "description"
     AUTHOR = "author"
     CLOSED: ClassVar[Mapping[str, str]] = {"state_event": "close"}
 
@@ -39,11 +29,8 @@ class GitLab(ForgeClient):
     def _is_from_fork(self, item: Payload) -> bool:
         return bool(item["source_project_id"] != item["target_project_id"])
 
-    def _may_mean_unknown_branch(self, purpose: Purpose, refused: Refused) -> bool:
+    def _may_mean_unknown_branch(self, refused: Refused) -> bool:
         return refused.status in (400, 422) and "source_branch does not exist" in refused.said
-
-    def _ends(self, branch: str, base: str) -> dict[str, str]:
-        return {"source_branch": branch, "target_branch": base}
 
     def _sent(self, body: str) -> str:
         # GitLab runs a line such as "/merge", and some versions do so inside some code fences.

@@ -5,22 +5,21 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from time import sleep
-from typing import Any
-from urllib.parse import quote, unquote, urlencode, urljoin, urlsplit
+from typing import Any, Self
+from urllib.parse import quote, unquote, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import urllib3
-from urllib3.exceptions import ConnectTimeoutError, HTTPError, ProxyError, SSLError
+from urllib3 import HTTPResponse
+from urllib3.exceptions import HTTPError, SSLError
 
 from steppin.repo.forge.interface import ForgeError
 
 CONNECT_SECONDS = 10.0
 ANSWER_SECONDS = 60.0
-RETRY_PAUSES = (0.5, 2.0)
 RATE_LIMIT_SECONDS = 150.0
 """For all the requests of a run together."""
 MAX_RESPONSE_BYTES = 32 * 2**20
@@ -29,24 +28,32 @@ MAX_REDIRECTS = 3
 
 
 class Refused(ForgeError):
-    """`said` is the server's own reason."""
+    """The forge answered with a failure. `said` is its own reason."""
 
-    def __init__(self, message: str, status: int, said: str) -> None:
-        super().__init__(message)
-        self.status, self.said = status, said
-
-
-@dataclass(frozen=True, slots=True)
-class Purpose:
-    action: str
-    right: str
+    def __init__(self, status: int, said: str) -> None:
+        self.status, self.said, self.answer = status, said, f"{status}: {said}".rstrip(": ")
+        super().__init__(f"the forge answered {self.answer}")
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class _Answer:
-    status: int
-    headers: Mapping[str, str]
-    content: bytes
+class _Retry(urllib3.Retry):
+    def increment(self, *arguments: Any, **named: Any) -> Self:
+        further = super().increment(*arguments, **named)
+        if (response := named.get("response")) is not None:
+            response.close()  # Or urllib3 would read it to its end, with no limit.
+        return further
+
+
+# A POST that may have been acted on is not sent again. A rate limit is no failure, and is waited
+# out apart from these: GitHub's is a 403 that only other headers tell from a refusal.
+_RETRIES = _Retry(
+    total=2,
+    other=0,
+    allowed_methods={"GET", "PUT", "PATCH", "DELETE"},
+    status_forcelist=range(500, 600),
+    backoff_factor=1,
+    raise_on_status=False,
+    respect_retry_after_header=False,
+)
 
 
 class Http:
@@ -67,43 +74,41 @@ class Http:
     def close(self) -> None:
         self._pool.clear()
 
-    def call(self, purpose: Purpose, method: str, path: str, body: object = None) -> Any:
-        return self._json(purpose, self._request(purpose, method, path, body))
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        return json.loads(self._request(method, path, body).data or b"null")
 
-    def items(self, purpose: Purpose, path: str, query: Mapping[str, str | int]) -> Iterator[Any]:
+    def items(self, path: str, query: str) -> Iterator[Any]:
         """Asks for a page only when its first item is wanted."""
-        next_query = urlencode(query)
         for _ in range(MAX_PAGES):
-            answer = self._request(purpose, "GET", f"{path}?{next_query}", None)
-            page = self._json(purpose, answer)
+            answer = self._request("GET", f"{path}?{query}", None)
+            page = json.loads(answer.data)
             if not isinstance(page, list):
-                raise self.unexpected(purpose)
+                raise ValueError("a page is no list")
             yield from page
             # Only the query is taken. A link has the server's public name, which may not be the
             # one that we were given, and the token must go to no other.
             link = re.search(r'<[^>?]*\?([^>]*)>;\s*rel="next"', answer.headers.get("Link", ""))
             if not link or not page:
                 return
-            next_query = link[1]
-        raise ForgeError(self._cannot(purpose, f"the list has more than {MAX_PAGES} pages."))
-
-    def unexpected(self, purpose: Purpose) -> ForgeError:
-        problem = f"{self._api_url} does not answer as this forge's API does."
-        return ForgeError(self._cannot(purpose, f"{problem} Check --forge and --api-url."))
+            query = link[1]
+        raise ForgeError(f"the list has more than {MAX_PAGES} pages.")
 
     def hide(self, text: str) -> str:
         for spelling in (self._token, quote(self._token, safe=""), json.dumps(self._token)[1:-1]):
             text = text.replace(spelling, "***")
         return text
 
-    def _request(self, purpose: Purpose, method: str, path: str, body: object) -> _Answer:
+    def _request(self, method: str, path: str, body: object) -> HTTPResponse:
         url = urljoin(f"{self._api_url}/", f".{path}")
         for _ in range(MAX_REDIRECTS + 1):
-            answer = self._persist(purpose, method, url, body)
+            answer = self._exchange(method, url, body)
+            while (seconds := _rate_limit_wait(answer)) is not None:
+                self._wait_out(seconds)
+                answer = self._exchange(method, url, body)
             if answer.status < 300:
                 return answer
             if answer.status >= 400:
-                raise self._refusal(purpose, answer)
+                raise Refused(answer.status, self._shown(_reason(answer)))
             # A repository that was renamed redirects. So does a proxy, to its login page.
             target = answer.headers.get("Location", "")
             with suppress(ValueError):
@@ -112,96 +117,52 @@ class Http:
             if not keeps_method or not target.startswith(f"{self._api_url}/"):
                 where = self._shown(target.partition("?")[0])
                 problem = f"the forge redirects to {where}, where steppin does not take the token."
-                raise ForgeError(self._cannot(purpose, f"{problem} Check --api-url."))
+                raise ForgeError(f"{problem} Check --api-url.")
             url = target
-        raise ForgeError(self._cannot(purpose, "the forge redirects again and again."))
+        raise ForgeError("the forge redirects again and again.")
 
-    def _persist(self, purpose: Purpose, method: str, url: str, body: object) -> _Answer:
-        """A POST that may have been acted on is not sent again."""
-        pauses, repeatable = iter(RETRY_PAUSES), method != "POST"
-        while True:
-            try:
-                answer = self._exchange(purpose, method, url, body)
-            except (HTTPError, OSError) as error:
-                unsent = isinstance(error, ConnectTimeoutError | ProxyError)
-                if (repeatable or unsent) and (pause := next(pauses, None)) is not None:
-                    sleep(pause)
-                    continue
-                raise ForgeError(self._cannot(purpose, self._failure(error))) from None
-            if (wait := _rate_limit_wait(answer)) is not None:
-                self._wait_out(purpose, wait)
-            elif answer.status >= 500 and repeatable and (pause := next(pauses, None)) is not None:
-                sleep(pause)
-            else:
-                return answer
-
-    def _exchange(self, purpose: Purpose, method: str, url: str, body: object) -> _Answer:
-        deadline = time.monotonic() + ANSWER_SECONDS
-        response = self._pool.request(
-            method,
-            url,
-            body=None if body is None else json.dumps(body).encode(),
-            headers=self._headers,
-            timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=ANSWER_SECONDS),
-            retries=False,
-            redirect=False,
-            preload_content=False,
-        )
-        content = bytearray()
+    def _exchange(self, method: str, url: str, body: object) -> HTTPResponse:
         try:
-            while chunk := response.read1(2**16, decode_content=False):
-                content += chunk
-                if len(content) > MAX_RESPONSE_BYTES:
-                    problem = f"the answer is over the limit of {MAX_RESPONSE_BYTES >> 20} MiB."
-                    raise ForgeError(self._cannot(purpose, problem))
-                if time.monotonic() > deadline:
-                    raise TimeoutError("timed out")
-        except BaseException:
-            response.close()
-            raise
-        finally:
-            response.release_conn()
-        return _Answer(response.status, response.headers, bytes(content))
+            with self._pool.request(
+                method,
+                url,
+                body=None if body is None else json.dumps(body).encode(),
+                headers=self._headers,
+                timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=ANSWER_SECONDS),
+                retries=_RETRIES,
+                redirect=False,
+                preload_content=False,
+            ) as response:
+                return HTTPResponse(_content(response), response.headers, response.status)
+        except (HTTPError, OSError) as error:
+            cause = getattr(error, "reason", None) or error
+            problem = f"no answer from {self._api_url} ({self._shown(str(cause))})."
+            advice = " For a private certificate authority, set SSL_CERT_FILE."
+            raise ForgeError(problem + advice * isinstance(cause, SSLError)) from None
 
-    def _wait_out(self, purpose: Purpose, seconds: float) -> None:
+    def _wait_out(self, seconds: float) -> None:
         if seconds > self._patience:
             then = datetime.fromtimestamp(time.time() + seconds, UTC)
             problem = f"the rate limit is used up. Try again at {then:%Y-%m-%d %H:%M:%S} UTC."
-            raise ForgeError(self._cannot(purpose, problem))
+            raise ForgeError(problem)
         self._patience -= seconds
         sleep(seconds)
-
-    def _json(self, purpose: Purpose, answer: _Answer) -> Any:
-        try:
-            return json.loads(answer.content or b"null")
-        except (ValueError, RecursionError):
-            raise self.unexpected(purpose) from None
-
-    def _failure(self, error: Exception) -> str:
-        cause = error.__cause__ or error
-        problem = f"no answer from {self._api_url} ({self._shown(str(cause))})."
-        if isinstance(error, SSLError):
-            problem += " For a private certificate authority, set SSL_CERT_FILE."
-        return problem
-
-    def _refusal(self, purpose: Purpose, answer: _Answer) -> Refused:
-        said = self._shown(_reason(answer))
-        status = f"{answer.status}: {said}" if said else str(answer.status)
-        needs = f"It needs {purpose.right}."
-        problem = {
-            401: f"the token is wrong, expired or revoked ({status}). {needs}",
-            403: f"the token is not allowed to ({status}). {needs}",
-            404: f"it is not at {self._api_url}, or the token may not see it ({status}). {needs}",
-        }.get(answer.status, f"the forge answered {status}")
-        return Refused(self._cannot(purpose, problem), answer.status, said)
-
-    def _cannot(self, purpose: Purpose, problem: str) -> str:
-        return self.hide(f"cannot {purpose.action}: {problem}")
 
     def _shown(self, text: str) -> str:
         """The token is hidden first, since a cut could leave a part of it."""
         printable = "".join(each if each.isprintable() else " " for each in self.hide(text)[:400])
         return " ".join(printable.split())
+
+
+def _content(response: urllib3.BaseHTTPResponse) -> bytes:
+    content, deadline = bytearray(), time.monotonic() + ANSWER_SECONDS
+    while chunk := response.read1(2**16, decode_content=False):
+        content += chunk
+        if len(content) > MAX_RESPONSE_BYTES:
+            raise ForgeError(f"the answer is over the limit of {MAX_RESPONSE_BYTES >> 20} MiB.")
+        if time.monotonic() > deadline:
+            raise TimeoutError("timed out")
+    return bytes(content)
 
 
 def _pool(api_url: str) -> urllib3.PoolManager:
@@ -217,15 +178,15 @@ def _pool(api_url: str) -> urllib3.PoolManager:
         raise ForgeError(f"{api.scheme.upper()}_PROXY is not an http or https URL.") from None
 
 
-def _reason(answer: _Answer) -> str:
+def _reason(answer: HTTPResponse) -> str:
     """From JSON in any of the three forges' shapes. A page of HTML says nothing of use."""
     try:
-        content = json.loads(answer.content)
+        content = json.loads(answer.data)
         keys = ("message", "error", "error_description", "errors")
         return "; ".join(filter(None, (_words(content.get(key)) for key in keys)))
     except (ValueError, AttributeError, RecursionError):
         is_plain = answer.headers.get("Content-Type", "").startswith("text/plain")
-        return answer.content.decode(errors="replace") if is_plain else ""
+        return answer.data.decode(errors="replace") if is_plain else ""
 
 
 def _words(value: object) -> str:
@@ -237,7 +198,7 @@ def _words(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _rate_limit_wait(answer: _Answer) -> float | None:
+def _rate_limit_wait(answer: HTTPResponse) -> float | None:
     """In seconds, by the server's clock. None if the answer is not a rate limit's."""
     if answer.status not in (403, 429):
         return None

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from steppin.core.model import quoted
 from steppin.repo.errors import ArgumentError
 from steppin.repo.forge.interface import ForgeError
 
@@ -46,7 +45,7 @@ def locate(
     remote_url: str | None,
     environ: Mapping[str, str],
     *,
-    kind: str | None = None,
+    kind: ForgeKind | None = None,
     api_url: str | None = None,
     repository: str | None = None,
 ) -> Location:
@@ -55,11 +54,11 @@ def locate(
     api = _api(api_url, "--api-url") if api_url else None
     if job and remote_url and not (remote and job.is_on_server_of(remote)):
         job = None
-    found = _kind(kind, api, job, remote)
+    found = kind or _kind(api, job, remote)
     if job and job.kind != found:
         job = None
     api = api or (_api(job.api_url, "CI's API URL") if job else _usual_api(found, remote))
-    if not repository and job and (remote is None or job.has_cloned(remote)):
+    if not repository and job and remote in (None, job.clone):
         repository = job.repository
     return Location(found, str(api), _repository(found, repository, api, remote))
 
@@ -161,14 +160,11 @@ class _Job:
 
     def is_on_server_of(self, remote: _Address) -> bool:
         same_port = remote.port == self.server.port or not remote.is_http
-        return self.has_cloned(remote) or (remote.host == self.server.host and same_port)
+        return remote == self.clone or (remote.host == self.server.host and same_port)
 
     def is_for(self, location: Location) -> bool:
         """Servers are not compared, since --api-url may give another name of the same one."""
         return (self.kind, self.repository.lower()) == (location.kind, location.repository.lower())
-
-    def has_cloned(self, remote: _Address) -> bool:
-        return remote == self.clone
 
 
 def _job(environ: Mapping[str, str]) -> _Job | None:
@@ -186,12 +182,8 @@ def _job(environ: Mapping[str, str]) -> _Job | None:
     return None
 
 
-def _kind(
-    given: str | None, api: _Address | None, job: _Job | None, remote: _Address | None
-) -> ForgeKind:
-    if given and given not in KINDS:
-        raise ArgumentError(f"--forge is one of {', '.join(KINDS)}, not {quoted(given)}.")
-    clues = [given]
+def _kind(api: _Address | None, job: _Job | None, remote: _Address | None) -> ForgeKind:
+    clues: list[ForgeKind] = []
     if api:
         clues += [each for each in KINDS if api.path.endswith(_API_PATHS[each])]
         clues += [each for each in KINDS if re.fullmatch(_HOSTS[each], _web_host(api))]
@@ -199,8 +191,8 @@ def _kind(
         clues.append(job.kind)
     if remote:
         clues += [each for each in KINDS if re.fullmatch(_HOSTS[each], remote.host)]
-    if found := next((each for clue in clues for each in KINDS if each == clue), None):
-        return found
+    if clues:
+        return clues[0]
     if known := api or remote:
         raise ArgumentError(f"cannot tell which forge {known.host} is. Give --forge.")
     raise ArgumentError(

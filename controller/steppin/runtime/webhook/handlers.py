@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 
 from pydantic import Field
 
-from steppin.cluster.live import find_pin, observe
-from steppin.cluster.objects import Unreadable, read_rollout
+from steppin.cluster.live import Unreadable, find_pin, observe, read_rollout
 from steppin.cluster.resources import ROLLOUTS
 from steppin.core import keys
 from steppin.core.admission import guards

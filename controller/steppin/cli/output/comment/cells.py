@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC
 
-from steppin.cli.output.comment.groups import Group, cluster_of, grouped, versions
-from steppin.cli.output.comment.risk import label
+from steppin.cli.output.comment.groups import Group, cluster_of, grouped, label, versions
 from steppin.cli.output.comment.verdict import ERROR, HIGH_RISK, WARNING, WAY_OUT
-from steppin.cli.output.evidence import is_troubled, is_unseen
-from steppin.cli.output.facts import arrow
+from steppin.cli.output.facts import arrow, is_troubled, is_unseen
 from steppin.cli.output.text import count, literal, markdown, shortened
 from steppin.core.model import some_of
 from steppin.repo.findings import has_errors

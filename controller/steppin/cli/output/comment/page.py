@@ -5,12 +5,9 @@ from dataclasses import dataclass, replace
 
 from steppin.cli.output import findings as finding_report
 from steppin.cli.output.comment.cells import HEADINGS, cells, traffic, who
-from steppin.cli.output.comment.groups import Group, grouped, groups_of
-from steppin.cli.output.comment.notes import Note, Topic, topics_of
-from steppin.cli.output.comment.risk import Risk, label
-from steppin.cli.output.comment.verdict import extent, verdict, was_asked
-from steppin.cli.output.evidence import evidence
-from steppin.cli.output.facts import facts
+from steppin.cli.output.comment.groups import Group, Risk, grouped, groups_of, label
+from steppin.cli.output.comment.verdict import Note, Topic, extent, topics_of, verdict, was_asked
+from steppin.cli.output.facts import evidence, facts
 from steppin.cli.output.ladder import draw
 from steppin.cli.output.text import count, fenced, markdown, shortened
 from steppin.core.model import some_of
@@ -45,7 +42,7 @@ class Page:
         self.plan, self.groups, self.topics = plan, groups_of(plan.rows), topics_of(plan)
         self.heading, self._extent = f"### {verdict(plan)}", extent(plan)
         # What holds for most is said once, in the open. So is all the evidence of a lone Rollout.
-        told = grouped(((f, row) for row in plan.rows for f in _besides_git(row)), lambda e: e[0])
+        told = grouped(((f, row) for row in plan.rows for f in evidence(row)), lambda e: e[0])
         self._common = {
             fact: [row for _, row in own]
             for fact, own in told.items()
@@ -128,7 +125,7 @@ class Page:
 
     def _details(self, rows: Sequence[Row], limits: PageLimits) -> Iterator[str]:
         told = [
-            [each for each in (*facts(row.change), *_besides_git(row)) if each not in self._common]
+            [each for each in (*facts(row.change), *evidence(row)) if each not in self._common]
             for row in rows
         ]
         shared = [each for each in told[0] if all(each in other for other in told)]
@@ -143,10 +140,6 @@ class Page:
         yield from _bullets(shared if rows[1:] else [("target", targets[0]), *shared], limits)
         yield from _table(["Target", *map(str.capitalize, columns)], lines) if rows[1:] else ()
         yield from _ladders(rows)
-
-
-def _besides_git(row: Row) -> list[Fact]:
-    return [*evidence(row), *(("unknown", each) for each in row.unknowns)]
 
 
 def _ladders(rows: Sequence[Row]) -> Iterator[str]:
