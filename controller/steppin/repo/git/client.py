@@ -1,27 +1,29 @@
 """Runs the user's git."""
 
 import os
+import re
+import shutil
 import subprocess
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from steppin.repo.errors import MissingObject, RepoError
 
 
 class Git:
-    def __init__(self, root: Path, environment: Mapping[str, str] | None = None) -> None:
-        try:
-            import git
-        except ImportError:
-            raise RepoError("git is not on the PATH, and this command needs it.") from None
+    """Runs git in one folder, and reads its objects."""
+
+    def __init__(self, root: Path, settings: Iterable[tuple[str, str]] = (), **variables: str):
+        if not shutil.which("git"):
+            raise RepoError("git is not on the PATH, and this command needs it.")
         self.root = root
-        self._git = git.Git(root)
-        # Without this, even `git status` rewrites the index.
-        self._git.update_environment(GIT_OPTIONAL_LOCKS="0", **(environment or {}))
+        # With optional locks, even `git status` rewrites the index.
+        self._environment = os.environ | {"GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+        self.configure(settings, **variables)
         self._reader: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
         self._submodules: dict[str, Git] = {}
@@ -30,8 +32,13 @@ class Git:
         self.base: str | None = None
         """The branch that is being merged into, if the user named one."""
 
-    def set_variables(self, variables: Mapping[str, str]) -> None:
-        self._git.update_environment(**variables)
+    def configure(self, settings: Iterable[tuple[str, str]], **variables: str) -> None:
+        """Adds to git's environment. Settings go there too, since anyone can read arguments."""
+        first = int(self._environment.get("GIT_CONFIG_COUNT") or 0)
+        for index, (key, value) in enumerate(settings, first):
+            variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+            variables["GIT_CONFIG_COUNT"] = str(index + 1)
+        self._environment |= variables
 
     def close(self) -> None:
         for each in self._submodules.values():
@@ -44,8 +51,8 @@ class Git:
         """None unless it is checked out."""
         if path not in self._submodules and (self.root / path / ".git").exists():
             # A hook is given these, and they are about the outer repository.
-            own = {"GIT_DIR": ".git", "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": ""}
-            self._submodules[path] = Git(self.root / path, own)
+            own = Git(self.root / path, GIT_DIR=".git", GIT_WORK_TREE=".", GIT_INDEX_FILE="")
+            self._submodules[path] = own
         return self._submodules.get(path)
 
     @cached_property
@@ -65,22 +72,24 @@ class Git:
 
     @property
     def version(self) -> tuple[int, ...]:
-        return self._git.version_info
+        return tuple(map(int, re.findall(r"\d+", self.run("version"))))
 
-    def attempt(self, *arguments: str, stdin: BinaryIO | None = None) -> tuple[int, bytes, str]:
-        status, output, errors = self._git.execute(
+    def attempt(
+        self, *arguments: str, stdin: bytes = b"", timeout: float | None = None
+    ) -> tuple[int, bytes, str]:
+        """Runs a command that may fail, for its status, its output and its errors."""
+        done = subprocess.run(
             ["git", *arguments],
-            istream=stdin,
-            with_extended_output=True,
-            with_exceptions=False,
-            stdout_as_string=False,
-            strip_newline_in_stdout=False,
+            cwd=self.root,
+            env=self._environment,
+            input=stdin,
+            capture_output=True,
+            timeout=timeout,
+            check=False,
         )
-        return status, output, errors
+        return done.returncode, done.stdout, os.fsdecode(done.stderr)
 
-    def run(
-        self, *arguments: str, allow: Collection[int] = (), stdin: BinaryIO | None = None
-    ) -> str:
+    def run(self, *arguments: str, allow: Collection[int] = (), stdin: bytes = b"") -> str:
         status, output, errors = self.attempt(*arguments, stdin=stdin)
         if status and status not in allow:
             if "promisor remote" in errors:
@@ -89,12 +98,12 @@ class Git:
         return os.fsdecode(output)
 
     def object(self, name: str) -> tuple[str, str, bytes]:
-        """Its id, type and content. GitPython's own reader takes no SHA-256."""
+        """Reads an object's id, type and content, from one process that answers every question."""
         with self._lock:
             self._reader = reader = self._reader or subprocess.Popen(
                 ["git", "cat-file", "--batch"],
                 cwd=self.root,
-                env=os.environ | self._git.environment(),
+                env=self._environment,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

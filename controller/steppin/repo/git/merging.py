@@ -15,6 +15,7 @@ from steppin.repo.yaml.text import MAX_FILE_BYTES
 _HAS_MERGE_TREE = (2, 38)
 _THEIR_STAGE = "3"
 _REGULAR_MODES = ("100644", "100755")
+_AS_THEY_ARE = ["--add", "--remove", "--replace"]
 OWN_INDEX = {
     # Writing an index runs these, and they may be scripts in the working tree.
     "core.hooksPath": os.devnull,
@@ -49,14 +50,12 @@ def merge(git: Git, base: str, tip: str, uncommitted: bool) -> Edited:
     if not fork or (fork == tip and not uncommitted):
         # There is nothing to merge, so the question is what going from one to the other does.
         fork = base
-    dirty = git.uncommitted() if uncommitted else []
+    # A repository within this one is listed with a slash, until it is added.
+    dirty = [path for path in git.uncommitted() if not path.endswith("/")] if uncommitted else []
     ours, committed, disk = Snapshot.of(git, base), Snapshot.of(git, tip), Disk(git.root)
     theirs = disk if uncommitted else committed
-    # A repository within this one is listed with a slash, until it is added.
-    paths = {path for path in (*git.changed(fork, tip), *dirty) if not path.endswith("/")}
-    edits = _merged(
-        git, base, fork, tip, dirty, {path: theirs.entry(path) for path in paths}, uncommitted
-    )
+    edits = {path: theirs.entry(path) for path in (*git.changed(fork, tip), *dirty)}
+    edits = _merged(git, base, fork, tip, dirty, edits, uncommitted)
     unread = []
     for path in [each for each in edits if ours.is_submodule(each) or committed.is_submodule(each)]:
         new = disk if path in dirty else committed
@@ -123,16 +122,15 @@ class _Scratch:
         listing = git.run("config", "-z", "--name-only", "--get-regexp", r"^filter\.", allow=[1])
         self._settings = _SETTINGS | dict.fromkeys(fields(listing), "")
 
-    def commit(self, parent: str, paths: Collection[str]) -> str:
+    def commit(self, parent: str, files: set[str]) -> str:
         """Commits these paths as the working tree has them."""
         root = self._root.resolve()
-        # A repository within this one is listed with a slash.
-        files = {path for path in paths if not path.endswith("/")}
         present = {path for path in files if _is_in_place(root / path)}
         git = self._git(root, self._settings, GIT_INDEX_FILE=str(self._folder / "index"))
         git.run("read-tree", parent)
-        self._update_index(git, files - present, "--force-remove")
-        self._update_index(git, present, "--add", "--remove", "--replace")
+        for listed, options in ((files - present, ["--force-remove"]), (present, _AS_THEY_ARE)):
+            listing = os.fsencode("".join(f"{path}\0" for path in sorted(listed)))
+            git.run("update-index", *options, "-z", "--stdin", stdin=listing)
         # Otherwise a partial clone would fetch every file.
         tree = git.run("write-tree", "--missing-ok").strip()
         return git.run("commit-tree", "--no-gpg-sign", "-p", parent, "-m", "plan", tree).strip()
@@ -169,13 +167,6 @@ class _Scratch:
             files = Snapshot(git, tree)
             return {path: files.entry(path) for path in paths}
 
-    def _update_index(self, git: Git, paths: Collection[str], *options: str) -> None:
-        if paths:
-            listing = self._folder / "paths"
-            listing.write_bytes(b"".join(os.fsencode(path) + b"\0" for path in sorted(paths)))
-            with listing.open("rb") as stdin:
-                git.run("update-index", *options, "-z", "--stdin", stdin=stdin)
-
     def _without_attributes(self) -> Git:
         settings = self._settings | {"core.attributesFile": os.devnull}
         return self._git(
@@ -193,21 +184,12 @@ class _Scratch:
             "GIT_WORK_TREE": str(work_tree),
             "GIT_OBJECT_DIRECTORY": str(self._folder / "objects"),
         }
-        return Git(work_tree, places | _IDENTITY | as_variables(settings.items()) | variables)
+        return Git(work_tree, settings.items(), **places, **_IDENTITY, **variables)
 
 
 def _is_in_place(file: Path) -> bool:
     """To Git, a file is gone once a link stands for one of its folders."""
     return os.path.lexists(file) and file.parent.resolve() == file.parent
-
-
-def as_variables(settings: Collection[tuple[str, str]]) -> dict[str, str]:
-    """After any that the user gives in the same way."""
-    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-    variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-    for index, (key, value) in enumerate(settings, first):
-        variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    return variables
 
 
 def _file_by_file(git: Git, base: str, fork: str, edits: Files) -> Files:

@@ -7,12 +7,11 @@ import subprocess
 import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 
 from steppin.core.model import digest, quoted
 from steppin.repo.errors import ArgumentError, RepoError
 from steppin.repo.git.client import Git, exactly, fields
-from steppin.repo.git.merging import OWN_INDEX, as_variables
+from steppin.repo.git.merging import OWN_INDEX
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Files
@@ -41,13 +40,11 @@ class Remote:
         self._repository = repository
         settings = [*_SILENCE.items(), ("core.hooksPath", os.devnull), ("gc.auto", "0")]
         if authorization:
-            # In the environment, since anyone can read arguments. The empty value drops the header
-            # that a CI job's checkout has left, whose token starts no workflow.
+            # The empty value drops the header that a CI job's checkout has left, whose token starts
+            # no workflow.
             key = f"http.{_CREDENTIALS.sub('', repository.remotes[NAME][-1])}.extraHeader"
             settings += [(key, ""), (key, f"Authorization: {authorization}")]
-        variables = as_variables(settings) | {"GIT_TERMINAL_PROMPT": "0"}
-        self._environment = os.environ | variables
-        repository.set_variables(variables)  # A partial clone fetches as it reads.
+        repository.configure(settings, GIT_TERMINAL_PROMPT="0")
 
     def tip(self, branch: str | None) -> tuple[str, str]:
         """The name and commit of a branch, or of the default one. The commit is fetched."""
@@ -72,14 +69,13 @@ class Remote:
         return {name: self._branch(sha, base) for name, sha in heads.items()}
 
     def commit(self, base: str, files: Files, message: str) -> str:
-        """On no branch. Its last line seals it, so that a person's amendment shows."""
-        repository = self._repository
+        """Makes a commit on no branch. Its last line is a seal, so that an amendment shows."""
         with tempfile.TemporaryDirectory(prefix="steppin-") as folder:
-            variables = as_variables(OWN_INDEX.items()) | {"GIT_INDEX_FILE": f"{folder}/index"}
-            git = Git(repository.root, variables | self._identity())
+            variables = {"GIT_INDEX_FILE": f"{folder}/index", **self._identity()}
+            git = Git(self._repository.root, OWN_INDEX.items(), **variables)
             git.run("read-tree", base)
             for path, content in files.items():
-                self._stage(git, path, content, Path(folder, "blob"))
+                self._stage(git, path, content)
             tree = git.run("write-tree", "--missing-ok").strip()
             # No two runs make the same commit, so that a push is a lock.
             nonce, text = secrets.token_hex(4), f"{message}\n"
@@ -88,7 +84,7 @@ class Remote:
             return git.run("commit-tree", *["-S"] * signs, "-p", base, "-m", sealed, tree).strip()
 
     def push(self, branch: str, sha: str | None, present: Branch | None) -> bool:
-        """None deletes it. False if someone else has moved it since it was `present`."""
+        """Moves a branch, or deletes it. False if another has moved it since it was `present`."""
         ref, seen = f"refs/heads/{branch}", present.sha if present else ""
         options = ("--no-verify", "--no-follow-tags", "--recurse-submodules=no", "--porcelain")
         lease, action = f"--force-with-lease={ref}:{seen}", f"push {branch} to"
@@ -115,48 +111,36 @@ class Remote:
         fits = all(then.read(path) == now.read(path) for path in paths)
         return Branch(sha, True, {path: mine.read(path) for path in paths} if fits else None)
 
-    def _stage(self, git: Git, path: str, content: bytes | None, scratch: Path) -> None:
+    def _stage(self, git: Git, path: str, content: bytes | None) -> None:
         if content is None:
             git.run("update-index", "--force-remove", "--", path)
             return
-        scratch.write_bytes(content)
-        blob = git.run("hash-object", "-w", "--no-filters", str(scratch)).strip()
+        blob = git.run("hash-object", "-w", "--stdin", stdin=content).strip()
         listed = fields(git.run("ls-files", "-z", "--stage", *exactly([path])))
         mode = listed[0].split()[0] if listed else "100644"
         git.run("update-index", "--add", "--cacheinfo", mode, blob, path)
 
     def _identity(self) -> dict[str, str]:
-        """A job's machine seldom has one."""
-        roles = (
-            r
-            for r in ("AUTHOR", "COMMITTER")
-            if self._repository.attempt("var", f"GIT_{r}_IDENT")[0]
-        )
+        """Gives the commit an author where Git has none, as on a job's machine."""
+        attempt = self._repository.attempt
+        roles = (each for each in ("AUTHOR", "COMMITTER") if attempt("var", f"GIT_{each}_IDENT")[0])
         return {f"GIT_{role}_{part}": text for role in roles for part, text in _NOBODY.items()}
 
     def _fetch(self, commits: Collection[str]) -> None:
-        """Into no ref, so that two runs in one clone take no lock from each other."""
+        """Fetches into no ref, so that two runs in one clone take no lock from each other."""
         if lacking := [sha for sha in commits if not self._repository.find(sha)]:
             options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
             self._run("fetch from", "fetch", "--quiet", "--no-auto-gc", *options, NAME, *lacking)
 
     def _run(self, action: str, *arguments: str) -> str:
         try:
-            done = subprocess.run(
-                ["git", *arguments],
-                cwd=self._repository.root,
-                env=self._environment,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=TIMEOUT_SECONDS,
-                check=False,
-            )
+            status, output, errors = self._repository.attempt(*arguments, timeout=TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
             raise RepoError(f"cannot {action} {NAME}: no end in {TIMEOUT_SECONDS} s.") from None
-        if done.returncode:
-            lines = os.fsdecode(done.stderr + done.stdout).splitlines()
+        if status:
+            lines = (errors + os.fsdecode(output)).splitlines()
             said = _CREDENTIALS.sub("", " ".join(filter(None, map(str.strip, lines))))
             # That is how Git says that the server did not take the header.
             refused = " The server refused the token." * ("terminal prompts disabled" in said)
             raise RepoError(f"cannot {action} {NAME}: {said[:1000]}{refused}")
-        return os.fsdecode(done.stdout)
+        return os.fsdecode(output)
