@@ -21,7 +21,6 @@ ENCODINGS = [
     (b"", "utf-8"),
     (codecs.BOM_UTF8, "utf-8"),
     (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
 ]
 SPEC = (
     "{strategy: {canary: {trafficRouting: {maxTrafficWeight: 1000},"

@@ -12,7 +12,7 @@ from steppin.repo.render.mounts import is_mounted
 from steppin.repo.sources.manifests import Manifest
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.yaml.documents import KeyPath
-from steppin.repo.yaml.text import encode_like, newline_of
+from steppin.repo.yaml.text import newline_of
 
 _VALUE = re.compile(r"\.Values\.([\w.]+)")
 _METADATA = re.compile(
@@ -81,7 +81,7 @@ def hooked_template(tree: Tree, desired: DesiredRollout) -> tuple[str, bytes, Ke
             text = text[: strategy.end()] + added + text[strategy.end() :]
         text = text[:at] + "".join(line + newline_of(text) for line in lines) + text[at:]
     key = (*under, "steppin", *[desired.name] * by_name, keys.name_of(pin_key(desired)))
-    return path, encode_like(tree.read(path) or b"", text), key
+    return path, tree.encoded(path, text), key
 
 
 def _template_of(manifest: Manifest) -> tuple[list[str], str]:

@@ -24,7 +24,6 @@ from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.tracking import find_again, source_of
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import Document, KeyPath, dig
-from steppin.repo.yaml.text import encode_like
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +55,7 @@ class PinEdit:
     what: str = "pin"
 
     def record(self, tree: Tree, path: str, document: Document) -> None:
-        original = tree.read(path) or b""
-        if (content := encode_like(original, restored(document.span.text))) != original:
+        if (content := tree.encoded(path, restored(document.span.text))) != tree.read(path):
             self.files[tree.real(path) or path] = content
 
 

@@ -1,21 +1,20 @@
 """Works out the edit of `init --add-pauses`, and proves it by rendering. Writes nothing."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from steppin.core.pin.limit import Limit
 from steppin.core.pin.parking import is_gated
+from steppin.repo.edit.places import documents_with, manifests_at
 from steppin.repo.edit.proof import changed_rollouts
 from steppin.repo.errors import RepoError
-from steppin.repo.git.tree import Edited, Files, Tree, is_manifest
+from steppin.repo.git.tree import Edited, Files, Tree
 from steppin.repo.targets.desired import STEPS, DesiredRollout
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.tracking import find_again, source_of
 from steppin.repo.yaml import splice
-from steppin.repo.yaml.documents import Document, KeyPath, dig, mapping, parse, sequence, spans
-from steppin.repo.yaml.text import encode_like
+from steppin.repo.yaml.documents import Document, KeyPath, dig, mapping, sequence
 
 _CANARY = STEPS[:-1]
 _STARTING_STEP = ("analysis", "startingStep")
@@ -83,16 +82,9 @@ def _places(tree: Tree, desired: DesiredRollout) -> Iterator[tuple[str, Document
             for key, each in value.items() if isinstance(value, dict) else enumerate(value):
                 yield from search(each, (*at, key))
 
-    inputs = source_of(desired).inputs(tree)
-    for path in filter(
-        is_manifest, (file for each in inputs for file in tree.files(each) or [each])
-    ):
-        with suppress(RepoError):
-            for span in spans(tree.show(path), tree.text(path)):
-                document = parse(span) if "setWeight" in span.content else None
-                yield from (
-                    ((path, document, at) for at in search(document.data, ())) if document else ()
-                )
+    files = manifests_at(tree, source_of(desired).inputs(tree))
+    for path, document in documents_with(tree, files, "setWeight"):
+        yield from ((path, document, at) for at in search(document.data, ()))
 
 
 def _refusal(
@@ -103,7 +95,7 @@ def _refusal(
     allowed: set[tuple[object, ...]],
     place: tuple[str, Document, KeyPath],
 ) -> str:
-    """Empty if it could add them, to `result`."""
+    """Adds the pauses at one place to `result`, or says why it cannot."""
     path, document, at = place
     try:
         for index in reversed(gaps):
@@ -111,9 +103,7 @@ def _refusal(
         if dig(document.data, *at[:-1], *_STARTING_STEP) is not None:
             start = dig(_expected(desired, gaps), *_STARTING_STEP)
             document = splice.put(document, (*at[:-1], *_STARTING_STEP), start)
-        files = result.files | {
-            path: encode_like(finder.tree.read(path) or b"", document.span.text)
-        }
+        files = result.files | {path: finder.tree.encoded(path, document.span.text)}
         edited = Edited(finder.tree, files)
         pairs = [(desired, find_again(edited, source_of(desired), desired))]
         pairs += changed_rollouts(finder, edited, [path], desired)

@@ -17,7 +17,7 @@ from steppin.repo.render.tool import Patch
 from steppin.repo.sources.manifests import Manifest, objects_in
 from steppin.repo.targets.desired import ANNOTATIONS, DesiredRollout
 from steppin.repo.yaml import splice
-from steppin.repo.yaml.documents import Document, KeyPath, dig, parse_first, sequence
+from steppin.repo.yaml.documents import Document, KeyPath, dig, sequence
 
 Value = str | tuple[str, ...] | dict[str, str] | Approval
 Changes = Mapping[str, Value | None]
@@ -230,8 +230,7 @@ def holder_of(desired: DesiredRollout, file: str | None) -> Manifest:
 def values_field(tree: Tree, path: str, key: str, images_key: str | None) -> Values:
     if not key_path(key):
         raise ArgumentError("--key needs a key, such as rollout.pin")
-    document = parse_first(tree.show(path), tree.text(path))
-    return Values(path, document, key_path(key), key_path(images_key or ""))
+    return Values(path, tree.document(path), key_path(key), key_path(images_key or ""))
 
 
 def object_field(path: str, document: Document, prefix: KeyPath) -> PinField:

@@ -1,7 +1,7 @@
 """Every place that might decide a Rollout's pin, likeliest first. Rendering tells which does."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -43,7 +43,7 @@ from steppin.repo.yaml.documents import (
     sequence,
     spans,
 )
-from steppin.repo.yaml.text import encode_like, newline_of
+from steppin.repo.yaml.text import newline_of
 
 Layer = Callable[[KeyPath], PinField]
 """A place for a chart's values, which makes a field of a key."""
@@ -67,7 +67,8 @@ def spots(tree: Tree, desired: DesiredRollout, key: str | None, *, adopts: bool)
     if holder.source.renderer is Renderer.KUSTOMIZE:
         yield from _in_kustomize(tree, desired, holder)
     elif holder.source.renderer is Renderer.HELM:
-        yield from _in_helm(tree, desired, holder, key or _listed_key(desired))
+        target = desired.source.target
+        yield from _in_helm(tree, desired, holder, key or (target.pin.key if target else None))
         if adopts and not key and (hook := hooked_template(tree, desired)):
             path, content, at = hook
             note = f"Added lines to {tree.show(path)} that make annotations of the value steppin."
@@ -78,11 +79,6 @@ def spots(tree: Tree, desired: DesiredRollout, key: str | None, *, adopts: bool)
                 empty = parse_first(tree.show(default), "")
                 values = Values(default, empty, at, for_companion=desired.pin.companion)
                 yield Spot(values, {path: content, default: b""}, note)
-
-
-def _listed_key(desired: DesiredRollout) -> str | None:
-    target = desired.source.target
-    return target.pin.key if target else None
 
 
 def _in_kustomize(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iterator[Spot]:
@@ -138,17 +134,13 @@ def _stub_in_overlay(tree: Tree, own: Kustomize, holder: Manifest) -> Iterator[S
     stem = re.sub(r"[^a-z0-9.-]", "-", name.lower())
     choices = (f"{stem}-pin.yaml", *(f"{stem}-pin-{n}.yaml" for n in range(2, 100)))
     file = next(each for each in choices if not tree.exists(join(own.folder, each)))
-    document = parse_first(tree.show(path), tree.text(path))
+    document = tree.document(path)
     entry = {"path": file, "target": {"kind": holder.kind, "name": name}}
-    listed = encode_like(
-        tree.read(path) or b"",
-        splice.append(document, ("patches",), entry, not_after=_HAVE_IMAGES).span.text,
-    )
+    listed = splice.append(document, ("patches",), entry, not_after=_HAVE_IMAGES).span.text
     text, stub = _stub(holder, name, newline_of(document.span.text)), join(own.folder, file)
     pin_field = object_field(stub, parse_first(tree.show(stub), text), ())
-    yield Spot(
-        pin_field, {path: listed, stub: text.encode()}, f"Added the patch {tree.show(stub)}."
-    )
+    files: Files = {path: tree.encoded(path, listed), stub: text.encode()}
+    yield Spot(pin_field, files, f"Added the patch {tree.show(stub)}.")
 
 
 def _stub_in_deployer(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iterator[Spot]:
@@ -195,7 +187,7 @@ def _layers(tree: Tree, desired: DesiredRollout) -> tuple[list[Layer], list[Laye
     def of_files(paths: Sequence[str]) -> Iterator[Layer]:
         for path in (each for each in paths if not is_mounted(each) and tree.is_file(each)):
             with suppress(RepoError):
-                yield layer(Values, path, parse_first(tree.show(path), tree.text(path)), ())
+                yield layer(Values, path, tree.document(path), ())
 
     *given, default = values_files(desired.source.path, desired.source.values)
     if deployer := desired.source.deployer:  # The file that is most its own comes first.
@@ -213,14 +205,15 @@ def _layers(tree: Tree, desired: DesiredRollout) -> tuple[list[Layer], list[Laye
     return own, others
 
 
+def manifests_at(tree: Tree, paths: Iterable[str]) -> list[str]:
+    """These files, and those in these folders, that may have settings."""
+    files = (file for each in paths for file in tree.files(each) or [each])
+    return [path for path in files if is_manifest(path) or path.endswith(".env")]
+
+
 def _origins(tree: Tree, desired: DesiredRollout) -> list[str]:
     deployer = desired.source.deployer
-    paths = (
-        (file for each in deployer.origins for file in tree.files(each) or [each])
-        if deployer
-        else ()
-    )
-    return [path for path in paths if is_manifest(path) or path.endswith(".env")]
+    return manifests_at(tree, deployer.origins if deployer else ())
 
 
 def _overrides(tree: Tree, desired: DesiredRollout) -> list[str]:
@@ -228,7 +221,8 @@ def _overrides(tree: Tree, desired: DesiredRollout) -> list[str]:
     return [path for name in names if tree.is_file(path := join(desired.source.path, name))]
 
 
-def _documents(tree: Tree, paths: Sequence[str], word: str) -> Iterator[tuple[str, Document]]:
+def documents_with(tree: Tree, paths: Sequence[str], word: str) -> Iterator[tuple[str, Document]]:
+    """The documents of these files that have a word, and can be edited from here."""
     for path in dict.fromkeys(each for each in paths if not is_mounted(each)):
         with suppress(RepoError):
             for span in spans(tree.show(path), tree.text(path)):
@@ -242,7 +236,7 @@ def _deployer_sections(
     """The maps in which the deployer has, or could have, the settings of a tool."""
     if (deployer := desired.source.deployer) is None:
         return
-    for path, document in _documents(tree, _origins(tree, desired), deployer.kind):
+    for path, document in documents_with(tree, _origins(tree, desired), deployer.kind):
         kind, name = dig(document.data, "kind"), dig(document.data, "metadata", "name")
         spec: KeyPath = ("spec", "template", "spec") if kind == "ApplicationSet" else ("spec",)
         if kind != "ApplicationSet" and (kind, name) != (deployer.kind, deployer.name):
@@ -280,7 +274,7 @@ def _same_values(tree: Tree, desired: DesiredRollout, paths: Sequence[str]) -> l
                 if inner := document.within(at):
                     search(path, inner, (), inner.data, fit)
 
-    for path, document in _documents(tree, paths, pin) if pin else ():
+    for path, document in documents_with(tree, paths, pin) if pin else ():
         search(path, document, (), document.data, 0)
     ranked.sort(key=lambda each: each[0], reverse=True)
     return [each for _, each in ranked[:_MAX_GUESSES]]

@@ -3,7 +3,7 @@
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import takewhile
 from typing import NamedTuple
@@ -12,9 +12,8 @@ from steppin.repo.errors import MissingObject
 from steppin.repo.git.client import Git, fields, missing
 from steppin.repo.git.tree import Disk, Tree, join, moved
 
-# git grep cannot read UTF-16, so any file that starts with its BOM counts as a match.
-_OR_UTF16 = os.fsdecode(b"|^\xff\xfe|^\xfe\xff")
-_MANIFESTS = ("*.y*ml", "*.json")
+# No UTF-8 has this byte. Git can search nothing else, so it leaves such files to the reader.
+_OR_NOT_UTF8 = os.fsdecode(b"|\xff")
 _FOLDER, _LINK, _SUBMODULE = "40000", "120000", "160000"
 
 
@@ -25,34 +24,14 @@ class _Searchable(Tree):
         super().__init__(repository.root)
         self.git = self._repository = repository
         self._sha = sha
-        self._found: dict[tuple[str, ...], str] = {}
 
-    def files_naming(self, word: str, names: Collection[str], near: str) -> list[str]:
-        # A name's dots match themselves, and nothing else in a valid name is special.
-        choices = "|".join(re.sub(r"[^A-Za-z0-9-]", ".", name) or "." for name in sorted(names))
-        patterns = ("-e", word + _OR_UTF16, "-e", choices + _OR_UTF16)
-        found = self._grep(("-l", "-E", "--all-match", *patterns), _MANIFESTS)
-        return self._naming(word, names, map(self._path, fields(found)))
-
-    def matching(self, pattern: str) -> list[str]:
-        found = self._grep(("-l", "-E", "-e", pattern + _OR_UTF16), _MANIFESTS)
-        paths = map(self._path, fields(found))
-        return [path for path in paths if re.search(pattern, self.skim(path))]
-
-    def climbing_lines(self, names: Collection[str]) -> list[tuple[str, str]]:
-        found = self._grep(("-a", "-F", "-e", ".."), tuple(f"*{name}" for name in names))
-        rows = (row.partition("\0") for row in found.split("\n") if row)
-        return [(self._path(path), line) for path, _, line in rows]
-
-    def _grep(self, options: tuple[str, ...], globs: tuple[str, ...]) -> str:
-        plain = ("--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules", "-z")
-        arguments = ("grep", *plain, *options, self._sha or "--untracked", "--", *globs)
-        if arguments not in self._found:
-            self._found[arguments] = self._repository.run(*arguments, allow=[1])
-        return self._found[arguments]
-
-    def _path(self, match: str) -> str:
-        return match.removeprefix(f"{self._sha}:")
+    def candidates(self, patterns: Sequence[str], endings: tuple[str, ...]) -> list[str]:
+        options = ("-l", "-z", "-E", "--all-match", "--no-color", "--no-recurse-submodules")
+        words = (f"-e{each}{_OR_NOT_UTF8}" for each in patterns)
+        globs = (f"*{each}" for each in endings)
+        arguments = ("grep", *options, *words, self._sha or "--untracked", "--", *globs)
+        found = self.once(arguments, lambda: self._repository.run(*arguments, allow=[1]))
+        return [each.removeprefix(f"{self._sha}:") for each in fields(found)]
 
 
 class Checkout(_Searchable, Disk):

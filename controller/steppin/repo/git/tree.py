@@ -7,13 +7,14 @@ import os
 import posixpath
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from steppin.repo.errors import ArgumentError, Place, RepoError
-from steppin.repo.yaml.text import MAX_FILE_BYTES, decode, skim
+from steppin.repo.yaml.documents import Document, parse_first
+from steppin.repo.yaml.text import MAX_FILE_BYTES, decode, encode_like, skim
 
 if TYPE_CHECKING:
     from steppin.repo.git.client import Git
@@ -70,6 +71,8 @@ def repository_root(start: Path) -> Path | None:
 
 
 class Tree(ABC):
+    """Files to read and search, wherever they are."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.git: Git | None = None
@@ -132,13 +135,21 @@ class Tree(ABC):
         """The content with the line endings of a commit, on which a checksum depends."""
         return content
 
-    def matching(self, pattern: str) -> list[str]:
-        """The manifests that have an extended regular expression. Needs Git."""
+    def candidates(self, patterns: Sequence[str], endings: tuple[str, ...]) -> list[str]:
+        """The files that may have all of these extended regular expressions. Needs Git."""
         return []
+
+    def matching(self, *patterns: str, endings: tuple[str, ...] = MANIFEST_SUFFIXES) -> list[str]:
+        """The files that do have them."""
+        return self._having(patterns, self.candidates(patterns, endings))
 
     def files_naming(self, word: str, names: Collection[str], near: str) -> list[str]:
         """Manifests that may have `word` and one of the names. Without Git, only those `near`."""
-        return self._naming(word, names, self.files_in(near))
+        # A name's dots match themselves, and nothing else in a valid name is special.
+        choices = "|".join(re.sub(r"[^A-Za-z0-9-]", ".", name) or "." for name in sorted(names))
+        if self.git:
+            return self.matching(word, choices)
+        return self._having((word, choices), filter(is_manifest, self.files_in(near)))
 
     def files_in(self, folder: str) -> list[str]:
         return [path for path in self.files(folder) if posixpath.dirname(path) == folder]
@@ -154,6 +165,14 @@ class Tree(ABC):
         if content is None:
             raise RepoError("there is no such file", self.place(path))
         return decode(content, self.show(path))
+
+    def document(self, path: str) -> Document:
+        """The document of a file that should have one, such as a chart's values."""
+        return parse_first(self.show(path), self.text(path))
+
+    def encoded(self, path: str, text: str) -> bytes:
+        """A file's new text, in the encoding that the file has."""
+        return encode_like(self.read(path) or b"", text)
 
     def skim(self, path: str) -> str:
         return skim(self.read(path) or b"")
@@ -192,15 +211,17 @@ class Tree(ABC):
 
     def climbing_lines(self, names: Collection[str]) -> list[tuple[str, str]]:
         """Each line with `..` in the files of these names, and its file. Needs Git."""
-        return []
+        paths = self.candidates([r"\.\."], tuple(names))
+        return [(p, line) for p in paths for line in self.skim(p).splitlines() if ".." in line]
 
-    def _naming(self, word: str, names: Collection[str], paths: Iterable[str]) -> list[str]:
-        name = re.compile("|".join(map(re.escape, names)))
-        texts = ((path, self.skim(path)) for path in paths if is_manifest(path))
-        return [path for path, text in texts if word in text and name.search(text)]
+    def _having(self, patterns: Sequence[str], paths: Iterable[str]) -> list[str]:
+        texts = ((path, self.skim(path)) for path in paths)
+        return [path for path, text in texts if all(re.search(each, text) for each in patterns)]
 
 
 class Disk(Tree):
+    """The files of a folder, each as it was when it was first read."""
+
     def __init__(self, root: Path) -> None:
         super().__init__(root)
         # Also lets a pipe, such as the shell's <(...), be read more than once.
@@ -308,9 +329,9 @@ class Edited(Tree):
         found = self._listed(folder, self.below.files_in, self.is_file)
         return [path for path in found if posixpath.dirname(path) == folder]
 
-    def matching(self, pattern: str) -> list[str]:
-        edited = (p for p in self.edits if is_manifest(p) and re.search(pattern, self.skim(p)))
-        return self._merged(self.below.matching(pattern), edited)
+    def candidates(self, patterns: Sequence[str], endings: tuple[str, ...]) -> list[str]:
+        edited = (path for path in self.edits if path.endswith(endings))
+        return self._merged(self.below.candidates(patterns, endings), edited)
 
     def _listed(
         self, folder: str, listing: Callable[[str], list[str]], fits: Callable[[str], bool]
@@ -323,16 +344,6 @@ class Edited(Tree):
     def _shows_through(self, path: str) -> bool:
         """Whether the tree below has this path without a link, which an edit may have removed."""
         return self.below.real(path) == path
-
-    def files_naming(self, word: str, names: Collection[str], near: str) -> list[str]:
-        below = self.below.files_naming(word, names, near)
-        return self._merged(below, self._naming(word, names, self.edits))
-
-    def climbing_lines(self, names: Collection[str]) -> list[tuple[str, str]]:
-        below = [each for each in self.below.climbing_lines(names) if each[0] not in self.edits]
-        edited = (path for path in self.edits if posixpath.basename(path) in names)
-        lines = ((path, line) for path in edited for line in self.skim(path).splitlines())
-        return below + [(path, line) for path, line in lines if ".." in line]
 
     def _merged(self, below: Iterable[str], edited: Iterable[str]) -> list[str]:
         kept = {path for path in below if path not in self.edits}

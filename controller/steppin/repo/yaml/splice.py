@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from steppin.repo.errors import Place, RepoError
-from steppin.repo.yaml.documents import Document, KeyPath, Node, dig, parse, sequence
+from steppin.repo.yaml.documents import Document, KeyPath, Node, dig, mapping, parse, sequence
 from steppin.repo.yaml.text import newline_of, plain_value
 
 # The start and end of the text to replace, and what replaces it.
@@ -39,7 +39,7 @@ def put(document: Document, path: KeyPath, value: Any, *, first: bool = False) -
         splices = _insertions(document, node, missing, value)
         splices = reversed(list(splices)) if first else splices
     elif isinstance(node.data, list) and node.children and missing == (len(node.data),):
-        splices = _appendings(document, node, value)
+        return insert(document, path[:-1], len(node.data), value)
     elif node.data is None:
         splices = _fillings(document, trail, path, value)
     else:
@@ -55,17 +55,15 @@ def remove(document: Document, path: KeyPath) -> Document:
     return _first_exact(document, _removals(document, trail, path), path, _ABSENT)
 
 
-def insert(document: Document, path: KeyPath, index: int, item: dict[str, Any]) -> Document:
-    """Puts a map in a list after another item, in the list's own style."""
+def insert(document: Document, path: KeyPath, index: int, item: Any) -> Document:
+    """Puts an item in a list after another, in the list's own style."""
     trail, text = _trail(document, path), document.span.text
     node = trail[-1]
     previous = node.children[index - 1]
     if node.style == "flow":
         change = previous.end, previous.end, f", {_json(item)}"
     else:
-        dash = text.index("-", node.start)
-        margin = newline_of(text) + " " * (dash - _line_start(text, dash))
-        end = _line_end(text, len(text[: previous.end].rstrip()))
+        margin, end = _margin_of_items(text, node), _end_of_last_line(text, previous)
         change = end, end, margin + margin.join(_item_lines(item))
     return _first_exact(document, [change], path, [*node.data[:index], item, *node.data[index:]])
 
@@ -104,7 +102,7 @@ def spelt(text: str) -> str:
     return text if _PLAIN_KEY.fullmatch(text) and plain_value(text) == text else _json(text)
 
 
-def _item_lines(item: dict[str, Any]) -> list[str]:
+def _item_lines(item: Any) -> list[str]:
     def lines(value: dict[str, Any]) -> Iterator[str]:
         for key, each in value.items():
             if isinstance(each, dict) and each:
@@ -114,7 +112,7 @@ def _item_lines(item: dict[str, Any]) -> list[str]:
             else:
                 yield f"{key}: {spelt(each) if isinstance(each, str) else _json(each)}"
 
-    first, *rest = lines(item)
+    first, *rest = lines(item) if mapping(item) else [_json(item)]
     return [f"- {first}", *(f"  {line}" for line in rest)]
 
 
@@ -154,9 +152,8 @@ def _replacements(
         raise _refusal(document, node, path, "it is a block value or has an anchor")
     if node.children and node.style != "flow":
         if isinstance(node.data, list) and isinstance(value, list) and value:
-            dash = text.index("-", node.start)
-            between = newline_of(text) + " " * (dash - _line_start(text, dash))
-            yield dash, node.end, between.join(f"- {_json(item)}" for item in value)
+            lines = (line for item in value for line in _item_lines(item))
+            yield text.index("-", node.start), node.end, _margin_of_items(text, node).join(lines)
         if path[-1] in trail[-2].keys:
             yield trail[-2].keys[path[-1]].end, node.end, f": {_json(value)}"
     yield node.start, node.end, (" " if node.start == node.end else "") + _json(value)
@@ -177,19 +174,10 @@ def _insertions(document: Document, parent: Node, keys: KeyPath, value: Any) -> 
     first = next(iter(parent.keys.values()))
     margin = newline + " " * first.column
     entry = _block(document, keys, value, first.column)
-    end = _line_end(text, len(text[: parent.end].rstrip()))
+    end = _end_of_last_line(text, parent)
     yield end, end, margin + entry
     # After a block value, a new line can change what that value ends with.
     yield first.start, first.start, entry + margin
-
-
-def _appendings(document: Document, parent: Node, value: Any) -> Iterator[Splice]:
-    text, last = document.span.text, list(parent.children.values())[-1]
-    if parent.style == "flow":
-        yield last.end, last.end, f", {_json(value)}"
-        return
-    dash, end = text.index("-", parent.start), _line_end(text, len(text[: last.end].rstrip()))
-    yield end, end, f"{newline_of(text)}{' ' * (dash - _line_start(text, dash))}- {_json(value)}"
 
 
 def _fillings(document: Document, trail: list[Node], path: KeyPath, value: Any) -> Iterator[Splice]:
@@ -267,8 +255,6 @@ def _first_exact(
 def _with(data: Any, path: KeyPath, value: Any) -> Any:
     if not path:
         return value
-    if isinstance(data, list) and path == (len(data),):
-        return [*data, value]
     copy: Any = list(data) if isinstance(data, list) else dict(data or {})
     if value is _ABSENT and len(path) == 1:
         del copy[path[0]]
@@ -311,6 +297,15 @@ def _line_start(text: str, index: int) -> int:
 def _line_end(text: str, index: int) -> int:
     rest = _REST_OF_LINE.match(text, index)
     return rest.end() if rest else index
+
+
+def _end_of_last_line(text: str, node: Node) -> int:
+    return _line_end(text, len(text[: node.end].rstrip()))
+
+
+def _margin_of_items(text: str, node: Node) -> str:
+    dash = text.index("-", node.start)
+    return newline_of(text) + " " * (dash - _line_start(text, dash))
 
 
 def _dotted(path: KeyPath) -> str:

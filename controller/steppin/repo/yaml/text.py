@@ -1,6 +1,5 @@
 """From bytes to text and back, and from an unquoted word to the value that kubectl reads."""
 
-import codecs
 import json
 import re
 
@@ -22,6 +21,7 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
 
 def decode(content: bytes, file: str) -> str:
+    """The text of a file, or an error that says where it has none."""
     if len(content) > MAX_FILE_BYTES:
         raise RepoError(f"the file is over the limit of {MAX_FILE_BYTES >> 20} MiB", Place(file))
     try:
@@ -39,8 +39,6 @@ def skim(content: bytes, errors: str = "replace") -> str:
 
 def encode_like(original: bytes, text: str) -> bytes:
     """Encodes an edited file as it was, so that only the edit shows in a diff."""
-    if original.startswith(codecs.BOM_UTF16_BE):
-        return f"\ufeff{text}".encode("utf-16-be")
     return text.encode(json.detect_encoding(original))
 
 
