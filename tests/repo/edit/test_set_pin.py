@@ -201,3 +201,10 @@ def test_a_helm_template_is_refused_with_its_line(repo):
     repo.write(chart())
     output = steppin("set", "chart/templates/rollout.yaml", "1", code=1).output
     assert "chart/templates/rollout.yaml:3: this is a Helm template" in output
+
+
+def test_a_json_patch_gets_the_operation_that_it_lacks(repo):
+    file, operation = "overlays/prod/kustomization.yaml", f"op: add, path: {POINTER}, value: '0'"
+    repo.write(base(pin="0") | {file: f"{AIMED}      - {{{operation}}}\n"})
+    steppin("set", "overlays/prod", "end", "--bind")
+    assert repo.read(file).endswith('steppin.dev~1forImages"\n        value: "web:1"\n')

@@ -22,7 +22,7 @@ _METADATA = re.compile(
 
 
 def pin_keys(tree: Tree, holder: Manifest, annotation: str) -> Iterator[KeyPath]:
-    """Guesses from the templates, likeliest first."""
+    """Guesses from the templates which value becomes the pin, likeliest first."""
     source, field = holder.source, keys.name_of(annotation)
     view = source.view(tree)
     files = (p for each in source.closure(tree) for p in view.files(each) if "templates/" in p)
@@ -42,7 +42,7 @@ def pin_keys(tree: Tree, holder: Manifest, annotation: str) -> Iterator[KeyPath]
 
 
 def hooked_template(tree: Tree, desired: DesiredRollout) -> tuple[str, bytes, KeyPath] | None:
-    """The template, its new content, and the pin's key. None if its shape is not a plain one."""
+    """Gives a plain template the lines. Returns its path, its new content, and the pin's key."""
     under, written = _template_of(desired.manifest)
     chart = desired.source.path
     for dependency in under:

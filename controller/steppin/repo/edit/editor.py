@@ -9,8 +9,8 @@ from steppin.core.pin.errors import AutoPromotionEnabled, PinError
 from steppin.core.pin.resolve import validate
 from steppin.repo.check.rollout_rules import check_rollout
 from steppin.repo.deployers.excerpts import changed_names, restored, with_own_parts
-from steppin.repo.edit.pin_field import Annotations, changes_for, find_pin_field, pin_key
-from steppin.repo.edit.places import Spot, spots
+from steppin.repo.edit.pin_field import Annotations, PinField, changes_for, find_pin_field, pin_key
+from steppin.repo.edit.places import places
 from steppin.repo.edit.proof import AUTO_PROMOTION, Bystanders, Wishes, shortfall
 from steppin.repo.errors import ArgumentError, MissingObject, RepoError
 from steppin.repo.findings import Code, Finding
@@ -91,7 +91,6 @@ def try_all(
     finder: Finder, goals: Sequence[Goal], along: Wishes | None = None
 ) -> list[PinEdit | RepoError]:
     wishes = dict(along or {}) | {each.desired.identity: each.wanted for each in goals}
-
     bystanders = Bystanders(finder, wishes)
 
     def attempt(goal: Goal, so_far: Files | None = None) -> PinEdit | RepoError:
@@ -153,30 +152,13 @@ class _Editor:
         goal, tree = self._goal, self._tree
         desired = _rendered(tree, goal.desired) if self._so_far else goal.desired
         _refuse_rivals(desired)
-        waits = _needs_to_wait(desired, goal.wanted)
-        if not waits:
-            try:
-                _validate(desired, goal.wanted)
-            except PinError as error:
-                raise RepoError(str(error)) from None
+        waits = _validate(desired, goal.wanted)
         if self._so_far and not shortfall(goal.desired, desired, goal.wanted):
             return self._blank()
         refusals: list[RepoError] = []
-        tried = set()
-        for spot in self._spots(desired, refusals):
-            pin_field = spot.pin_field
-            mark = (
-                pin_field.path,
-                pin_field.document.span.start,
-                pin_field.at,
-                type(pin_field),
-                *spot.files,
-            )
-            if mark in tried:
-                continue
-            tried.add(mark)
+        for pin_field in self._places(desired, refusals):
             try:
-                return self._at(spot, desired, waits=waits)
+                return self._at(pin_field, desired, waits=waits)
             except MissingObject:
                 raise
             except RepoError as error:
@@ -191,22 +173,18 @@ class _Editor:
             desired.title, desired.standing_pin.label, wanted.label, unpins=not wanted.is_set
         )
 
-    def _spots(self, desired: DesiredRollout, refusals: list[RepoError]) -> Iterator[Spot]:
-        goal, request, source = self._goal, self._goal.request, desired.source
+    def _places(self, desired: DesiredRollout, refusals: list[RepoError]) -> Iterator[PinField]:
+        goal, request, source, tree = self._goal, self._goal.request, desired.source, self._tree
         listed = source.target.pin.file if source.target else None
         file = goal.file or listed
         usual = []
         try:
-            usual.append(
-                Spot(
-                    find_pin_field(self._tree, desired, goal.file, request.key, request.images_key)
-                )
-            )
+            usual = [find_pin_field(tree, desired, goal.file, request.key, request.images_key)]
         except RepoError as error:
             refusals.append(error)
-        others = spots(self._tree, desired, request.key, adopts=goal.adopts)
+        others = places(tree, desired, request.key, adopts=goal.adopts)
         if file and not file.endswith(KUSTOMIZATIONS):
-            others = (each for each in others if each.pin_field.path == file)
+            others = (each for each in others if each.path == file)
         if not goal.wanted.is_set or not shortfall(goal.desired, desired, goal.wanted):
             others = (each for each in others if not each.note)
         # A deployer's own values win over any file.
@@ -216,17 +194,17 @@ class _Editor:
         except RepoError as error:
             refusals.append(error)
 
-    def _at(self, spot: Spot, desired: DesiredRollout, *, waits: bool) -> PinEdit:
-        goal, pin_field, edit = self._goal, spot.pin_field, self._blank()
+    def _at(self, pin_field: PinField, desired: DesiredRollout, *, waits: bool) -> PinEdit:
+        goal, edit = self._goal, self._blank()
         if is_mounted(pin_field.path):
             raise RepoError(
                 f"its pin is in {spelt(pin_field.path)}, which is not edited from here."
             )
-        edit.files |= spot.files
-        edit.notes += filter(None, [spot.note])
+        edit.files |= pin_field.needs
+        edit.notes += filter(None, [pin_field.note])
         changes = changes_for(goal.desired, goal.wanted)
         document = pin_field.written(changes, desired.images, edit.notes)
-        is_object = isinstance(pin_field, Annotations) and len(pin_field.at) > 1
+        is_object = isinstance(pin_field, Annotations) and pin_field.name is not None
         if waits and is_object:
             document = _without_auto_promotion(document, pin_field.at[:-2], edit)
         edit.record(Edited(self._tree, edit.files), pin_field.path, document)
@@ -269,21 +247,19 @@ def _refuse_rivals(desired: DesiredRollout) -> None:
         raise RepoError(f"cannot tell which of {places} is for Rollout {desired.title}. {remedy}")
 
 
-def _validate(desired: DesiredRollout, wanted: Pin) -> None:
-    validate(desired.rollout, wanted)
-    if wanted.approved != desired.standing_pin.approved and wanted.approved:
-        # Its id may be the cluster's.
-        validate(desired.rollout, wanted.as_approved(blue_green=bool(desired.rollout.blue_green)))
-
-
-def _needs_to_wait(desired: DesiredRollout, wanted: Pin) -> bool:
-    """Whether the pin lacks only an `autoPromotionEnabled: false` that nobody has decided on."""
-    if not desired.rollout.blue_green or dig(desired.manifest.data, *AUTO_PROMOTION) is not None:
-        return False
+def _validate(desired: DesiredRollout, wanted: Pin) -> bool:
+    """Refuses an invalid pin. True if it lacks only an `autoPromotionEnabled` that nobody set."""
     try:
-        _validate(desired, wanted)
+        validate(desired.rollout, wanted)
+        if wanted.approved != desired.standing_pin.approved and wanted.approved:
+            # Its id may be the cluster's.
+            blue_green = bool(desired.rollout.blue_green)
+            validate(desired.rollout, wanted.as_approved(blue_green=blue_green))
     except PinError as error:
-        return isinstance(error, AutoPromotionEnabled)
+        undecided = dig(desired.manifest.data, *AUTO_PROMOTION) is None
+        if isinstance(error, AutoPromotionEnabled) and undecided:
+            return True
+        raise RepoError(str(error)) from None
     return False
 
 

@@ -1,8 +1,9 @@
 """Where a Rollout's pin is written, or should be, in each kind of file."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
@@ -11,7 +12,7 @@ from steppin.core.pin.annotations import Pin
 from steppin.core.pin.approval import Approval
 from steppin.repo.config.schema import PinLocation
 from steppin.repo.errors import ArgumentError, RepoError
-from steppin.repo.git.tree import Tree
+from steppin.repo.git.tree import Files, Tree
 from steppin.repo.render.helm import key_path, values_files
 from steppin.repo.render.tool import Patch
 from steppin.repo.sources.manifests import Manifest, objects_in
@@ -36,9 +37,18 @@ class PinField:
     path: str
     document: Document
     at: KeyPath
+    _: KW_ONLY
+    name: str | None = None
+    """That of the object that it is in, if it is in one."""
+    needs: Files = field(default_factory=dict)
+    """What must be written first, for the place to exist. A `note` tells the user so."""
+    note: str | None = None
 
     def where(self, key: str) -> KeyPath:
         return (*self.at, key)
+
+    def has_a_pin(self) -> bool:
+        return any(map(self.has, keys.PIN_ANNOTATIONS))
 
     def has(self, key: str) -> bool:
         return dig(self.document.data, *self.where(key)) is not None
@@ -93,74 +103,75 @@ class Values(PinField):
 
     images_at: KeyPath = ()
     for_companion: bool = False
-    depth: int = 0
-    """How much of `at` leads to the values, where they are within a deployer."""
 
     def where(self, key: str) -> KeyPath:
-        if key not in (keys.FOR_IMAGES, keys.APPROVED, keys.RETRY, keys.STEP_NAMES):
-            return self.at
-        if key == keys.FOR_IMAGES and self.images_at:
-            return self.images_at
-        prefixed = str(self.at[-1]).startswith(keys.PREFIX)
-        return (*self.at[:-1], key if prefixed else keys.name_of(key))
+        is_apart = key == keys.FOR_IMAGES and self.images_at
+        return self.images_at if is_apart else _beside(self.at, key)
 
     def takes_structure(self, key: str) -> bool:
         has_one = isinstance(dig(self.document.data, *self.where(key)), dict | list)
         return has_one or (self.for_companion and key == keys.APPROVED)
 
 
-class Parameters(Values):
-    """An Application's list of Helm parameters, which `depth` ends at."""
+@dataclass(frozen=True)
+class _Entries(PinField, ABC):
+    """A list in which each entry has one key's `value`. `to` is where the entries write."""
+
+    to: KeyPath
+
+    @abstractmethod
+    def _is_for(self, entry: Any, key: str) -> bool: ...
+
+    @abstractmethod
+    def _entry(self, key: str, value: Any) -> dict[str, Any]: ...
 
     def where(self, key: str) -> KeyPath:
-        return (*self.at[: self.depth], self._index(self.document, key), "value")
-
-    def takes_structure(self, key: str) -> bool:
-        return False
+        return (*self._path(self.document, key), "value")
 
     def put(self, document: Document, key: str, value: Any, *, first: bool = False) -> Document:
-        at, index = self.at[: self.depth], self._index(document, key)
-        if index < len(sequence(document.data, *at)):
-            return splice.put(document, (*at, index, "value"), value)
-        parts = super().where(key)[self.depth :]
-        name = ".".join(str(each).replace(".", "\\.") for each in parts)
-        return splice.append(document, at, {"name": name, "value": value, "forceString": True})
+        if document.node(path := self._path(document, key)):
+            return splice.put(document, (*path, "value"), value)
+        return splice.append(document, self.at, self._entry(key, value))
 
     def remove(self, document: Document, key: str) -> Document:
-        return splice.remove(document, (*self.at[: self.depth], self._index(document, key)))
+        return splice.remove(document, self._path(document, key))
 
-    def _index(self, document: Document, key: str) -> int:
-        listed = sequence(document.data, *self.at[: self.depth])
-        names = [key_path(str(dig(each, "name"))) for each in listed]
-        wanted = super().where(key)[self.depth :]
-        return names.index(wanted) if wanted in names else len(names)
+    def _path(self, document: Document, key: str) -> KeyPath:
+        entries = sequence(document.data, *self.at)
+        found = (index for index, each in enumerate(entries) if self._is_for(each, key))
+        return (*self.at, next(found, len(entries)))
 
 
-class JsonPatch(PinField):
-    """A list of RFC 6902 operations. `at` is the map that they write to."""
+class Parameters(_Entries):
+    """An Application's Helm parameters. `to` is the pin's own key."""
 
-    def where(self, key: str) -> KeyPath:
-        return (self._index(self.document, key), "value")
+    def _is_for(self, entry: Any, key: str) -> bool:
+        return key_path(str(dig(entry, "name"))) == _beside(self.to, key)
+
+    def _entry(self, key: str, value: Any) -> dict[str, Any]:
+        name = ".".join(str(each).replace(".", "\\.") for each in _beside(self.to, key))
+        return {"name": name, "value": value, "forceString": True}
+
+
+class JsonPatch(_Entries):
+    """RFC 6902 operations. `to` is a Rollout's annotations, or a RolloutPin's spec."""
 
     def takes_structure(self, key: str) -> bool:
-        return self.at != ANNOTATIONS
+        return self.to != ANNOTATIONS
 
-    def put(self, document: Document, key: str, value: Any, *, first: bool = False) -> Document:
-        if (index := self._index(document, key)) < len(document.data):
-            return splice.put(document, (index, "value"), value)
-        operation = {"op": "add", "path": self._pointer(key), "value": value}
-        return splice.put(document, (index,), operation)
+    def _is_for(self, entry: Any, key: str) -> bool:
+        return bool(dig(entry, "path") == self._entry(key, None)["path"])
 
-    def remove(self, document: Document, key: str) -> Document:
-        return splice.remove(document, (self._index(document, key),))
+    def _entry(self, key: str, value: Any) -> dict[str, Any]:
+        name = key.replace("/", "~1") if self.to == ANNOTATIONS else keys.name_of(key)
+        return {"op": "add", "path": "/".join(("", *map(str, self.to), name)), "value": value}
 
-    def _index(self, document: Document, key: str) -> int:
-        paths = [dig(operation, "path") for operation in document.data]
-        return paths.index(self._pointer(key)) if self._pointer(key) in paths else len(paths)
 
-    def _pointer(self, key: str) -> str:
-        name = key.replace("/", "~1") if self.at == ANNOTATIONS else keys.name_of(key)
-        return "/".join(("", *map(str, self.at), name))
+def _beside(pin: KeyPath, key: str) -> KeyPath:
+    """A key among a chart's values, given that of the pin."""
+    if key in (keys.PAUSE_AT_STEP, keys.PAUSE_AT):
+        return pin
+    return (*pin[:-1], key if str(pin[-1]).startswith(keys.PREFIX) else keys.name_of(key))
 
 
 def changes_for(desired: DesiredRollout, wanted: Pin) -> Changes:
@@ -197,7 +208,7 @@ def _spelt(value: Value, as_structure: bool) -> Any:
 def find_pin_field(
     tree: Tree, desired: DesiredRollout, file: str | None, key: str | None, images_key: str | None
 ) -> PinField:
-    """`file` is the one that the user named, if they named a file."""
+    """Finds the usual place of a pin. `file` is the one that the user named, if any."""
     source = desired.source
     listed = source.target.pin if source.target else PinLocation()
     if listed.file:
@@ -234,9 +245,10 @@ def values_field(tree: Tree, path: str, key: str, images_key: str | None) -> Val
 
 
 def object_field(path: str, document: Document, prefix: KeyPath) -> PinField:
+    name = str(dig(document.data, *prefix, "metadata", "name"))
     if dig(document.data, *prefix, "kind") == "RolloutPin":
-        return CompanionSpec(path, document, (*prefix, "spec"))
-    return Annotations(path, document, (*prefix, *ANNOTATIONS))
+        return CompanionSpec(path, document, (*prefix, "spec"), name=name)
+    return Annotations(path, document, (*prefix, *ANNOTATIONS), name=name)
 
 
 def _patched_field(
@@ -245,10 +257,9 @@ def _patched_field(
     tool = holder.source.tool(tree)
     patches = tool.patches(holder.kind, holder.name, file, desired.place_of)
     pin_fields = [pin_field for patch in patches for pin_field in fields_in(patch, holder)]
-    exact = [each for each in pin_fields if _name_in(each) in (None, holder.name)]
-    pin_fields = exact or pin_fields
-    holding = [each for each in pin_fields if any(map(each.has, keys.PIN_ANNOTATIONS))]
-    if found := holding or [each for each in pin_fields if _name_in(each) is not None]:
+    pin_fields = [each for each in pin_fields if each.name in (None, holder.name)] or pin_fields
+    holding = [each for each in pin_fields if each.has_a_pin()]
+    if found := holding or [each for each in pin_fields if each.name is not None]:
         return found[0]
     raise RepoError(tool.NO_PATCH.format(kind=holder.kind), tool.place)
 
@@ -259,8 +270,10 @@ def fields_in(patch: Patch, holder: Manifest) -> Iterator[PinField]:
         yield Annotations(path, document, patch.annotations_at)
     if dig(document.data, 0, "op"):
         if patch.targeted:
-            yield JsonPatch(path, document, ANNOTATIONS if holder.is_rollout else ("spec",))
-            yield from _whole_map_operations(path, document)
+            yield JsonPatch(path, document, (), ANNOTATIONS if holder.is_rollout else ("spec",))
+            for index, operation in enumerate(document.data):
+                if dig(operation, "path") == "/metadata/annotations":
+                    yield PinField(path, document, (index, "value"))
         return
     for data, prefix in objects_in(document):
         # An overlay may add a prefix or a suffix to the name.
@@ -269,31 +282,17 @@ def fields_in(patch: Patch, holder: Manifest) -> Iterator[PinField]:
             yield object_field(path, document, prefix)
 
 
-def _whole_map_operations(path: str, document: Document) -> Iterator[PinField]:
-    for index, operation in enumerate(document.data):
-        if dig(operation, "path") == "/metadata/annotations":
-            yield PinField(path, document, (index, "value"))
-
-
-def _name_in(pin_field: PinField) -> str | None:
-    is_object = pin_field.at[-2:] == ANNOTATIONS or isinstance(pin_field, CompanionSpec)
-    if isinstance(pin_field, JsonPatch) or not is_object:
-        return None
-    prefix = pin_field.at[: -1 if isinstance(pin_field, CompanionSpec) else -2]
-    return str(dig(pin_field.document.data, *prefix, "metadata", "name"))
-
-
 def _touches_an_image(before: Document, after: Document, images: Sequence[str]) -> bool:
     if not images or before.span.text == after.span.text:
         return False
     old, new = (each.span.text.splitlines() for each in (before, after))
-    above, below = _same_lines(old, new), _same_lines(old[::-1], new[::-1])
+    around = _last_in_common(old, new), _last_in_common(old[::-1], new[::-1])
     versions = "|".join(re.escape(image.rpartition(":")[2]) for image in images)
     # A whole reference, or a chart's or an overlay's key for its last part.
     pattern = rf"""(?i)(\w:|(tag|version)\w*["']?: +["']?)({versions})(?![\w.-])"""
-    return any(re.search(pattern, line) for line in (*above[-1:], *below[-1:]))
+    return any(re.search(pattern, line) for line in around)
 
 
-def _same_lines(old: list[str], new: list[str]) -> list[str]:
-    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))
-    return [line for line, _ in pairs]
+def _last_in_common(old: list[str], new: list[str]) -> str:
+    same = takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))
+    return ["", *(line for line, _ in same)][-1]

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import replace
+from functools import partial
+from itertools import chain, filterfalse
 from typing import Any
 
-from steppin.core import keys
 from steppin.core.model import Json
 from steppin.repo.deployers.excerpts import excerpted
 from steppin.repo.edit.chart_hook import hooked_template, pin_keys
@@ -53,16 +53,10 @@ _MAX_GUESSES = 12
 _HAVE_IMAGES = ("images", "postBuild")
 
 
-@dataclass(frozen=True)
-class Spot:
-    pin_field: PinField
-    files: Files = field(default_factory=dict)
-    """What must be written first, for the place to exist."""
-    note: str | None = None
-
-
-def spots(tree: Tree, desired: DesiredRollout, key: str | None, *, adopts: bool) -> Iterator[Spot]:
-    """`key` is the user's for a chart's values. A template is edited only to adopt."""
+def places(
+    tree: Tree, desired: DesiredRollout, key: str | None, *, adopts: bool
+) -> Iterator[PinField]:
+    """Lists them. `key` is the user's for a chart's values. A template is edited only to adopt."""
     tree, holder = excerpted(tree, desired.source.deployer), holder_of(desired, None)
     if holder.source.renderer is Renderer.KUSTOMIZE:
         yield from _in_kustomize(tree, desired, holder)
@@ -73,25 +67,25 @@ def spots(tree: Tree, desired: DesiredRollout, key: str | None, *, adopts: bool)
             path, content, at = hook
             note = f"Added lines to {tree.show(path)} that make annotations of the value steppin."
             for each in chain(*_layers(tree, desired)):
-                yield Spot(each(at), {path: content}, note)
+                yield replace(each(at), needs={path: content}, note=note)
             default = values_files(holder.source.path, ())[-1]
             if not tree.exists(default):
                 empty = parse_first(tree.show(default), "")
                 values = Values(default, empty, at, for_companion=desired.pin.companion)
-                yield Spot(values, {path: content, default: b""}, note)
+                yield replace(values, needs={path: content, default: b""}, note=note)
 
 
-def _in_kustomize(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iterator[Spot]:
+def _in_kustomize(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iterator[PinField]:
     source = holder.source
     own, *below = (each for each in source.options(tree).closure if isinstance(each, Kustomize))
     components = [each for each in below if not each.stands_alone()]
 
-    def in_tools(tools: Sequence[Kustomize]) -> Iterator[Spot]:
+    def in_tools(tools: Sequence[Kustomize]) -> Iterator[PinField]:
         patches = (
             p for t in tools for p in t.patches(holder.kind, holder.name, None, desired.place_of)
         )
         found = (each for patch in patches for each in fields_in(patch, holder))
-        return (Spot(each) for each in found if _has_a_pin(each))
+        return filter(PinField.has_a_pin, found)
 
     by_deployer = [
         each
@@ -99,18 +93,14 @@ def _in_kustomize(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iter
         for patch in inline_patches(document, at)
         for each in fields_in(Patch(path, patch, targeted=True), holder)
     ]
-    yield from (Spot(each) for each in by_deployer if _has_a_pin(each))
+    yield from filter(PinField.has_a_pin, by_deployer)
     yield from in_tools([own, *components])
-    yield from map(Spot, _same_values(tree, desired, _origins(tree, desired)))
-    yield from (Spot(each) for each in by_deployer if not isinstance(each, JsonPatch))
+    yield from _same_values(tree, desired, _origins(tree, desired))
+    yield from (each for each in by_deployer if not isinstance(each, JsonPatch))
     yield from _stub_in_overlay(tree, own, holder)
     yield from _stub_in_deployer(tree, desired, holder)
     # Last, since a base may have users that this repository does not show.
     yield from in_tools([each for each in below if each not in components])
-
-
-def _has_a_pin(pin_field: PinField) -> bool:
-    return any(map(pin_field.has, keys.PIN_ANNOTATIONS))
 
 
 def _stub(holder: Manifest, name: str, newline: str = "\n") -> str:
@@ -126,7 +116,7 @@ def _name_before(name: str, *settings: object) -> str:
     return name
 
 
-def _stub_in_overlay(tree: Tree, own: Kustomize, holder: Manifest) -> Iterator[Spot]:
+def _stub_in_overlay(tree: Tree, own: Kustomize, holder: Manifest) -> Iterator[PinField]:
     path = own.build_file
     if path is None or not tree.is_file(path):
         return
@@ -140,10 +130,10 @@ def _stub_in_overlay(tree: Tree, own: Kustomize, holder: Manifest) -> Iterator[S
     text, stub = _stub(holder, name, newline_of(document.span.text)), join(own.folder, file)
     pin_field = object_field(stub, parse_first(tree.show(stub), text), ())
     files: Files = {path: tree.encoded(path, listed), stub: text.encode()}
-    yield Spot(pin_field, files, f"Added the patch {tree.show(stub)}.")
+    yield replace(pin_field, needs=files, note=f"Added the patch {tree.show(stub)}.")
 
 
-def _stub_in_deployer(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iterator[Spot]:
+def _stub_in_deployer(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iterator[PinField]:
     """For a folder that several deployers share."""
     name = _name_before(holder.name, holder.source.settings.get("kustomize"))
     entry = {"target": {"kind": holder.kind, "name": name}, "patch": _stub(holder, name)}
@@ -151,12 +141,13 @@ def _stub_in_deployer(tree: Tree, desired: DesiredRollout, holder: Manifest) -> 
         index = len(sequence(document.data, *at, "patches"))
         edited = splice.append(document, (*at, "patches"), entry, not_after=_HAVE_IMAGES)
         if patch := edited.within((*at, "patches", index, "patch")):
-            yield Spot(object_field(path, patch, ()), note=f"Added a patch in {tree.show(path)}.")
+            note = f"Added a patch in {tree.show(path)}."
+            yield replace(object_field(path, patch, ()), note=note)
 
 
 def _in_helm(
     tree: Tree, desired: DesiredRollout, holder: Manifest, key: str | None
-) -> Iterator[Spot]:
+) -> Iterator[PinField]:
     source = holder.source
     *given, default = values_files(source.path, source.values)
     own, others = _layers(tree, desired)
@@ -164,30 +155,25 @@ def _in_helm(
     same = [] if key else _same_values(tree, desired, files)
     defaults = [] if key or is_mounted(default) else _same_values(tree, desired, [default])
     known = [each.at for each in (*same, *defaults) if each.path in (*given, default)]
-    paths = (
-        [key_path(key)]
-        if key
-        else list(dict.fromkeys((*known, *pin_keys(tree, holder, pin_key(desired)))))
-    )
-    fields = [layer(at) for at in paths[:_MAX_GUESSES] for layer in own]
-    yield from (Spot(each) for each in fields if _has_a_pin(each))
-    yield from map(Spot, same)
-    yield from (Spot(each) for each in fields if not _has_a_pin(each))
-    for layer in others:
-        yield from (Spot(layer(at)) for at in paths[:_MAX_GUESSES])
+    guesses = dict.fromkeys((*known, *pin_keys(tree, holder, pin_key(desired))))
+    paths = [key_path(key)] if key else list(guesses)[:_MAX_GUESSES]
+    fields = [layer(at) for at in paths for layer in own]
+    yield from filter(PinField.has_a_pin, fields)
+    yield from same
+    yield from filterfalse(PinField.has_a_pin, fields)
+    yield from (layer(at) for layer in others for at in paths)
 
 
 def _layers(tree: Tree, desired: DesiredRollout) -> tuple[list[Layer], list[Layer]]:
     """Where this target has its values written already, and where else they could be."""
 
-    def layer(kind: type[Values], path: str, document: Document, at: KeyPath) -> Layer:
-        apart = desired.pin.companion
-        return lambda key: kind(path, document, (*at, *key), for_companion=apart, depth=len(at))
+    def layer(path: str, document: Document, at: KeyPath = ()) -> Layer:
+        return lambda key: Values(path, document, (*at, *key), for_companion=desired.pin.companion)
 
     def of_files(paths: Sequence[str]) -> Iterator[Layer]:
         for path in (each for each in paths if not is_mounted(each) and tree.is_file(each)):
             with suppress(RepoError):
-                yield layer(Values, path, tree.document(path), ())
+                yield layer(path, tree.document(path))
 
     *given, default = values_files(desired.source.path, desired.source.values)
     if deployer := desired.source.deployer:  # The file that is most its own comes first.
@@ -197,11 +183,11 @@ def _layers(tree: Tree, desired: DesiredRollout) -> tuple[list[Layer], list[Laye
     for path, document, at in _deployer_sections(tree, desired, "helm"):
         section, key = mapping(document.data, *at), "values" if at == ("spec",) else "valuesObject"
         if section.get(key) or not section.get("values"):
-            (own if section.get(key) else others).append(layer(Values, path, document, (*at, key)))
+            (own if section.get(key) else others).append(layer(path, document, (*at, key)))
         elif block := document.within((*at, "values")):
-            own.append(layer(Values, path, block, ()))
+            own.append(layer(path, block))
         if section.get("parameters"):
-            own.append(layer(Parameters, path, document, (*at, "parameters")))
+            own.append(partial(Parameters, path, document, (*at, "parameters")))
     return own, others
 
 
@@ -250,11 +236,11 @@ def _deployer_sections(
                 yield path, document, (*at, tool)
 
 
-def _same_values(tree: Tree, desired: DesiredRollout, paths: Sequence[str]) -> list[Values]:
+def _same_values(tree: Tree, desired: DesiredRollout, paths: Sequence[str]) -> list[PinField]:
     """Each value that is spelt as the pin is: a variable, a parameter or a generator's element."""
     pin, deployer = desired.standing_pin.value, desired.source.deployer
     name = f"{deployer.name} {deployer.cluster} {deployer.namespace}" if deployer else ""
-    ranked: list[tuple[tuple[bool, int], Values]] = []
+    ranked: list[tuple[tuple[bool, int], PinField]] = []
 
     def search(path: str, document: Document, at: KeyPath, value: Any, fit: int) -> None:
         if isinstance(value, dict):
@@ -280,10 +266,8 @@ def _same_values(tree: Tree, desired: DesiredRollout, paths: Sequence[str]) -> l
     return [each for _, each in ranked[:_MAX_GUESSES]]
 
 
-def _field_at(path: str, document: Document, at: KeyPath) -> Values:
+def _field_at(path: str, document: Document, at: KeyPath) -> PinField:
     parameter: Json = mapping(document.data, *at[:-1])
     if at[-3:-2] == ("parameters",) and at[-1] == "value" and "name" in parameter:
-        return Parameters(
-            path, document, (*at[:-2], *key_path(str(parameter["name"]))), depth=len(at) - 2
-        )
+        return Parameters(path, document, at[:-2], key_path(str(parameter["name"])))
     return Values(path, document, at)

@@ -114,17 +114,15 @@ def edit_blind(tree: Tree, pin_field: PinField, request: EditRequest) -> PinEdit
     key = keys.PAUSE_AT if is_point or stays_blue_green else keys.PAUSE_AT_STEP
     names = written(keys.STEP_NAMES)
     listed = ",".join(f"{k}={v}" for k, v in names.items()) if isinstance(names, dict) else names
-    annotations = {key: value or ""} | dict.fromkeys(
-        [keys.FOR_IMAGES] * pin_field.has(keys.FOR_IMAGES), "-"
-    )
-    if listed:
-        annotations[keys.STEP_NAMES] = str(listed)
+    annotations = {key: value or "", keys.STEP_NAMES: str(listed or "")}
+    if pin_field.has(keys.FOR_IMAGES):
+        annotations[keys.FOR_IMAGES] = "-"
     wanted = Pin() if value is None else Pin.from_annotations(annotations)
     if problem := problem_for_any_rollout(wanted):
         raise RepoError(problem, pin_field.document.place(pin_field.where(key)))
-    name = dig(pin_field.document.data, "metadata", "name") or request.name or request.argument
+    name = pin_field.name or request.name or request.argument
     old = "none" if written(key) is None else str(written(key))
-    edit = PinEdit(str(name), old, wanted.label, unpins=not wanted.is_set)
+    edit = PinEdit(name, old, wanted.label, unpins=not wanted.is_set)
     changes = dict.fromkeys((keys.PAUSE_AT_STEP, keys.PAUSE_AT)) | {key: value}
     if value is None:
         approval, changes[keys.FOR_IMAGES] = written(keys.APPROVED), None

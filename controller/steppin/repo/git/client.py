@@ -97,8 +97,8 @@ class Git:
             raise RepoError(f"git {arguments[0]} failed: {(errors or os.fsdecode(output)).strip()}")
         return os.fsdecode(output)
 
-    def object(self, name: str) -> tuple[str, str, bytes]:
-        """Reads an object's id, type and content, from one process that answers every question."""
+    def object(self, name: str, needed_as: str = "") -> tuple[str, bytes]:
+        """Reads an object's id and content. Unless it is needed, both are empty if it is absent."""
         with self._lock:
             self._reader = reader = self._reader or subprocess.Popen(
                 ["git", "cat-file", "--batch"],
@@ -117,10 +117,11 @@ class Git:
             if not header:
                 self._reader = None
                 reader.communicate()
-                raise missing(name)
-            if not header[-1].isdigit():
-                return "", "missing", b""
-            return header[0], header[1], reader.stdout.read(int(header[2]) + 1)[:-1]
+            elif header[-1].isdigit():
+                return header[0], reader.stdout.read(int(header[2]) + 1)[:-1]
+            if needed_as or not header:
+                raise missing(needed_as or name)
+            return "", b""
 
     def changed(self, old: str, new: str) -> list[str]:
         options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")

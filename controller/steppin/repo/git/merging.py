@@ -2,19 +2,18 @@
 
 import os
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
 from steppin.repo.errors import RepoError
 from steppin.repo.git.client import Git, fields
-from steppin.repo.git.snapshot import Snapshot
-from steppin.repo.git.tree import Disk, Edited, Files, is_manifest
+from steppin.repo.git.snapshot import LINK, SUBMODULE, Snapshot
+from steppin.repo.git.tree import Disk, Edited, Files, Link, is_manifest
 from steppin.repo.yaml.text import MAX_FILE_BYTES
 
 _HAS_MERGE_TREE = (2, 38)
 _THEIR_STAGE = "3"
-_REGULAR_MODES = ("100644", "100755")
 _AS_THEY_ARE = ["--add", "--remove", "--replace"]
 OWN_INDEX = {
     # Writing an index runs these, and they may be scripts in the working tree.
@@ -34,10 +33,9 @@ _SETTINGS = OWN_INDEX | {
     "merge.directoryRenames": "false",
     "merge.renormalize": "false",
 }
-_IDENTITY = {
-    f"GIT_{role}_{part}": "steppin"
+NOBODY = {
+    role: {f"GIT_{role}_NAME": "steppin", f"GIT_{role}_EMAIL": "steppin@noreply.invalid"}
     for role in ("AUTHOR", "COMMITTER")
-    for part in ("NAME", "EMAIL")
 }
 
 
@@ -55,7 +53,10 @@ def merge(git: Git, base: str, tip: str, uncommitted: bool) -> Edited:
     ours, committed, disk = Snapshot.of(git, base), Snapshot.of(git, tip), Disk(git.root)
     theirs = disk if uncommitted else committed
     edits = {path: theirs.entry(path) for path in (*git.changed(fork, tip), *dirty)}
-    edits = _merged(git, base, fork, tip, dirty, edits, uncommitted)
+    # Only Git knows which of the working tree's line endings a commit would keep.
+    has_crlf = uncommitted and any(b"\r\n" in (content or b"") for content in edits.values())
+    if edits and (fork != base or has_crlf):
+        edits = _merged(git, base, fork, tip, dirty, edits)
     unread = []
     for path in [each for each in edits if ours.is_submodule(each) or committed.is_submodule(each)]:
         new = disk if path in dirty else committed
@@ -71,13 +72,7 @@ def merge(git: Git, base: str, tip: str, uncommitted: bool) -> Edited:
     return Edited(ours, edits, unread)
 
 
-def _merged(
-    git: Git, base: str, fork: str, tip: str, dirty: list[str], edits: Files, uncommitted: bool
-) -> Files:
-    # Only Git knows which of the working tree's line endings a commit would keep.
-    has_crlf = uncommitted and any(b"\r\n" in (content or b"") for content in edits.values())
-    if not edits or (fork == base and not has_crlf):
-        return edits
+def _merged(git: Git, base: str, fork: str, tip: str, dirty: list[str], edits: Files) -> Files:
     if git.version < _HAS_MERGE_TREE or not _has_temporary_folder():
         return _file_by_file(git, base, fork, edits)
 
@@ -127,6 +122,7 @@ class _Scratch:
         root = self._root.resolve()
         present = {path for path in files if _is_in_place(root / path)}
         git = self._git(root, self._settings, GIT_INDEX_FILE=str(self._folder / "index"))
+        git.configure((), **NOBODY["AUTHOR"], **NOBODY["COMMITTER"])
         git.run("read-tree", parent)
         for listed, options in ((files - present, ["--force-remove"]), (present, _AS_THEY_ARE)):
             listing = os.fsencode("".join(f"{path}\0" for path in sorted(listed)))
@@ -151,21 +147,16 @@ class _Scratch:
                 raise _conflict(name)
             # Their version is listed last, unless they deleted the file.
             mode, blob, stage = about.split()
-            if stage != _THEIR_STAGE:
-                edits[path] = None
-            elif mode in _REGULAR_MODES:
-                edits[path] = os.fsencode(git.run("cat-file", "blob", blob))
-            else:
-                edits |= self._read(head, [path])
+            edits[path] = None
+            if stage == _THEIR_STAGE and mode != SUBMODULE:
+                content = os.fsencode(git.run("cat-file", "blob", blob))
+                edits[path] = Link(content) if mode == LINK else content
         return edits
 
     def changes(self, old: str, new: str) -> Files:
-        return self._read(new, self._without_attributes().changed(old, new))
-
-    def _read(self, tree: str, paths: Collection[str]) -> Files:
         with closing(self._without_attributes()) as git:
-            files = Snapshot(git, tree)
-            return {path: files.entry(path) for path in paths}
+            files = Snapshot(git, new)
+            return {path: files.entry(path) for path in git.changed(old, new)}
 
     def _without_attributes(self) -> Git:
         settings = self._settings | {"core.attributesFile": os.devnull}
@@ -184,7 +175,7 @@ class _Scratch:
             "GIT_WORK_TREE": str(work_tree),
             "GIT_OBJECT_DIRECTORY": str(self._folder / "objects"),
         }
-        return Git(work_tree, settings.items(), **places, **_IDENTITY, **variables)
+        return Git(work_tree, settings.items(), **places, **variables)
 
 
 def _is_in_place(file: Path) -> bool:

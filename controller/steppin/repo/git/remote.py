@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from steppin.core.model import digest, quoted
 from steppin.repo.errors import ArgumentError, RepoError
 from steppin.repo.git.client import Git, exactly, fields
-from steppin.repo.git.merging import OWN_INDEX
+from steppin.repo.git.merging import NOBODY, OWN_INDEX
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Files
@@ -20,7 +20,6 @@ NAME = "origin"
 TIMEOUT_SECONDS = 300
 _SILENCE = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "60"}
 _SEAL = "\nSteppin-Seal: "
-_NOBODY = {"NAME": "steppin", "EMAIL": "steppin@noreply.invalid"}
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 
 
@@ -71,8 +70,10 @@ class Remote:
     def commit(self, base: str, files: Files, message: str) -> str:
         """Makes a commit on no branch. Its last line is a seal, so that an amendment shows."""
         with tempfile.TemporaryDirectory(prefix="steppin-") as folder:
-            variables = {"GIT_INDEX_FILE": f"{folder}/index", **self._identity()}
-            git = Git(self._repository.root, OWN_INDEX.items(), **variables)
+            git = Git(self._repository.root, OWN_INDEX.items(), GIT_INDEX_FILE=f"{folder}/index")
+            for role, identity in NOBODY.items():
+                if git.attempt("var", f"GIT_{role}_IDENT")[0]:  # A job's machine seldom has one.
+                    git.configure((), **identity)
             git.run("read-tree", base)
             for path, content in files.items():
                 self._stage(git, path, content)
@@ -100,7 +101,7 @@ class Remote:
 
     def _branch(self, sha: str, base: str) -> Branch:
         repository = self._repository
-        header, _, message = os.fsdecode(repository.object(sha)[2]).partition("\n\n")
+        header, _, message = os.fsdecode(repository.object(sha)[1]).partition("\n\n")
         tree, *parents = re.findall(r"(?m)^(?:tree|parent) (\w+)$", header)
         text, _, seal = message.rpartition(_SEAL)
         nonce, _, signed = seal.strip().partition(" ")
@@ -119,12 +120,6 @@ class Remote:
         listed = fields(git.run("ls-files", "-z", "--stage", *exactly([path])))
         mode = listed[0].split()[0] if listed else "100644"
         git.run("update-index", "--add", "--cacheinfo", mode, blob, path)
-
-    def _identity(self) -> dict[str, str]:
-        """Gives the commit an author where Git has none, as on a job's machine."""
-        attempt = self._repository.attempt
-        roles = (each for each in ("AUTHOR", "COMMITTER") if attempt("var", f"GIT_{each}_IDENT")[0])
-        return {f"GIT_{role}_{part}": text for role in roles for part, text in _NOBODY.items()}
 
     def _fetch(self, commits: Collection[str]) -> None:
         """Fetches into no ref, so that two runs in one clone take no lock from each other."""

@@ -1,14 +1,14 @@
 """Reads commits without touching the working tree or the index, and makes a commit."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
+from contextlib import closing
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
 from steppin.core.model import quoted
 from steppin.repo.errors import ArgumentError, RepoError
-from steppin.repo.git.client import Git, exactly, fields, missing
+from steppin.repo.git.client import Git, exactly, fields
 from steppin.repo.git.log import Log
 from steppin.repo.git.merging import merge
 from steppin.repo.git.tree import Edited, repository_root
@@ -17,17 +17,13 @@ UNSHALLOW = "Run `git fetch --unshallow`, or set `fetch-depth: 0` for actions/ch
 
 
 class Repository(Git):
+    """The user's clone, and the questions that commands ask of it."""
+
     @classmethod
-    @contextmanager
-    def around(cls, start: Path) -> Iterator["Repository"]:
-        root = repository_root(start.resolve())
-        if root is None:
+    def around(cls, start: Path) -> "closing[Repository]":
+        if (root := repository_root(start.resolve())) is None:
             raise ArgumentError(f"{start} is not in a Git repository")
-        repository = cls(root)
-        try:
-            yield repository
-        finally:
-            repository.close()
+        return closing(cls(root))
 
     @cached_property
     def shallow(self) -> bool:
@@ -48,10 +44,7 @@ class Repository(Git):
 
     def blob(self, name: str) -> bytes:
         """The content of a file, by its id. It is empty for no id."""
-        found, _, content = self.object(name) if name else ("none", "", b"")
-        if not found:
-            raise missing(f"the file {name[:7]}")
-        return content
+        return self.object(name, f"the file {name[:7]}")[1] if name else b""
 
     def last_own_commit(self, base: str, tip: str, paths: Collection[str]) -> str | None:
         """The newest that changes the paths on a branch, not counting what it merged in."""

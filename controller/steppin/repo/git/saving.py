@@ -5,13 +5,10 @@ import shutil
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from steppin.repo.errors import RepoError
+from steppin.repo.git.repository import Repository
 from steppin.repo.git.tree import Files, Tree
-
-if TYPE_CHECKING:
-    from steppin.repo.git.repository import Repository
 
 
 def save(tree: Tree, files: Files) -> None:
@@ -35,7 +32,7 @@ def save(tree: Tree, files: Files) -> None:
         raise RepoError(f"cannot write it: {error.strerror}", tree.place(path)) from None
 
 
-def save_and_commit(repository: "Repository", tree: Tree, files: Files, message: str) -> str:
+def save_and_commit(repository: Repository, tree: Tree, files: Files, message: str) -> str:
     save(tree, files)
     try:
         # Through a link, it is the file linked to that changes.

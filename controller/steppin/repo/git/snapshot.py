@@ -8,13 +8,12 @@ from functools import cached_property, lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from steppin.repo.errors import MissingObject
-from steppin.repo.git.client import Git, fields, missing
+from steppin.repo.git.client import Git, fields
 from steppin.repo.git.tree import Disk, Tree, join, moved
 
 # No UTF-8 has this byte. Git can search nothing else, so it leaves such files to the reader.
 _OR_NOT_UTF8 = os.fsdecode(b"|\xff")
-_FOLDER, _LINK, _SUBMODULE = "40000", "120000", "160000"
+FOLDER, LINK, SUBMODULE = "40000", "120000", "160000"
 
 
 class _Searchable(Tree):
@@ -93,33 +92,34 @@ class Snapshot(_Searchable):
 
     def read(self, path: str) -> bytes | None:
         entry = self._entry(self.real(path))
-        is_file = entry and entry.mode not in (_FOLDER, _SUBMODULE)
-        return self._content(entry, path) if entry and is_file else None
+        is_file = entry and entry.mode not in (FOLDER, SUBMODULE)
+        return self._object(entry, path)[1] if entry and is_file else None
 
     def link(self, path: str) -> str | None:
-        entry = self._entry(path)
-        return os.fsdecode(self._content(entry, path)) if entry and entry.mode == _LINK else None
+        if (entry := self._entry(path)) and entry.mode == LINK:
+            return os.fsdecode(self._object(entry, path)[1])
+        return None
 
     def is_folder(self, path: str) -> bool:
         entry = self._entry(self.real(path))
-        return bool(entry and entry.mode in (_FOLDER, _SUBMODULE))
+        return bool(entry and entry.mode in (FOLDER, SUBMODULE))
 
     def is_submodule(self, path: str) -> bool:
         entry = self._entry(path)
-        return bool(entry and entry.mode == _SUBMODULE)
+        return bool(entry and entry.mode == SUBMODULE)
 
     def files(self, folder: str) -> list[str]:
-        return [p for p, mode in self._listing(folder) if mode != _LINK or self.is_file(p)]
+        return [p for p, mode in self._listing(folder) if mode != LINK or self.is_file(p)]
 
     def links(self, folder: str) -> list[str]:
         if not folder:
             return self.once("every link", self._every_link)
-        return [path for path, mode in self._listing(folder) if mode == _LINK]
+        return [path for path, mode in self._listing(folder) if mode == LINK]
 
     def _every_link(self) -> list[str]:
         """Lists the links in one call, where a walk would ask Git about each folder."""
         rows = fields(self._repository.run("ls-tree", "-r", "-z", "--full-tree", self.sha))
-        paths = [each.partition("\t")[2] for each in rows if each.startswith((_LINK, _SUBMODULE))]
+        paths = [each.partition("\t")[2] for each in rows if each.startswith((LINK, SUBMODULE))]
         inside = (link for each in filter(self.is_submodule, paths) for link in self.links(each))
         return sorted([*filter(self.link, paths), *inside])
 
@@ -130,7 +130,7 @@ class Snapshot(_Searchable):
     def _listing(self, folder: str) -> list[tuple[str, str]]:
         def walk(real: str | None, shown: str) -> Iterator[tuple[str, str]]:
             for name, entry in self._children(real).items():
-                if entry.mode in (_FOLDER, _SUBMODULE):
+                if entry.mode in (FOLDER, SUBMODULE):
                     yield from walk(join(real or "", name), join(shown, name))
                 else:
                     yield join(shown, name), entry.mode
@@ -139,33 +139,24 @@ class Snapshot(_Searchable):
 
     def _entry(self, path: str | None) -> _Entry | None:
         if path == "":
-            return _Entry(self._repository, _FOLDER, f"{self.sha}^{{tree}}")
+            return _Entry(self._repository, FOLDER, f"{self.sha}^{{tree}}")
         parent, _, name = (path or "").rpartition("/")
         return self.once((_Entry, path), lambda: self._children(parent).get(name)) if path else None
 
     def _children(self, folder: str | None) -> dict[str, _Entry]:
         entry = self._entry(folder)
-        if entry and entry.mode == _SUBMODULE:
+        if entry and entry.mode == SUBMODULE:
             git, commit = self._repository.submodule(folder or ""), entry.id
-            has_it = git and self.once((_SUBMODULE, folder), lambda: git.find(commit))
-            entry = _Entry(git, _FOLDER, f"{commit}^{{tree}}") if git and has_it else None
-        if entry is None or entry.mode != _FOLDER:
+            has_it = git and self.once((SUBMODULE, folder), lambda: git.find(commit))
+            entry = _Entry(git, FOLDER, f"{commit}^{{tree}}") if git and has_it else None
+        if entry is None or entry.mode != FOLDER:
             return {}
         return _entries(entry.git, *self._object(entry, folder or "."))
-
-    def _content(self, entry: _Entry, path: str) -> bytes:
-        return self._object(entry, path)[1]
 
     def _object(self, entry: _Entry, path: str) -> tuple[str, bytes]:
         cache = entry.git.cache
         if entry.id not in cache:
-            try:
-                sha, _, content = entry.git.object(entry.id)
-            except MissingObject:
-                sha, content = "", b""
-            if not sha:
-                raise missing(f"{path} of {self.sha[:7]}")
-            cache[entry.id] = sha, content
+            cache[entry.id] = entry.git.object(entry.id, f"{path} of {self.sha[:7]}")
         found: tuple[str, bytes] = cache[entry.id]
         return found
 

@@ -34,6 +34,8 @@ _TEMPLATE_ADVICE = "this is a template, not YAML. Name the chart, or pipe in its
 
 @dataclass(slots=True)
 class Node:
+    """A value, with its position in the text."""
+
     data: Any
     start: int
     end: int
@@ -68,24 +70,18 @@ class Span:
 
 @dataclass(frozen=True)
 class Document:
+    """One document's data, and where in its file each value is."""
+
     span: Span
     data: Any
     """It is shared with every document of the same content, so do not change it."""
-    has_duplicate: bool
+    duplicate: Node | None
+    """The first key that repeats an earlier one of its map. Its line is within the document."""
 
     @cached_property
-    def _nodes(self) -> tuple[Node, Node | None]:
-        """Made on demand, since few documents are edited or reported on, and nodes are large."""
-        return _parse(self.span)
-
-    @property
     def root(self) -> Node:
-        return self._nodes[0]
-
-    @property
-    def duplicate(self) -> Node | None:
-        """The first key that repeats an earlier one of its map."""
-        return self._nodes[1] if self.has_duplicate else None
+        """Made on demand, since few documents are edited or reported on, and nodes are large."""
+        return _parse(self.span)[0]
 
     def node(self, path: KeyPath) -> Node | None:
         node = self.root
@@ -116,7 +112,8 @@ class Document:
     def refuse_duplicates(self) -> None:
         if self.duplicate:
             problem = f"the key {quoted(str(self.duplicate.data))} is a duplicate. Keep one."
-            raise RepoError(problem, Place(self.span.file, self.duplicate.line))
+            line = self.span.line - 1 + self.duplicate.line
+            raise RepoError(problem, Place(self.span.file, line))
 
 
 def spans(file: str, text: str) -> Iterator[Span]:
@@ -193,9 +190,9 @@ def spell_differences(one: Any, other: Any) -> str:
     return some_of((".".join(map(str, each)) for each, _ in differing(one, other)), 5)
 
 
-def _data_in(content: str) -> tuple[Any, bool]:
+def _data_in(content: str) -> tuple[Any, Node | None]:
     root, duplicate = _parse(Span("", content, 0, len(content)))
-    return root.data, duplicate is not None
+    return root.data, duplicate
 
 
 _small, _large = lru_cache(4096)(_data_in), lru_cache(16)(_data_in)

@@ -38,8 +38,6 @@ def put(document: Document, path: KeyPath, value: Any, *, first: bool = False) -
     elif isinstance(node.data, dict):
         splices = _insertions(document, node, missing, value)
         splices = reversed(list(splices)) if first else splices
-    elif isinstance(node.data, list) and node.children and missing == (len(node.data),):
-        return insert(document, path[:-1], len(node.data), value)
     elif node.data is None:
         splices = _fillings(document, trail, path, value)
     else:
@@ -55,8 +53,8 @@ def remove(document: Document, path: KeyPath) -> Document:
     return _first_exact(document, _removals(document, trail, path), path, _ABSENT)
 
 
-def insert(document: Document, path: KeyPath, index: int, item: Any) -> Document:
-    """Puts an item in a list after another, in the list's own style."""
+def insert(document: Document, path: KeyPath, index: int, item: dict[str, Any]) -> Document:
+    """Puts a map in a list after another item, in the list's own style."""
     trail, text = _trail(document, path), document.span.text
     node = trail[-1]
     previous = node.children[index - 1]
@@ -156,14 +154,18 @@ def _replacements(
             yield text.index("-", node.start), node.end, _margin_of_items(text, node).join(lines)
         if path[-1] in trail[-2].keys:
             yield trail[-2].keys[path[-1]].end, node.end, f": {_json(value)}"
-    yield node.start, node.end, (" " if node.start == node.end else "") + _json(value)
+    yield _in_place_of(node, value)
+
+
+def _in_place_of(node: Node, value: Any) -> Splice:
+    return node.start, node.end, (" " if node.start == node.end else "") + _json(value)
 
 
 def _insertions(document: Document, parent: Node, keys: KeyPath, value: Any) -> Iterator[Splice]:
     text = document.span.text
     newline = newline_of(text)
     if parent.style == "flow":
-        entry = _json(_nested(keys, value))[1:-1]
+        entry = _json(_with({}, keys, value))[1:-1]
         if not parent.children:
             yield parent.end - 1, parent.end - 1, entry
             return
@@ -192,11 +194,7 @@ def _fillings(document: Document, trail: list[Node], path: KeyPath, value: Any) 
         column, end = key.column + _indent_step(document), _line_end(text, node.end)
         entry = newline + " " * column + _block(document, keys, value, column)
         yield len(text[: node.start].rstrip(" ")), end, text[node.end : end] + entry
-    yield (
-        node.start,
-        node.end,
-        (" " if node.start == node.end else "") + _json(_nested(keys, value)),
-    )
+    yield _in_place_of(node, _with({}, keys, value))
 
 
 def _removals(document: Document, trail: list[Node], path: KeyPath) -> Iterator[Splice]:
@@ -280,10 +278,6 @@ def _indent_step(document: Document) -> int:
         if name in root.keys and child.keys and child.style != "flow"
     )
     return next(steps, 2)
-
-
-def _nested(keys: KeyPath, value: Any) -> Any:
-    return {keys[0]: _nested(keys[1:], value)} if keys else value
 
 
 def _json(value: Any) -> str:
