@@ -249,7 +249,7 @@ async def test_a_live_rollback_goes_to_the_version_that_the_cluster_had_as_stabl
     assert "has no Rollout" in await roll_back(code=1)
     await app.sync(V1("20%"))
     await arrives(app)
-    assert "no record of an earlier stable version" in await roll_back(code=1)
+    assert "no earlier template" in await roll_back(code=1)
 
     # Git says that the second version finished, and the cluster never got that commit.
     await ship(V2("20%"))

@@ -1,8 +1,8 @@
 """One release as `steppin status` knows it, and its JSON, which `plan --state` reads back."""
 
 import shlex
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -10,9 +10,11 @@ from pydantic.alias_generators import to_camel
 
 from steppin.core import keys
 from steppin.core.argo.analysis_run import Metric
+from steppin.core.argo.template import identity, settings_in
 from steppin.core.argo.traffic import NO_TRAFFIC, spell_percent
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.readiness import STALE, Liveness, Readiness
+from steppin.core.model import Json
 from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.limit import FROZEN, START
 from steppin.core.pin.positions import (
@@ -96,6 +98,8 @@ class View:
     metrics: Sequence[Metric] | None = ()
     """None if they may not be read."""
     liveness: Liveness | None = None
+    templates: Mapping[str, Json] = field(default_factory=dict)
+    """Those of its ReplicaSets in full, by name, where a whole list was read."""
 
     @property
     def held_since(self) -> str | None:
@@ -200,6 +204,7 @@ def as_detailed_json(view: View) -> dict[str, object]:
     metrics = None if view.metrics is None else list(map(_metric_as_json, view.metrics))
     observed, record = view.observed, view.record
     new, stable = observed.new, record.latest(observed.rollout.status.stable_rs)
+    is_up_to_date = record.stable == observed.rollout.status.stable_rs
     return as_json(view) | {
         "inFlight": observed.rollout.status.in_flight or record.kept_version is not None,
         "retry": observed.intent.written.retry,
@@ -209,7 +214,29 @@ def as_detailed_json(view: View) -> dict[str, object]:
         "analyses": metrics,
         "releases": [each.model_dump(mode="json", exclude_none=True) for each in record.history],
         "next": view.next,
+        "podTemplateHash": observed.rollout.status.current_pod_hash,
+        "stable": observed.rollout.status.stable_rs,
+        "previousStable": record.previous_stable if is_up_to_date else record.stable,
+        "versions": _versions(view),
     }
+
+
+def _versions(view: View) -> list[Json]:
+    """Each version that has a ReplicaSet or is on record, for telling which commit it came from."""
+    versions: dict[str, Json] = {
+        each.pod_template_hash: {"images": each.images, "templateId": each.template_id}
+        for each in view.record.history
+    }
+    for each in view.observed.replica_sets:
+        settings = settings_in(identity(view.templates.get(each.name, {})))
+        versions[each.pod_hash] = {
+            "images": each.template.images,
+            "templateId": versions.get(each.pod_hash, {}).get("templateId") or each.template.id,
+            "revision": each.revision,
+            "created": each.created,
+            "settings": " ".join(sorted(settings)) if view.templates else "",
+        }
+    return [{"podTemplateHash": key, **each} for key, each in versions.items()]
 
 
 def _metric_as_json(metric: Metric) -> dict[str, object]:

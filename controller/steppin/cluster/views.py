@@ -23,7 +23,7 @@ from steppin.cluster.resources import ANALYSIS_RUNS, ROLLOUT_PINS, ROLLOUTS
 from steppin.cluster.status import Listing, View, Wanted
 from steppin.core import keys
 from steppin.core.argo.analysis_run import metrics_of
-from steppin.core.argo.replicaset import ReplicaSet
+from steppin.core.argo.replicaset import ReplicaSet, own_template
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.readiness import Liveness, Readiness, confirmed, reported, unmet
 from steppin.core.model import Json, timestamp
@@ -192,10 +192,12 @@ async def _listed(
         if isinstance(rollout, Unreadable):
             unreadable.append(rollout)
             continue
-        own = tuple(filter(None, map(ReplicaSet.of, replica_sets[rollout.metadata.uid])))
+        owned = replica_sets[rollout.metadata.uid]
+        own = tuple(filter(None, map(ReplicaSet.of, owned)))
+        templates = {made["metadata"]["name"]: own_template(made) for made in owned}
         observed = Observed(rollout, companion_spec(pin), own, await find_workload(client, rollout))
         readiness = confirmed(observed, pin, now) if confirm else reported(observed, pin)
-        views.append(View(observed, record_in(pin), readiness))
+        views.append(View(observed, record_in(pin), readiness, templates=templates))
     return views, unreadable
 
 

@@ -35,7 +35,7 @@ def plan(repo, tmp_path):
         ({"state": "Stalled", "reason": "InvalidPin", "images": ["web:1"]}, "not-synced", "web:1"),
         ({"pin": "80%"}, "not-synced", "the cluster's pin is 80%"),
         ({"retry": "by-hand"}, "not-synced", "retry token is by-hand"),
-        ({"templateId": "t1-00000000"}, "not-synced", "something edits templates"),
+        ({"templateId": "t1-00000000"}, "not-synced", "something overwrites them"),
         ({"name": "api"}, "cluster-unreadable", "has no Rollout shop/web"),
     ],
 )
@@ -136,7 +136,8 @@ def test_after_an_abort_an_approval_counts_only_with_a_new_token(repo, plan):
     repo.commit({"steppin.yaml": "policy: [{soak: 30m}]\n"}, V2("20%", approved="40% web:2"))
     repo.commit(before := V2("20%", approved="end web:2"))
     ended = [Approval.parse(f"{pin} web:2").digest for pin in ("40%", "end")]
-    fields = {"approval": "Used", "releases": [{"podTemplateHash": "a", "endedApprovals": ended}]}
+    release = {"podTemplateHash": "a", "revision": 2, "endedApprovals": ended}
+    fields = {"approval": "Used", "releases": [release]}
     renewed = V2("20%", approved="end web:2", retry="again")
 
     down = {"state": "Stalled", "reason": "Aborted", "heldSince": None, "currentStep": None}

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -176,9 +177,41 @@ def test_it_keeps_the_pin_of_a_rollout_that_was_adopted_in_mid_release(repo):
     assert repo.read() == rollout("40%")
 
 
-def test_it_says_when_git_cannot_tell_whether_a_version_finished(repo):
-    repo.commit(rollout(), rollout(image="web:2"), rollout("20%", "web:3"))
-    assert "Git cannot tell" in steppin("rollback", "web.yaml").output
+@pytest.mark.parametrize(
+    ("commits", "cause"),
+    [
+        ((V1(), V2()), "had no pin"),
+        ((V1("20%"), V2("20%"), V2()), "had no pin"),
+        ((V1("20%"), V2("end"), V2("20%")), "merged together"),
+        ((V1("20%"), V2("20%"), V2("end"), V2("40%")), "merged together"),
+        ((V1("20%"), V2("20%", approved="end web:2"), V2("20%", approved="40% web:2")), "merged"),
+    ],
+)
+def test_it_names_the_candidates_where_git_cannot_tell_which_finished(repo, commits, cause):
+    repo.commit(*commits, V3("20%"))
+    said = steppin("rollback", "web.yaml", code=1).output
+    assert cause in said
+    assert repo.git("status", "--porcelain") == ""
+    offered = dict(re.findall(r"--to (\w+) for (web:\d)", said))
+    assert [*offered.values()] == ["web:2", "web:1"]
+    for ref, image in offered.items():
+        steppin("rollback", "web.yaml", "--to", ref)
+        assert f"image: {image}" in repo.read()
+        repo.git("checkout", ".")
+
+
+def test_putting_the_standing_pin_back_after_a_release_is_no_doubt(repo):
+    repo.commit(V1("20%"), V2("20%"), V2("end"), V2("20%"), V3("20%"))
+    steppin("rollback", "web.yaml")
+    assert repo.read() == V2("20%")
+
+
+def test_a_shallow_clone_never_picks_a_version_that_it_did_not_see_finish(repo, monkeypatch):
+    repo.commit(V1("20%"), V2("20%"), V3("20%"))
+    repo.git("clone", "-q", "--depth=2", f"file://{repo.root}", "clone")
+    monkeypatch.chdir(repo.root / "clone")
+    assert "shallow" in steppin("rollback", "web.yaml", code=1).output
+    assert repo.read("clone/web.yaml") == V3("20%")
 
 
 @pytest.fixture
@@ -263,9 +296,7 @@ def test_it_refuses_with_no_release_or_with_uncommitted_changes(repo):
     assert repo.read() == "# draft\n" + RELEASE[-1]
 
 
-@pytest.mark.parametrize(("last_pin", "goal"), [("20%", "web:1"), ("40%", "web:2")])
-def test_a_removed_pin_made_a_version_stable_only_if_no_pause_was_ahead(repo, last_pin, goal):
-    repo.commit(V1("20%"), V2(last_pin), V2(), V3("20%"))
-    said = steppin("rollback", "web.yaml").output
-    assert f"image: {goal}" in repo.read()
-    assert ("web:2 was passed over" in said) == (goal == "web:1")
+def test_a_removed_pin_made_a_version_stable_if_no_pause_was_ahead(repo):
+    repo.commit(V1("20%"), V2("40%"), V2(), V3("20%"))
+    steppin("rollback", "web.yaml")
+    assert "image: web:2" in repo.read()

@@ -53,7 +53,7 @@ def test_a_first_pin_says_what_it_does_to_a_release_in_flight(repo):
 def test_a_rollback_past_the_first_pin_says_that_its_pace_is_not_known(repo, pins):
     change = repo.plan(V1(), V2(), *(V2(each) for each in pins if each), V1(pins[0]))
     assert "either at once or step by step to 20%" in change["summary"]
-    assert "finished with no pin" in change["unknowns"][0]
+    assert "the last release finished" in change["unknowns"][0]
     (finding,) = change["findings"]
     assert ("promote PATH now" if pins[0] else "promote --full") in finding["remedy"]
 

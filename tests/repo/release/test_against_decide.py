@@ -11,10 +11,8 @@ from steppin.core.decide.observed import Observed
 from steppin.core.decide.readiness import confirmed
 from steppin.core.pin.positions import end_index
 from steppin.repo.git.tree import Disk, Edited
-from steppin.repo.release.assumed import AssumedState
-from steppin.repo.release.change import work_out
+from steppin.repo.release.change import forecast
 from steppin.repo.release.direction import is_raise, mends_stall
-from steppin.repo.release.forecast import forecast
 from steppin.repo.release.live import LiveState
 from steppin.repo.release.wording import unknowns
 from steppin.repo.render.renderers import Renderer
@@ -55,24 +53,27 @@ def test_a_release_ends_where_its_plan_said(tmp_path, seed, any_strategy, setup)
         pin = None if unpinned else any_pin(random, strategy)
         if story[-1:] == [(colours[-1], pin)]:
             continue
-        if story and story[-1][0] != colours[-1] and AssumedState.of(commits).may_wait:
-            _promote_by_hand(world)
         story.append((colours[-1], pin))
         world.commit(colours[-1], strategy, pin)
         world.come_to_rest()
 
         desired = _as_desired(tmp_path, world.applied.values())
-        planned = work_out(commits[-1] if commits else None, desired, AssumedState.of(commits))
-        assert planned.kept_down == (world.reason == "InsideRollbackWindow"), story
+        planned, known, _ = forecast(commits[:-1], commits[-1] if commits else None, desired)
+        assert planned.kept_down == (world.reason if "Window" in world.reason else None), story
         if planned.kept_down:
             _delete_its_replica_set(world)
         # The stand-in is like Argo 1.9, which leaves such a rollback at preview.
         expected = 0 if planned.may_stay_at_preview else planned.stop.index
-        # Of a first pin it says that a release which has finished stays so.
-        ended = [end_index(desired.rollout)] * (planned.kind == "first pin")
+        # Of a first pin, and of a release that a person may have finished, it says so.
+        in_doubt = planned.kind == "first pin" or (known and known.moving is not known.likely)
+        ended = [end_index(desired.rollout)] * bool(in_doubt and not planned.new_template)
+        # If Argo switches before steppin has seen a rollback begin, `promote` keeps the old pods.
+        ended += [1] * (planned.skips_steps and pin == "promote" and "window" in setup)
         assert _position(world, strategy) in (expected, *ended), (
             f"{planned.kind}: {story}, {strategy}"
         )
+        if planned.may_stay_at_preview or pin is None:
+            _promote_by_hand(world)
         commits.append(desired)
 
 
@@ -111,15 +112,17 @@ def test_so_does_one_with_approvals_aborts_and_retries(tmp_path, seed, via, live
 
         desired = _as_desired(tmp_path, world.applied.values())
         before = commits[-1] if commits else None
-        change, assumed, drift = forecast(commits, before, desired, state)
+        change, known, drift = forecast(commits[:-1], before, desired, state)
         commits.append(desired)
         assert drift is None, story
-        if world.reason in ("Aborted", "AbortedBefore"):
-            warned = any("aborted before" in each for each in unknowns(change, assumed))
+        if change.kept_down:
+            assert world.reason == change.kept_down, story
+        elif world.reason in ("Aborted", "AbortedBefore"):
             refused = is_raise(change) and not mends_stall(change, state)
-            assert warned or refused or change.kind == "no move", (change.kind, story)
-        else:
-            assert _position(world, strategy) == change.stop.index, (change.kind, story, strategy)
+            assert refused or (change.kind, change.stop.share) == ("no move", 0), story
+        elif _position(world, strategy) != change.stop.index:
+            assert _position(world, strategy) == end_index(desired.rollout), (story, strategy)
+            assert "already finished" in " ".join(unknowns(change, known)), (change.kind, story)
 
 
 def _live_state(world):

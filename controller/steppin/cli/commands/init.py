@@ -49,10 +49,10 @@ def command(
         show(finding_report.as_text(unread := finder.config.strictness.apply(found.findings)))
         if not chosen:
             raise Failure("no Rollout was found, so nothing was changed.")
-        records = cluster.read(finder.config, chosen, all_needed=False) if live else {}
-        absent = (each.title for each in chosen if live and each not in records)
+        readings = cluster.read(finder.config, chosen, all_needed=False) if live else {}
+        absent = (desired.title for desired, each in readings.items() if each.is_absent)
         show(plain(f"The cluster has no {each}, so none of it is in flight.") for each in absent)
-        observed = {desired: record[0] for desired, record in records.items()}
+        observed = {desired: each.observed for desired, each in readings.items() if each.observed}
         if add_pauses:
             at_rest = those_at_rest(repository, finder.config, chosen, observed if live else None)
         result = adopt(finder, chosen, pin, observed, at_rest)

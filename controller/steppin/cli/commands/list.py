@@ -11,6 +11,7 @@ from steppin.cli.output import findings as finding_report
 from steppin.cli.output import targets as target_report
 from steppin.cli.output.text import show, show_json
 from steppin.repo.findings import has_errors
+from steppin.repo.history.timeline import drifts
 from steppin.repo.targets.survey import survey
 
 
@@ -34,10 +35,12 @@ def command(
     It also names what it could not read, and exits 1 if that is an error, or a cluster.
     """
     cluster.only_with(live)
-    with options.checkout(paths, ()) as (finder, _):
+    with options.checkout(paths, ()) as (finder, repository):
         found = survey(finder, paths, selector)
         readings = cluster.reader()(finder.config, found.targets) if live else {}
-        items = target_report.items(finder, found.targets, readings)
+        items = target_report.items(
+            finder, found.targets, readings, drifts(repository, finder.config, readings)
+        )
         unreadable = finder.config.strictness.apply(found.findings)
     if output == "json":
         show_json({"items": items, "unreadable": list(map(finding_report.as_json, unreadable))})

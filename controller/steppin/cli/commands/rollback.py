@@ -44,7 +44,13 @@ def command(
         assert repository is not None
         tree = finder.tree
         chosen = [each.desired for each in editing.chosen_by(finder, path, selector, name)]
-        records = cluster.read(finder.config, chosen) if live else {}
+        config = finder.config
+        named = [each for each in chosen if config.context_of(each.source.cluster) and not to]
+        readings = cluster.reader()(config, named) if named and not live else {}
+        readings |= cluster.read(config, chosen) if live else {}
+        problems = dict.fromkeys(each.problem for each in readings.values() if each.problem)
+        show(plain(f"This goes by the commits, since {each}") for each in problems)
+        records = {desired: each.state for desired, each in readings.items() if each.state}
         broadly = len(chosen) > 1 and (selector is not None or any(map(is_pattern, path)))
         ways, left = find_ways(repository, finder, chosen, to, records, broadly=broadly)
         show(map(plain, left))

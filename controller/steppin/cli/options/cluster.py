@@ -16,10 +16,9 @@ from steppin.kube.errors import KubeError, NotFound
 
 if TYPE_CHECKING:
     from steppin.cluster.targets.contexts import Clusters
-    from steppin.core.decide.observed import Observed
-    from steppin.core.pin.rolloutpin import RolloutPinStatus
     from steppin.kube.client import Client
     from steppin.repo.config.settings import Config
+    from steppin.repo.release.live import Readings
     from steppin.repo.targets.desired import DesiredRollout
 
 T = TypeVar("T")
@@ -73,12 +72,12 @@ class ClusterFlags:
 
     def read(
         self, config: "Config", chosen: Sequence["DesiredRollout"], *, all_needed: bool = True
-    ) -> "dict[DesiredRollout, tuple[Observed, RolloutPinStatus]]":
+    ) -> "Readings":
         readings = self.reader()(config, chosen)
         for each in readings.values():
             if each.problem and (all_needed or not each.is_absent):
                 raise Failure(each.problem)
-        return {desired: each.objects for desired, each in readings.items() if each.objects}
+        return readings
 
 
 context_options = all_of(

@@ -6,7 +6,7 @@ from datetime import datetime
 from steppin.cli.output.text import plain, spell_age, table
 from steppin.cluster.status import seconds_since
 from steppin.core.model import Json, some_of, timestamp
-from steppin.repo.release.live import Reading, drift_of
+from steppin.repo.release.live import Reading
 from steppin.repo.targets.desired import DesiredRollout, pin_error
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.selection import labels_of
@@ -18,9 +18,13 @@ _IN_JSON = {
 
 
 def items(
-    finder: Finder, rollouts: Sequence[DesiredRollout], readings: Mapping[DesiredRollout, Reading]
+    finder: Finder,
+    rollouts: Sequence[DesiredRollout],
+    readings: Mapping[DesiredRollout, Reading],
+    drifts: Mapping[DesiredRollout, str | None],
 ) -> list[Json]:
-    found = (_item(finder, each) | _live(finder, each, readings.get(each)) for each in rollouts)
+    live = {each: {"live": live_json(own, drifts.get(each))} for each, own in readings.items()}
+    found = (_item(finder, each) | live.get(each, {}) for each in rollouts)
     return sorted(found, key=lambda each: (each["target"], each["name"]))
 
 
@@ -46,14 +50,6 @@ def live_json(reading: Reading, drift: str | None) -> dict[str, object]:
         "drift": drift,
         **state,
     }
-
-
-def _live(finder: Finder, desired: DesiredRollout, reading: Reading | None) -> Json:
-    if reading is None:
-        return {}
-    state, binds_id = reading.state, finder.config.binds_id
-    drift = drift_of(state, desired, binds_id=binds_id) if state else None
-    return {"live": live_json(reading, drift)}
 
 
 def _live_cells(live: Json | None) -> Json:

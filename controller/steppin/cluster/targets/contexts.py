@@ -85,7 +85,7 @@ async def _readings_in(
     found |= {each.metadata.name: Reading(None, each.problem, now, context) for each in unreadable}
     for view in views:
         state = LiveState.model_validate(as_detailed_json(view))
-        found[state.name] = Reading(state, "", now, context, objects=(view.observed, view.record))
+        found[state.name] = Reading(state, "", now, context, observed=view.observed)
     return found
 
 

@@ -41,9 +41,7 @@ class ReplicaSet:
             resource_version=metadata.get("resourceVersion", ""),
             created=metadata.get("creationTimestamp", ""),
             revision=int(revision) if revision.isdecimal() else 0,
-            template=Template.of(
-                _without_ephemeral(spec["template"], annotations.get(keys.EPHEMERAL_METADATA))
-            ),
+            template=Template.of(own_template(obj)),
             wanted=spec.get("replicas", 1),
             pods=status.get("replicas", 0),
             available=status.get("availableReplicas", 0),
@@ -74,8 +72,10 @@ class Workload:
         return cls(obj["metadata"].get("generation", 0), Template.of(template), replicas)
 
 
-def _without_ephemeral(template: Json, injected: str | None) -> Json:
-    """Takes out the labels and annotations that Argo adds to mark a pod's present role."""
+def own_template(replica_set: Json) -> Json:
+    """Its template, without the labels and annotations by which Argo marks a pod's present role."""
+    template: Json = replica_set["spec"]["template"]
+    injected = replica_set["metadata"].get("annotations", {}).get(keys.EPHEMERAL_METADATA)
     if not injected:
         return template
     try:

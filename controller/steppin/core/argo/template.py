@@ -4,7 +4,7 @@
 has also passed through Argo and the API server, so `Template.digest` leaves out what they add too.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -101,6 +101,28 @@ def metadata_of(metadata: object) -> dict[MetadataKey, object]:
 def identity(template: Json) -> Json:
     """Equal for two templates if going from one to the other starts no release."""
     return as_argo_compares(template)
+
+
+def settings_in(template: Json) -> frozenset[str]:
+    """A digest of each setting of an `identity`, but for the images.
+
+    They tell what a cluster has added to a template, and show no value to whoever reads them.
+    """
+    return frozenset(digest(each)[:8] for each in _leaves(template, ()))
+
+
+def _leaves(value: Any, path: tuple[object, ...]) -> Iterator[tuple[object, ...]]:
+    if isinstance(value, dict) and value:
+        for key in value.keys() - {"image"} if "name" in value else value:
+            yield from _leaves(value[key], (*path, key))
+    elif isinstance(value, list) and all(isinstance(each, dict) for each in value):
+        # Argo's own anti-affinity names the stable version.
+        for each in (
+            each for each in value if "name" in each or keys.POD_HASH_LABEL not in str(each)
+        ):
+            yield from _leaves(each, (*path, each.get("name") or digest(each)))
+    else:
+        yield *path, value
 
 
 def _images(template: Json) -> tuple[str, ...]:

@@ -1,16 +1,10 @@
-"""The one rule for whether going to a version is a fast rollback, which no pin holds up.
+"""The one rule for whether going to a version is a fast rollback, which no pin holds up."""
 
-`decide` learns a version's history from the cluster, and `plan` from the commits.
-"""
-
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from steppin.core import keys
 from steppin.core.argo.replicaset import ReplicaSet
-from steppin.core.argo.rollout import Rollout
 from steppin.core.decide.observed import Observed
-from steppin.core.pin.annotations import Pin
 from steppin.core.pin.limit import PREVIEW
 from steppin.core.pin.rolloutpin import Outcome, ReleaseKind, RolloutPinStatus
 
@@ -24,28 +18,6 @@ class FastRollback(Enum):
     """Argo runs no steps or analyses inside `rollbackWindow`, under either strategy."""
 
 
-@dataclass(frozen=True, slots=True)
-class VersionHistory:
-    is_stable: bool
-    is_previous_stable: bool
-    follows_a_pin: bool
-    """The release that it would undo had a pin."""
-    revisions_behind: int
-    """How many versions before the stable one it was first made. 0 if it was not."""
-    never_stable: bool = False
-    """Its last release did not finish. Argo's window goes by age alone, and would take it too."""
-
-
-def fast_rollback(rollout: Rollout, pin: Pin, version: VersionHistory) -> FastRollback | None:
-    # With no pin now, and none on the release being undone, the Rollout is Argo's alone.
-    if version.is_previous_stable and pin.expedites and (pin.is_set or version.follows_a_pin):
-        return FastRollback.EXPEDITED
-    if version.is_stable:
-        return FastRollback.TO_STABLE
-    in_window = rollout.in_rollback_window(version.revisions_behind)
-    return FastRollback.IN_WINDOW if in_window and not version.never_stable else None
-
-
 def fast_rollback_to(
     observed: Observed, record: RolloutPinStatus, pod_hash: str
 ) -> FastRollback | None:
@@ -56,15 +28,16 @@ def fast_rollback_to(
         and (release.pod_template_hash, release.kind) == (pod_hash, ReleaseKind.ROLLBACK)
         and rollout.status.promote_full
     )
+    # With no pin now, and none on the release being undone, the Rollout is Argo's alone.
+    pin, had_a_pin = observed.intent.pin, begun or observed.marker or (undone and undone.pins)
+    if pod_hash == record.previous_stable and pin.expedites and (pin.is_set or had_a_pin):
+        return FastRollback.EXPEDITED
+    if pod_hash == rollout.status.stable_rs:
+        return FastRollback.TO_STABLE
+    # Argo's window goes by age alone, and would take a version that never finished too.
     made = observed.replica_set(pod_hash)
-    version = VersionHistory(
-        is_stable=pod_hash == rollout.status.stable_rs,
-        is_previous_stable=pod_hash == record.previous_stable,
-        follows_a_pin=begun or observed.marker is not None or bool(undone and undone.pins),
-        revisions_behind=observed.revisions_behind(made),
-        never_stable=made is not None and _never_stable(record, made),
-    )
-    return fast_rollback(rollout, observed.intent.pin, version)
+    in_window = made and observed.in_rollback_window(made) and not _never_stable(record, made)
+    return FastRollback.IN_WINDOW if in_window else None
 
 
 def tried_versions(observed: Observed, record: RolloutPinStatus) -> tuple[str, ...]:

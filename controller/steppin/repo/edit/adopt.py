@@ -20,8 +20,7 @@ from steppin.repo.findings import Finding
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.tree import Edited, Files
 from steppin.repo.history.timeline import histories
-from steppin.repo.release.approvals import judged
-from steppin.repo.release.assumed import AssumedState
+from steppin.repo.release.knowledge import Knowledge
 from steppin.repo.targets.desired import DesiredRollout, pin_error
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.tracking import find_again, source_of
@@ -99,7 +98,7 @@ def those_at_rest(
     if live is not None:
         return [e for e in chosen if not (e in live and live[e].rollout.status.in_flight)]
     earlier = histories(repository, config, [each for each in chosen if not pin_error(each)])
-    return [e for e, past in earlier.items() if not AssumedState.of(judged([*past, e])).in_flight]
+    return [e for e, past in earlier.items() if not Knowledge.of([*past, e]).likely.in_flight]
 
 
 def _goal(
@@ -120,7 +119,8 @@ def _goal(
             pause_at=value if blue_green else None,
         )
         if live and (stands := _where_it_stands(desired, wanted, live)):
-            wanted = replace(wanted, approved=replace(live_version(desired, live), pin=stands))
+            version = live_version(desired, live.template.images, live.template.id)
+            wanted = replace(wanted, approved=replace(version, pin=stands))
 
     def describe(edit: PinEdit) -> None:
         if wanted.approved and not present.is_set:

@@ -1,24 +1,25 @@
 """Which version a rollback goes to, and under which pin. It is never one that was only tried."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from steppin.core.decide.observed import Observed
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.limit import END, START, Limit
 from steppin.core.pin.resolve import resolve
-from steppin.core.pin.rolloutpin import ReleaseKind, RolloutPinStatus
+from steppin.core.pin.rolloutpin import ReleaseKind
 from steppin.repo.errors import RepoError
 from steppin.repo.git.log import Commit
 from steppin.repo.history.timeline import CommittedRollout, enough
-from steppin.repo.release.approvals import judged
-from steppin.repo.release.assumed import AssumedState
+from steppin.repo.release.knowledge import Knowledge, surely_took_over
+from steppin.repo.release.live import LiveState, LiveVersion, runs
+from steppin.repo.release.rehearsal import Rehearsal, takes_over
 from steppin.repo.targets.desired import DesiredRollout
 
 # A return to an older one passes for a release. Each commit that is read may take a render.
 _VERSIONS_READ = 6
+_CANDIDATES_SHOWN = 4
 _FURTHER = "To go further back, give --to REF."
 
 
@@ -27,7 +28,6 @@ class WayBack:
     goal: CommittedRollout
     undone: tuple[CommittedRollout, ...] = ()
     """The commits since, newest first."""
-    doubt: str | None = None
 
     @property
     def releases(self) -> list[Commit]:
@@ -36,82 +36,108 @@ class WayBack:
         return [new.commit for new, old in pairs if new.desired.template != old.desired.template]
 
 
-def by_commits(timeline: Iterable[CommittedRollout]) -> WayBack | None:
-    """Finds the last stable version, if any, supposing that each commit went well."""
+class InDoubt(RepoError):
+    """A refusal to choose among the commits of versions that may have been the last stable one."""
+
+    def __init__(
+        self, now: DesiredRollout, why: str, candidates: Iterable[CommittedRollout]
+    ) -> None:
+        newest = {each.desired.version: each for each in reversed([*candidates])}
+        ways = [f"--to {e.commit.short} for {', '.join(e.desired.images)}" for e in newest.values()]
+        super().__init__(
+            f"cannot tell which version of {now.title} was last stable, since {why}. Nothing was "
+            f"changed. Give {', or '.join(ways[::-1][:_CANDIDATES_SHOWN])}."
+        )
+
+
+def by_commits(timeline: Iterable[CommittedRollout], *, is_shallow: bool) -> WayBack | None:
+    """Finds the last version that Git let finish, if there is one. Raises where Git is in doubt."""
     commits = enough(timeline, (), _VERSIONS_READ, past_a_stable=True)
-    states = judged(each.desired for each in reversed(commits))[::-1]
-    changed = next((i for i, s in enumerate(states) if s.template != states[0].template), None)
+    states = [each.desired for each in commits]
+    changed = next((i for i, s in enumerate(states) if s.version != states[0].version), None)
     if changed is None:
         return None
-    now, left = states[0], states[changed]
-    if _is_a_return(now, left, AssumedState.of(reversed(states[changed:]))):
-        short = commits[changed - 1].commit.short
-        raise RepoError(f"{short} already rolled {now.title} back. {_FURTHER}")
+    now, left, known = states[0], states[changed], Knowledge.of(reversed(states[changed:]))
+    for each in (e for e in states if e.version in known.likely.stables):
+        is_like_now = each.version == now.version or each.images == now.images != left.images
+        if is_like_now and each.version != left.version:
+            short = commits[changed - 1].commit.short
+            raise RepoError(f"{short} already rolled {now.title} back. {_FURTHER}")
 
-    stable = AssumedState.of(reversed(states)).stable
-    goal = next((each for each in reversed(stable) if each.template != now.template), None)
-    if goal is None:
-        return None
-    index, doubt = states.index(goal), None
-    if AssumedState.of(reversed(states[index:])).may_wait:
-        doubt = (
-            "Git cannot tell whether that version finished, since Argo may have waited for a "
-            "person. --live asks the cluster."
-        )
-    elif passed := [e for e in states[:index] if not e.binds and e.template != now.template]:
-        doubt = (
-            f"{', '.join(passed[0].images)} was passed over, since it lost its pin before a pause. "
-            "Git cannot tell whether someone finished it by hand. --live asks the cluster."
-        )
-    return WayBack(commits[index], tuple(commits[:index]), doubt)
+    def last_stable(rehearsal: Rehearsal) -> int:
+        """Its newest commit from while it was stable, or else the oldest that was read."""
+        goal = next((each for each in reversed(rehearsal.stables) if each != now.version), None)
+        return next((i for i, each in enumerate(states) if each.version == goal), len(states) - 1)
 
-
-def _is_a_return(now: DesiredRollout, left: DesiredRollout, before: AssumedState) -> bool:
-    """Whether the present version is itself a rollback, even an inexact one."""
-    return any(
-        each.template == now.template or each.images == now.images != left.images
-        for each in before.stable
-        if each.template != left.template
-    )
+    index = last_stable(known.likely)
+    sure = last_stable(known.wary) if known.has_releases else index
+    goal, why = states[index], None
+    if index != sure:
+        why = "a person may or may not have finished a release that had no pin"
+        if goal.binds and any(
+            e.binds and takes_over(e) for e in states if e.version == goal.version
+        ):
+            why = "a pin at the end was lowered, and the two commits may have been merged together"
+    elif is_shallow and goal.version == states[-1].version:
+        own = [each for each in reversed(states) if each.version == goal.version]
+        why = None if surely_took_over(own) else "this clone is shallow, and may lack it"
+    if why:
+        candidates = commits[min(index, sure) : max(index, sure) + 1]
+        stables = (*known.likely.stables, *known.wary.stables, states[sure].version)
+        candidates = [each for each in candidates if each.desired.version in stables]
+        raise InDoubt(now, f"{why}. Only the cluster knows, and --live asks it", candidates)
+    return WayBack(commits[index], tuple(commits[:index]))
 
 
 def by_record(
-    timeline: Iterable[CommittedRollout],
-    now: DesiredRollout,
-    observed: Observed,
-    record: RolloutPinStatus,
-) -> WayBack:
-    """The newest commit of the version that the cluster had as stable before this one."""
-    roles, pod_hash = observed.rollout.role_keys, observed.rollout.status.stable_rs
-    stable = observed.stable
-    if stable and now.rollout.spec.template.matches(stable.template, roles):
-        last = record.history[-1] if record.history and record.stable == pod_hash else None
-        if last and (last.kind is ReleaseKind.ROLLBACK or last.pod_template_hash != pod_hash):
-            if not observed.rollout.status.in_flight:
+    timeline: Callable[[], Iterable[CommittedRollout]], now: DesiredRollout, state: LiveState
+) -> WayBack | None:
+    """Finds the version that the cluster had as stable before Git's, if it has a record of one."""
+    pod_hash, passed = state.stable, set()
+    while (version := state.version(pod_hash)) and pod_hash not in passed:
+        way = _way_to(version, timeline(), now)
+        if way.goal.desired.version != now.version:
+            return way
+        # The cluster may have released Git's one version twice, as after a reloader's edit.
+        passed.add(pod_hash)
+        last = next((e for e in reversed(state.releases) if e.pod_template_hash == pod_hash), None)
+        if pod_hash == state.stable:
+            if last and (last.kind is ReleaseKind.ROLLBACK or last is not state.releases[-1]):
+                if state.in_flight:
+                    raise RepoError(
+                        f"Git already has the stable version of {now.title}. {_FURTHER}"
+                    )
                 raise RepoError(f"the cluster has already rolled {now.title} back. {_FURTHER}")
-            raise RepoError(f"Git already has the stable version of {now.title}. {_FURTHER}")
-        # The record may be a moment behind Argo.
-        pod_hash = (record.previous_stable if record.stable == pod_hash else record.stable) or ""
-    version, release = observed.replica_set(pod_hash), record.latest(pod_hash)
-    images = version.template.images if version else release.images if release else ()
-    if not images:
-        raise RepoError(
-            f"the cluster has no record of an earlier stable version of {now.title}. "
-            "Leave out --live to go by the commits, or give --to REF."
-        )
+            pod_hash = state.previous_stable or ""
+        else:
+            pod_hash = (last and last.replaced) or ""
+    return None
 
-    undone: list[CommittedRollout] = []
+
+def _way_to(
+    version: LiveVersion, timeline: Iterable[CommittedRollout], now: DesiredRollout
+) -> WayBack:
+    """Finds the newest commit that one of the cluster's versions was made from."""
+    read: list[CommittedRollout] = []
+    alike: list[CommittedRollout] = []
     for each in timeline:
-        template = each.desired.rollout.spec.template
-        fits = template.matches(version.template, roles) if version else template.images == images
-        if fits and each.desired.template != now.template:
-            doubt = None if version else "Its ReplicaSet is gone, so only the images were compared."
-            return WayBack(each, tuple(undone), doubt)
-        undone.append(each)
-    raise RepoError(
-        f"the cluster's last stable version of {now.title} has {', '.join(images)}, and no commit "
-        "has its template. Check --context and --namespace, or give --to REF."
-    )
+        has_its_images = runs(version.images, each.desired.images)
+        if not has_its_images and alike and version.made_from([e.desired for e in alike]):
+            break
+        read.append(each)
+        alike += [each] * has_its_images
+        if each.desired.template_id == version.template_id:
+            break
+    if not alike:
+        raise RepoError(
+            f"the cluster's last stable version of {now.title} has {', '.join(version.images)}, "
+            "and no commit has its template. Check --context and --namespace, or give --to REF."
+        )
+    origin = version.made_from([each.desired for each in alike])
+    if origin is None and len({each.desired.version for each in alike}) > 1:
+        raise InDoubt(now, "several commits have its images, and none has its settings", alike)
+    goal = next(each for each in alike if origin in (None, each.desired))
+    return WayBack(goal, tuple(read[: read.index(goal)]))
 
 
 def pin_to_leave(now: DesiredRollout, way: WayBack) -> Pin:

@@ -1,20 +1,20 @@
 """Works out the edits for `promote` and `retry`. Writes nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 
-from steppin.core.decide.observed import Observed
 from steppin.core.model import timestamp
-from steppin.core.pin.approval import Approval, ApprovalState
+from steppin.core.pin.approval import Approval
 from steppin.core.pin.errors import PinError
-from steppin.core.pin.limit import PROMOTE
 from steppin.core.pin.positions import next_pin
+from steppin.core.pin.reasons import Reason
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit
 from steppin.repo.edit.set_pin import goal_of
 from steppin.repo.errors import RepoError
-from steppin.repo.release.approvals import judged
-from steppin.repo.release.assumed import AssumedState
+from steppin.repo.release.knowledge import Knowledge
+from steppin.repo.release.live import LiveState, Readings, other_version, runs
 from steppin.repo.targets.desired import DesiredRollout, pin_error
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.selection import Choice
@@ -31,13 +31,18 @@ class Subject:
     """The file that the user named, if they named one."""
     earlier: Sequence[DesiredRollout] = ()
     """At each commit, oldest first."""
-    live: Observed | None = None
+    live: LiveState | None = None
+
+    @cached_property
+    def known(self) -> Knowledge:
+        known = Knowledge.of([*self.earlier, self.desired])
+        return known.by_the_cluster(self.live) if self.live else known
 
 
 def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: bool) -> Goal:
     _refuse_unless_approvable(subject.desired)
-    desired = _as_it_stands(subject)
-    standing, version = desired.standing_pin, _version(subject, binds_id)
+    version, desired = _version(subject, binds_id), subject.known.desired
+    standing = desired.standing_pin
     approval = replace(version, pin=_chosen_pin(desired, request.pin))
     if standing.for_images is not None:  # Such a pin is for one version, as an approval is.
         bound = replace(request, pin=approval.pin, bind=True)
@@ -62,7 +67,7 @@ def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: 
 def promotable(
     finder: Finder,
     subjects: Sequence[Subject],
-    records: Mapping[DesiredRollout, tuple[Observed, object]],
+    readings: Readings,
     *,
     among_many: bool,
 ) -> tuple[list[Subject], list[str]]:
@@ -73,7 +78,7 @@ def promotable(
     kept, left = [], []
     for each in subjects:
         desired = each.desired
-        each = replace(each, live=records[desired][0]) if records else each
+        each = replace(each, live=readings[desired].state) if readings else each
         if not (obstacle := (among_many or each.live) and why_not(each)):
             kept.append(each)
         elif among_many:
@@ -85,23 +90,11 @@ def promotable(
 
 def why_not(subject: Subject) -> str | None:
     """What keeps it from being promoted, as far as is known."""
-    live = subject.live
-    if live and (live.intent.aborted_before or live.rollout.status.abort):
+    if subject.live and subject.live.is_aborted:
         return "was aborted, and no approval counts until `steppin retry`."
-    return "has no release in flight." if _is_over(subject) else None
-
-
-def _is_over(subject: Subject) -> bool:
     if pin_error(subject.desired) or not subject.desired.standing_pin.is_set:
-        return False
-    if subject.live:
-        # Blue/green that is held at promote is Argo's stable version already.
-        waits = subject.live.rollout.blue_green and subject.live.intent.limit == PROMOTE
-        return not (subject.live.rollout.status.in_flight or (waits and subject.live.leftovers))
-    states = judged([*subject.earlier, subject.desired])
-    assumed = AssumedState.of(states)
-    over = assumed.releases and not (assumed.in_flight or assumed.may_wait)
-    return bool(over) or states[-1].intent.limit.finishes
+        return None
+    return None if subject.known.moving.in_flight else "has no release in flight."
 
 
 def retry(subject: Subject, request: EditRequest, now: datetime) -> Goal:
@@ -132,30 +125,24 @@ def _refuse_unless_approvable(desired: DesiredRollout) -> None:
         raise RepoError(f"{title} has no images in these files. Name a path that has its workload.")
 
 
-def _as_it_stands(subject: Subject) -> DesiredRollout:
-    """Git cannot see an undo, an abort, or a template that the cluster edits."""
-    desired, live = judged([*subject.earlier, subject.desired])[-1], subject.live
-    if live is None or live.intent.written.approved != desired.standing_pin.approved:
-        return desired
-    applies = live.intent.approval is ApprovalState.IN_FORCE
-    return replace(desired, approval_used=not applies, trusts_template_id=applies)
-
-
 def _version(subject: Subject, binds_id: bool) -> Approval:
     desired, live = subject.desired, subject.live
     if live is None:
         return Approval("", desired.images, desired.template_id if binds_id else None)
-    return live_version(desired, live)
+    if drift := other_version(live, desired, lambda: subject.earlier, binds_id=False):
+        raise RepoError(f"{drift} Wait for the sync, or leave out --live.")
+    return live_version(desired, live.images, live.template_id)
 
 
-def live_version(desired: DesiredRollout, live: Observed) -> Approval:
-    """The version that the cluster runs, with no pin yet."""
-    if missing := [each for each in desired.images if each not in live.template.images]:
+def live_version(desired: DesiredRollout, images: Sequence[str], id_: str | None) -> Approval:
+    """Git's version in the cluster's own words, which its controller goes by. It has no pin yet."""
+    if not runs(images, desired.images):
         raise RepoError(
-            f"the cluster runs {', '.join(live.template.images)}, not {', '.join(missing)}, so "
-            "its template is not this version's. Wait for the sync, or leave out --live."
+            f"the cluster runs {', '.join(images)}, and Git has {', '.join(desired.images)}. "
+            "Wait for the sync, or leave out --live."
         )
-    return Approval("", desired.images, live.template.id)
+    own = (each for each in images if any(runs([each], [image]) for image in desired.images))
+    return Approval("", tuple(own), id_)
 
 
 def _chosen_pin(desired: DesiredRollout, given: str | None) -> str:
@@ -186,11 +173,11 @@ def _remarks(subject: Subject, approval: Approval, renews: bool) -> list[str]:
             "This approval has been given before, so a new retry token renews it. That also "
             "retries the version if it was aborted."
         )
-    if live and live.intent.skips_unasked and approval.pin.lower() != "now":
+    if live and live.reason == Reason.INSIDE_ROLLBACK_WINDOW and approval.pin.lower() != "now":
         remarks.append("rollbackWindow keeps this version down: `steppin status` says what to do.")
-    if live and approval.template != subject.desired.template_id:
+    if live and other_version(live, subject.desired):
         remarks.append(
-            f"The files render {subject.desired.template_id}. Either the cluster edits templates, "
-            "or it has yet to sync a change of settings."
+            f"The files render {subject.desired.template_id}, with settings that the cluster "
+            "lacks. Either it overwrites them, or it has yet to sync."
         )
     return remarks

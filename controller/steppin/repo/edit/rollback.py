@@ -3,11 +3,9 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 
-from steppin.core.decide.observed import Observed
-from steppin.core.pin.positions import NOT_STARTED, current_index
-from steppin.core.pin.rolloutpin import RolloutPinStatus
 from steppin.repo.edit.last_stable import WayBack, by_commits, by_record, pin_to_leave
 from steppin.repo.edit.proof import unread_users
 from steppin.repo.edit.restore import Restorer, shortfalls
@@ -19,10 +17,9 @@ from steppin.repo.git.tree import Edited, Files, Tree
 from steppin.repo.history.timeline import CommittedRollout, Timeline
 from steppin.repo.parallel import side_by_side
 from steppin.repo.plan.planner import Plan, Planner, Row
-from steppin.repo.release.approvals import judged
-from steppin.repo.release.assumed import AssumedState, takes_over
-from steppin.repo.release.change import work_out
-from steppin.repo.targets.desired import DesiredRollout, pin_error
+from steppin.repo.release.knowledge import Knowledge
+from steppin.repo.release.live import LiveState, Reading
+from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.tracking import find_again, source_of
 
@@ -55,28 +52,31 @@ def find_way(
     finder: Finder,
     now: DesiredRollout,
     to: str | None,
-    live: tuple[Observed, RolloutPinStatus] | None = None,
+    live: LiveState | None = None,
     head: str = "HEAD",
 ) -> WayBack:
     timeline = Timeline(repository, finder.config, repository.resolve(to or head), now)
-    commits = iter(timeline)
-    latest = next(commits, None)
+    latest = next(iter(timeline), None)
     if to is not None:
         if latest is None:
             raise RepoError(f"Rollout {now.title} is not in {to}, or cannot be read there.")
         if latest.desired.template == now.template:
             raise RepoError(f"Rollout {now.title} already has the template of {to}.")
         return WayBack(latest)
-    commits = chain(filter(None, [latest]), commits)
-    if latest and latest.desired.template != now.template:
-        commits = chain([_with_an_invalid_pin(repository, repository.resolve(head), now)], commits)
-    way = by_record(commits, now, *live) if live else by_commits(commits)
-    shallow = [f"This is a shallow clone. {UNSHALLOW}"] * repository.shallow
+    passed_over = latest and latest.desired.template != now.template
+    newest = (
+        [_with_an_invalid_pin(repository, repository.resolve(head), now)] if passed_over else []
+    )
+    commits = partial(chain, newest, timeline)
+    way = live and by_record(commits, now, live)
+    way = way or by_commits(commits(), is_shallow=repository.shallow)
     if way is None:
-        causes = shallow + timeline.unreadable[:1]
+        causes = [f"This is a shallow clone. {UNSHALLOW}"] * repository.shallow
+        causes += timeline.unreadable[:1]
         raise RepoError(" ".join([f"the history has no earlier template of {now.title}.", *causes]))
-    if shallow and not (live or way.doubt or takes_over(way.goal.desired)):
-        return replace(way, doubt=f"That version may only have been tried. {shallow[0]}")
+    if live and live.only_tried(way.goal.desired):
+        images = ", ".join(way.goal.desired.images)
+        raise RepoError(f"{images} never finished in the cluster of {now.title}. Give --to REF.")
     return way
 
 
@@ -85,7 +85,7 @@ def find_ways(
     finder: Finder,
     chosen: Sequence[DesiredRollout],
     to: str | None,
-    live: Mapping[DesiredRollout, tuple[Observed, RolloutPinStatus]],
+    live: Mapping[DesiredRollout, LiveState],
     *,
     broadly: bool,
 ) -> tuple[dict[DesiredRollout, WayBack], list[str]]:
@@ -102,7 +102,7 @@ def find_ways(
     found = dict(zip(chosen, side_by_side(way_of, chosen, "Reading history"), strict=True))
     ways = {now: way for now, way in found.items() if isinstance(way, WayBack)}
     if broadly and not to:
-        flying = _of_the_releases_in_flight(ways, {now: each[0] for now, each in live.items()})
+        flying = _of_the_releases_in_flight(ways, live)
         found |= dict.fromkeys(
             ways.keys() - flying, "its release has finished. To undo that, name it."
         )
@@ -112,15 +112,15 @@ def find_ways(
 
 
 def _of_the_releases_in_flight(
-    ways: Mapping[DesiredRollout, WayBack], live: Mapping[DesiredRollout, Observed]
+    ways: Mapping[DesiredRollout, WayBack], live: Mapping[DesiredRollout, LiveState]
 ) -> list[DesiredRollout]:
     """Chooses those in flight, and those that the same commits released. With none, all."""
 
     def in_flight(now: DesiredRollout, way: WayBack) -> bool:
         if now in live:
-            return live[now].rollout.status.in_flight
+            return live[now].in_flight
         commits = (way.goal, *reversed(way.undone))
-        return AssumedState.of(judged(each.desired for each in commits)).in_flight
+        return Knowledge.of(each.desired for each in commits).moving.in_flight
 
     flying = [now for now, way in ways.items() if in_flight(now, way)]
     commits = {each for now in flying for each in ways[now].releases[:1]}
@@ -134,7 +134,7 @@ def plan_of(
     finder: Finder,
     ways: Mapping[DesiredRollout, WayBack],
     files: Files,
-    live: Mapping[DesiredRollout, tuple[Observed, RolloutPinStatus]],
+    live: Mapping[DesiredRollout, LiveState],
 ) -> Plan:
     """What the edit of a rollback does to each release."""
     edited, config = Edited(finder.tree, files), finder.config
@@ -142,31 +142,9 @@ def plan_of(
 
     def row_of(now: DesiredRollout) -> Row:
         after = find_again(edited, source_of(now), now)
-        if now not in live or pin_error(now):
-            return planner.row(now, after)
-        assumed = _as_the_cluster_has_it(now, ways[now], live[now][0])
-        return planner.row_given(work_out(now, after, assumed), assumed)
+        return replace(planner.row(now, after, Reading(live.get(now))), reading=None)
 
     return Plan(tuple(side_by_side(row_of, list(ways), "Planning")))
-
-
-def _as_the_cluster_has_it(now: DesiredRollout, way: WayBack, observed: Observed) -> AssumedState:
-    """The state before a rollback by the cluster's word, in place of the commits'."""
-    then, rollout, stable = way.goal.desired, observed.rollout, observed.stable
-    returns_to_stable = not stable or not now.rollout.spec.template.matches(
-        stable.template, rollout.role_keys
-    )
-    index = current_index(rollout, old_pods_kept=False) if rollout.status.in_flight else NOT_STARTED
-    return AssumedState(
-        stable=[then] if returns_to_stable else [then, now],
-        versions=[then, now],
-        recorded=[then, now],
-        in_flight=returns_to_stable,
-        was_pinned=now.pin.is_set,
-        releases=1,
-        held_at=index if returns_to_stable else None,
-        is_live=True,
-    )
 
 
 def _with_an_invalid_pin(
@@ -205,7 +183,7 @@ def roll_back(
         result = _result(finder.tree, files, now)
         if result.template != template:
             raise _why_not_together(finder.tree, ways)
-        notes = [*filter(None, [way.doubt]), *_passed_over(way)]
+        notes = _passed_over(way)
         notes += [f"Another target may change too. {e}" for e in unread]
         notes += shortfalls(now, way.goal, pin_to_leave(now, way), result)
         rollbacks.append(Rollback(way.goal, next(reversed(way.releases), None), files, notes))

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, count, islice, pairwise
 
-from steppin.core.model import Json
 from steppin.repo.config.settings import Config, read_config
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.git.log import Commit
@@ -17,8 +16,8 @@ from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Tree, is_manifest
 from steppin.repo.history.changes import Changes, ever_dropped_a_path
 from steppin.repo.parallel import side_by_side
-from steppin.repo.release.approvals import judged
-from steppin.repo.release.assumed import takes_over
+from steppin.repo.release.knowledge import Knowledge, surely_took_over
+from steppin.repo.release.live import Readings, drift_of
 from steppin.repo.sources.manifests import load
 from steppin.repo.sources.source import Source, loose
 from steppin.repo.targets.desired import DesiredRollout, assemble, counterpart
@@ -187,17 +186,19 @@ def enough(
     some stable `versions`. With `past_a_stable`, it takes in a stable one other than the newest.
     """
     read: list[CommittedRollout] = []
-    stable: list[Json] = []
+    release: list[DesiredRollout] = []
+    stable: set[str] = set()
     asked = set(map(tuple, about))
     for each in commits:
-        desired, newer = each.desired, read[-1].desired if read else None
+        desired = each.desired
         read.append(each)
-        if newer and newer.template != desired.template:
-            asked.add(newer.images)
-            began_unpinned = not newer.binds and newer.template not in stable
-            stable += [newer.template] * began_unpinned
-        stable += [desired.template] * (takes_over(desired) and desired.template not in stable)
-        has_goal = any(e not in (read[0].desired.template, desired.template) for e in stable)
+        if release and release[0].version != desired.version:
+            asked.add(release[0].images)
+            if not release[0].binds or surely_took_over(release):
+                stable.add(release[0].version)
+            release = []
+        release.insert(0, desired)
+        has_goal = stable - {read[0].desired.version, desired.version}
         # With no pin here, older commits say whether steppin has a record.
         closed = desired.pin.is_set and (has_goal or not past_a_stable)
         if len(stable) >= versions or (closed and all(map(each.rules_out, asked))):
@@ -221,6 +222,21 @@ def histories(
         return {each: [] for each in chosen}
     read = partial(recent_states, repository, config, head)
     return dict(zip(chosen, side_by_side(read, chosen, "Reading history"), strict=True))
+
+
+def drifts(
+    repository: Repository | None, config: Config, readings: Readings
+) -> dict[DesiredRollout, str | None]:
+    """Says how each cluster that could be read differs from HEAD."""
+
+    def earlier(desired: DesiredRollout) -> list[DesiredRollout]:
+        return histories(repository, config, [desired])[desired]
+
+    return {
+        desired: drift_of(each.state, desired, partial(earlier, desired), binds_id=config.binds_id)
+        for desired, each in readings.items()
+        if each.state
+    }
 
 
 def _tag(image: str) -> str:
@@ -261,7 +277,7 @@ def _judged(timeline: Timeline) -> Iterator[CommittedRollout]:
         approval, images = each.desired.standing_pin.approved, each.desired.images
         if approval and approval.names(images):
             earlier = timeline.recent([images], number)
-            each = replace(each, desired=judged(e.desired for e in reversed(earlier))[-1])
+            each = replace(each, desired=Knowledge.of(e.desired for e in reversed(earlier)).desired)
         yield each
 
 

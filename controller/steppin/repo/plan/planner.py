@@ -22,14 +22,9 @@ from steppin.repo.policy.review import Review, review
 from steppin.repo.policy.rulebook import Rulebook
 from steppin.repo.policy.validation import check_edited_policy, check_policy
 from steppin.repo.policy.waves import Waves
-from steppin.repo.release.assumed import AssumedState
-from steppin.repo.release.change import Change, ChangeKind, differs
+from steppin.repo.release.change import Change, ChangeKind, differs, forecast
 from steppin.repo.release.direction import is_way_out
-from steppin.repo.release.forecast import forecast
-from steppin.repo.release.live import (
-    Reader,
-    Reading,
-)
+from steppin.repo.release.live import Reader, Reading
 from steppin.repo.release.wording import unknowns
 from steppin.repo.render.mounts import is_mounted
 from steppin.repo.sources.manifests import Loaded
@@ -206,24 +201,20 @@ class Planner:
             timeline = Timeline(self.repository, self.config, self.base, before)
             states = [e.desired for e in reversed(timeline.recent(_in_question(before, after)))]
             gaps = [f"what was committed in {each}" for each in timeline.unreadable[:1]]
-        change, assumed, drift = forecast(
-            states, before, after, live, binds_id=self.config.binds_id
-        )
-        row = self.row_given(change, assumed, gaps)
-        if reading and reading.is_absent and row.change.kind is ChangeKind.FIRST_DEPLOY:
-            row = replace(row, unknowns=tuple(gaps))
-        way_out = is_way_out(row.change, assumed, live)
-        return replace(row, reading=reading, drift=drift, is_way_out=way_out)
-
-    def row_given(self, change: Change, assumed: AssumedState, gaps: Sequence[str] = ()) -> Row:
-        after = change.after
-        findings = list(check_change(change, assumed))
+        change, known, drift = forecast(states, before, after, live, binds_id=self.config.binds_id)
+        findings = list(check_change(change, known))
         if self.tip:
             findings += check_stale(self.repository, self.base, self.tip, self.head, change)
-        findings += check_rollout(after, self.strictness.require_pin) if after else ()
-        where = change.desired.where(self.head)
+        findings += check_rollout(change.after, self.strictness.require_pin) if change.after else ()
+        is_new = reading and reading.is_absent and change.kind is ChangeKind.FIRST_DEPLOY
         return Row(
-            change, where, (*unknowns(change, assumed), *gaps), self.strictness.apply(findings)
+            change,
+            change.desired.where(self.head),
+            (*(() if is_new else unknowns(change, known)), *gaps),
+            self.strictness.apply(findings),
+            reading=reading,
+            drift=drift,
+            is_way_out=is_way_out(change, known, live),
         )
 
 

@@ -8,34 +8,36 @@ from steppin.core.argo.steps import parks_after
 from steppin.core.argo.traffic import spell_percent
 from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.positions import NOT_STARTED, Position, end_index, pod_share, unpinned_index
+from steppin.core.pin.reasons import Reason
 from steppin.repo.check.routing_rules import check_relabelling
 from steppin.repo.errors import MissingObject, Place, RepoError
 from steppin.repo.findings import Code, Finding
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Tree
-from steppin.repo.release.assumed import AssumedState
 from steppin.repo.release.change import Change, ChangeKind
 from steppin.repo.release.direction import beyond_first_weight
+from steppin.repo.release.knowledge import Knowledge
+from steppin.repo.release.live import runs
 from steppin.repo.targets.desired import STEPS, DesiredRollout
 from steppin.repo.targets.tracking import find_again, source_of
 
 
-def check_change(change: Change, assumed: AssumedState) -> Iterator[Finding]:
+def check_change(change: Change, known: Knowledge | None) -> Iterator[Finding]:
     before, after, stop = change.before, change.after, change.stop
-    if before is None or after is None or stop is None:
+    if before is None or after is None or stop is None or known is None:
         return
     problems = (
-        _template_risks(change, before, after, stop, assumed)
+        _template_risks(change, before, after, stop, known)
         if change.new_template
         else _pin_risks(change, before, after, stop)
     )
-    for code, place, problem in (*problems, *_idle_approval(before, after, assumed)):
+    for code, place, problem in (*problems, *_idle_approval(before, after, known)):
         yield Finding(code, place, f"Rollout {after.title}: {problem}")
     yield from check_relabelling(before, after)
     if change.kind is ChangeKind.ROLL_BACK and not change.skips_steps:
-        yield _slow_rollback(change, after, assumed)
-    if change.kept_down:
+        yield _slow_rollback(change, after, known)
+    if change.kept_down is Reason.INSIDE_ROLLBACK_WINDOW:
         holder, path = after.template_at
         message = (
             f"Rollout {after.title}: this version never finished, and inside rollbackWindow Argo "
@@ -55,18 +57,24 @@ def check_change(change: Change, assumed: AssumedState) -> Iterator[Finding]:
 
 
 def _idle_approval(
-    before: DesiredRollout, after: DesiredRollout, assumed: AssumedState
+    before: DesiredRollout, after: DesiredRollout, known: Knowledge
 ) -> Iterator[tuple[Code, Place, str]]:
     """Warns of a new approval that does nothing, unless a revert only brought it back."""
     approval, state = after.standing_pin.approved, after.intent.approval
     if approval is None or approval == before.standing_pin.approved:
         return
+    had, template = (
+        {e.standing_pin.approved for e in known.commits},
+        after.as_run or after.pod_template,
+    )
     if state is ApprovalState.USED and before.template == after.template:
         why = "an earlier release has used it, or an abort has ended it"
-    elif state is not ApprovalState.UNMATCHED or approval in assumed.approvals:
+    elif state is not ApprovalState.UNMATCHED or approval in had:
         return
-    elif approval.names(after.images):
-        why = f"it is for other settings, and the template is now {after.template_id}"
+    elif approval.matches(after.images, after.template_id):
+        why = "the cluster edits this template, so make it with `steppin promote --live`"
+    elif approval.names(template.images):
+        why = f"it is for other settings, and the template is now {template.id}"
     else:
         why = f"it is for {', '.join(approval.images)}, not {', '.join(after.images)}"
     problem = f"the new approval does not apply: {why}. The release stops at {after.pin.label}."
@@ -83,7 +91,7 @@ def _template_risks(
     before: DesiredRollout,
     after: DesiredRollout,
     stop: Position,
-    assumed: AssumedState,
+    known: Knowledge,
 ) -> Iterator[tuple[Code, Place, str]]:
     if change.kind is ChangeKind.ROLL_BACK and change.skips_steps:
         return
@@ -101,7 +109,7 @@ def _template_risks(
     if before.pin.is_set and not after.pin.is_set:
         yield Code.PIN_REMOVED, after.place_of(), "the pin goes as a new template arrives."
 
-    earlier = [each.images for each in assumed.versions if not assumed.was_reverted(each)]
+    earlier = [each.images for each in known.commits if not known.was_reverted(each)]
     returns = change.kind is ChangeKind.ROLL_BACK or change.kept_down
     if not returns and after.images != before.images and after.images in earlier:
         problem = (
@@ -120,18 +128,21 @@ def _template_risks(
         yield Code.FIRST_COMPANION, after.place_of(), problem
 
 
-def _slow_rollback(change: Change, after: DesiredRollout, assumed: AssumedState) -> Finding:
+def _slow_rollback(change: Change, after: DesiredRollout, known: Knowledge) -> Finding:
     holder, path = after.template_at
-    doubt = " if the last release finished with no pin" * change.may_skip_steps
-    message = f"Rollout {after.title}: {_why_slow(after, assumed)}, so it runs every step{doubt}."
+    doubt = " if the last release finished" * change.may_skip_steps
+    message = f"Rollout {after.title}: {_why_slow(after, known)}, so it runs every step{doubt}."
     skip = "steppin promote PATH now" if after.binds else "kubectl argo rollouts promote --full"
     # The code's remedy is to put back the very template that this is.
-    advice = f"To skip the steps, run `{skip}`." if assumed.is_previous(after) else None
+    advice = f"To skip the steps, run `{skip}`." if known.likely.is_previous(after) else None
     return Finding(Code.SLOW_ROLLBACK, holder.place(*path), message, advice=advice)
 
 
-def _why_slow(after: DesiredRollout, assumed: AssumedState) -> str:
-    if not assumed.is_previous(after):
+def _why_slow(after: DesiredRollout, known: Knowledge) -> str:
+    seen = known.seen
+    if seen and seen.template_id != known.desired.template_id and after.as_run is None:
+        return "the cluster edits templates, and will not make this one what it has had before"
+    if not known.likely.is_previous(after):
         return "this template is an earlier one, but not the last stable version"
     if not after.pin.expedites:
         return "expediteRollback is false"
@@ -204,5 +215,5 @@ def _may_be_for_other_images(change: Change) -> bool:
         return False
     approval = after.standing_pin.approved
     if approval is not None and approval != before.standing_pin.approved:
-        return not approval.names(after.images)
+        return not all(any(runs([e], [own]) for own in after.images) for e in approval.images)
     return change.kind in (ChangeKind.PROMOTION, ChangeKind.FINISH) and before.pin != after.pin

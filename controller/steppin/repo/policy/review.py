@@ -8,10 +8,10 @@ from steppin.core.pin.limit import DOWN
 from steppin.repo.config.settings import POLICY_SECTION, config_path
 from steppin.repo.errors import Place
 from steppin.repo.findings import Code, Finding, Severity
-from steppin.repo.policy import rulings
+from steppin.repo.policy import rule_checks
+from steppin.repo.policy.rule_checks import Ruling
 from steppin.repo.policy.rulebook import Rulebook
 from steppin.repo.policy.rules import Rule
-from steppin.repo.policy.rulings import Ruling
 from steppin.repo.release.change import Change, ChangeKind, as_a_release
 from steppin.repo.release.direction import beyond_first_weight, is_hotfix, is_raise, mends_stall
 from steppin.repo.release.live import NO_ANALYSES, LiveState, Reading, other_version
@@ -51,6 +51,7 @@ def review(
         findings += _unapplied_policies(change, books, place)
     # A release that is not held has no soak to speak of.
     unheld = any(each.severity is Severity.ERROR for each in findings)
+    unheld = unheld or bool(reading and reading.state and reading.state.is_aborted)
     ruled = list(_by_the_rules(change, reading, books, soaks=not unheld))
     ruled += _without_a_base(change, books, base_problem) if base_problem else ()
     findings += (Finding(e.code, e.rule.place, e.refusal) for e in ruled if not e.met)
@@ -114,9 +115,9 @@ def _by_the_rules(
     for book, desired in zip(books, (before or after, after), strict=False):
         for rule in (each for each in book.waves.rules_for(desired) if each not in applied):
             applied.add(rule)
-            first = rulings.first_weight(rule, release) if release else None
+            first = rule_checks.first_weight(rule, release) if release else None
             if before and (first is None or first.met):
-                first = rulings.standing_pin(rule, before, after) or first
+                first = rule_checks.standing_pin(rule, before, after) or first
             yield from filter(None, [first])
             if rule.soak and before and is_same_image and raises and moves_on and soaks:
                 yield book.soak(rule, before, reading)
@@ -129,8 +130,8 @@ def _without_a_base(change: Change, books: Sequence[Rulebook], problem: str) -> 
     release = as_a_release(change.desired)
     for rule in dict.fromkeys(e for book in books for e in book.waves.rules_for(change.desired)):
         if rule.soak and release.stop and beyond_first_weight(change.desired, release.stop):
-            yield rulings.soak_without_a_base(rule, problem)
-        if change.before is None and (first := rulings.first_weight(rule, release)):
+            yield rule_checks.soak_without_a_base(rule, problem)
+        if change.before is None and (first := rule_checks.first_weight(rule, release)):
             yield first
 
 

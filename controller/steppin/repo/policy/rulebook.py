@@ -10,11 +10,11 @@ from steppin.repo.findings import Code
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.history.timeline import Timeline, moves
-from steppin.repo.policy import rulings
+from steppin.repo.policy import rule_checks
+from steppin.repo.policy.rule_checks import Clock, Ruling
 from steppin.repo.policy.rules import Rule
-from steppin.repo.policy.rulings import Clock, Ruling
 from steppin.repo.policy.waves import Waves, spell_cycle
-from steppin.repo.release.live import LiveState, Reader, Reading, Readings
+from steppin.repo.release.live import LiveState, Reader, Reading, Readings, runs
 from steppin.repo.targets.desired import DesiredRollout
 
 
@@ -41,8 +41,8 @@ class Rulebook:
 
     def soak(self, rule: Rule, desired: DesiredRollout, reading: Reading | None) -> Ruling:
         if reading and reading.at and reading.state and reading.state.held_since:
-            return rulings.soak(rule, Clock(reading.state.held_since, reading.at, True))
-        return rulings.soak(rule, Clock(self._pinned_since(desired), datetime.now(UTC), False))
+            return rule_checks.soak(rule, Clock(reading.state.held_since, reading.at, True))
+        return rule_checks.soak(rule, Clock(self._pinned_since(desired), datetime.now(UTC), False))
 
     def after(self, rule: Rule, desired: DesiredRollout, images: Sequence[str]) -> Ruling:
         finder = self.waves.finder
@@ -62,9 +62,13 @@ class Rulebook:
         obstacles = [
             f"{peer.where(finder.tree)} {obstacle}"
             for peer in peers
-            if (obstacle := self._obstacle(peer, rulings.images_in_common(images, peer), readings))
+            if (
+                obstacle := self._obstacle(
+                    peer, rule_checks.images_in_common(images, peer), readings
+                )
+            )
         ]
-        ruling = rulings.after(rule, desired.name, obstacles, len(peers), bool(self.reader))
+        ruling = rule_checks.after(rule, desired.name, obstacles, len(peers), bool(self.reader))
         blind = sum(each.state is None for each in readings.values())
         return replace(ruling, is_blind=0 < blind == len(obstacles))
 
@@ -81,9 +85,9 @@ class Rulebook:
             return f"is pinned at {peer.pin.label}" if has_them else f"has {', '.join(peer.images)}"
         if (state := reading.state) is None:
             return f"is not known, since {reading.problem.removesuffix('.')}"
-        if rulings.finished_in_cluster(images, state):
+        if rule_checks.finished_in_cluster(images, state):
             return None
-        if set(images) <= set(state.images):
+        if runs(state.images, images):
             return f"is {state.reason} at {state.traffic}"
         if self._finished_before_the_record(peer, images, state):
             return None
@@ -94,7 +98,7 @@ class Rulebook:
     ) -> bool:
         """Asks Git about releases that are older than any in the cluster's record."""
         began = state.releases[0].started_at if state.releases else None
-        if began is None or any(set(images) <= set(each.images) for each in state.releases):
+        if began is None or any(runs(each.images, images) for each in state.releases):
             return False
         sha = self.repository.as_of(self.base, datetime.fromisoformat(began))
         return sha is not None and self._finished_in_git(peer, images, sha)
@@ -105,7 +109,7 @@ class Rulebook:
             if each.rules_out(images):
                 return False
             has_them = set(images) <= set(each.desired.images)
-            if has_them and rulings.finishes_in_git(each.desired):
+            if has_them and rule_checks.finishes_in_git(each.desired):
                 return True
         # A first deploy skips every step.
         return has_them and self._is_a_beginning(each.commit.sha)

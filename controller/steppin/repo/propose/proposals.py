@@ -112,12 +112,11 @@ class _Proposer:
     def _goal(self, desired: DesiredRollout) -> Goal | None:
         config, reading = self.waves.finder.config, self.readings[desired]
         assert reading.state is not None
-        assert reading.objects is not None
         # A retry token is a time. With the present one, each run would have a new edit to push.
         now = reading.state.held_since or datetime.now(UTC)
         try:
             earlier = recent_states(self.repository, config, self.sha, desired)
-            subject = Subject(desired, None, earlier, reading.objects[0])
+            subject = Subject(desired, None, earlier, reading.state)
             request = EditRequest("", self.verdicts[desired].pin)
             return promote(subject, request, now, binds_id=config.binds_id)
         except RepoError as error:

@@ -25,7 +25,7 @@ class RollbackFinder:
 
     def of(self, desired: DesiredRollout) -> WayBack:
         if desired not in self._found:
-            live = self._reading(desired).objects
+            live = self._reading(desired).state
             self._found[desired] = find_way(
                 self.repository, self.finder, desired, None, live, self.sha
             )
@@ -55,7 +55,7 @@ class RollbackFinder:
 
     def _along(self, sharer: DesiredRollout, way: WayBack) -> WayBack:
         """If its cluster cannot say, to what it had just before that release."""
-        if self._reading(sharer).objects:
+        if self._reading(sharer).state:
             with suppress(RepoError):
                 return self.of(sharer)
         return self._to(sharer, f"{way.releases[-1].sha}^" if way.releases else way.goal.commit.sha)

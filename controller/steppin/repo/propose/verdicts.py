@@ -1,6 +1,6 @@
 """What each target is due, or waits for. Pure."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -10,15 +10,9 @@ from steppin.core.pin.errors import PinError
 from steppin.core.pin.positions import next_pin
 from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import Outcome
-from steppin.repo.policy.rulings import Ruling
-from steppin.repo.release.live import (
-    NO_ANALYSES,
-    LiveState,
-    Reading,
-    as_the_cluster_judges,
-    drift_of,
-    other_version,
-)
+from steppin.repo.policy.rule_checks import Ruling
+from steppin.repo.release.knowledge import Knowledge
+from steppin.repo.release.live import NO_ANALYSES, LiveState, Reading, drift_of, other_version
 from steppin.repo.targets.desired import DesiredRollout, pin_error
 
 
@@ -68,9 +62,9 @@ def by_the_cluster(
     reading: Reading,
     *,
     binds_id: bool,
-    earlier: Callable[[], Collection[DesiredRollout]],
+    earlier: Callable[[], Sequence[DesiredRollout]],
 ) -> TargetVerdict:
-    """Says what is due by the cluster's state. Only an abort reads the `earlier` commits."""
+    """Says what is due by the cluster's state. The `earlier` commits are read only in doubt."""
     if (state := reading.state) is None:
         return (
             TargetVerdict(Due.WAIT, reading.problem)
@@ -78,8 +72,8 @@ def by_the_cluster(
             else failed(reading.problem)
         )
     if state.is_aborted:
-        return _after_an_abort(desired, state, earlier())
-    if drift := drift_of(state, desired, binds_id=binds_id):
+        return _after_an_abort(desired, state, earlier)
+    if drift := drift_of(state, desired, earlier, binds_id=binds_id):
         return TargetVerdict(Due.WAIT, drift)
     if state.unready:
         shaken = state.state is State.RECONCILING and state.held_since is not None
@@ -94,7 +88,7 @@ def by_the_cluster(
         if each.phase == "Running" and each.last_phase not in (None, "Successful"):
             reason = f"the last measurement of the analysis {each.name} is {each.last_phase}."
             return TargetVerdict(Due.WAIT, reason, is_brief=True)
-    judged = as_the_cluster_judges(desired, desired, state)
+    judged = Knowledge.of([desired]).by_the_cluster(state).desired
     try:
         pin = next_pin(judged.rollout, judged.pin, judged.intent.limit)
     except PinError as error:
@@ -126,10 +120,10 @@ def by_the_wave(
 
 
 def _after_an_abort(
-    desired: DesiredRollout, state: LiveState, earlier: Collection[DesiredRollout]
+    desired: DesiredRollout, state: LiveState, earlier: Callable[[], Sequence[DesiredRollout]]
 ) -> TargetVerdict:
     # A template that the cluster has edited must not keep the way out shut.
-    if drift := other_version(state, desired, earlier=earlier, binds_id=False):
+    if drift := other_version(state, desired, earlier, binds_id=False):
         return TargetVerdict(Due.WAIT, f"it was aborted, and Git has moved on: {drift}")
     if desired.pin.retry not in (None, state.retry):
         return TargetVerdict(Due.WAIT, "it was aborted, and Git has a retry that is yet to sync.")

@@ -1,20 +1,17 @@
 """What going from one version of a Rollout to another does to its release. Pure."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
+from typing import NamedTuple
 
 from steppin.core.argo.traffic import NO_TRAFFIC, Pods
-from steppin.core.pin.positions import (
-    NOT_STARTED,
-    Position,
-    end_index,
-    held_index,
-    position_at,
-    stall_on_the_way,
-    unpinned_index,
-)
-from steppin.repo.release.assumed import AssumedState
+from steppin.core.pin.positions import NOT_STARTED, Position, end_index, position_at
+from steppin.core.pin.reasons import Reason, State
+from steppin.repo.release.knowledge import Knowledge
+from steppin.repo.release.live import LiveState, other_pin, other_version
+from steppin.repo.release.rehearsal import destination
 from steppin.repo.targets.desired import STEPS, DesiredRollout, pin_error
 from steppin.repo.yaml.documents import differing, dig, mapping
 
@@ -52,8 +49,8 @@ class Change:
     """A fast rollback that some versions of Argo leave at preview."""
     may_skip_steps: bool = False
     """A rollback that is fast if the release that it undoes did not finish with no pin."""
-    kept_down: bool = False
-    """Inside `rollbackWindow`. It goes to `stop` only once its ReplicaSet has been deleted."""
+    kept_down: Reason | None = None
+    """Why it gets no pod. It goes to `stop` only once a person has dealt with that."""
 
     @property
     def desired(self) -> DesiredRollout:
@@ -108,119 +105,111 @@ def _besides_template(desired: DesiredRollout) -> object:
     return spec | {"template": None} if isinstance(spec, dict) else spec
 
 
-def work_out(
-    before: DesiredRollout | None, after: DesiredRollout | None, assumed: AssumedState
-) -> Change:
-    """Says what a change does. `assumed` covers the commits up to `before`."""
-    if after is None:
-        return Change(ChangeKind.REMOVED, before, None)
-    if pin_error(after):
-        return Change(ChangeKind.INVALID, before, after)
-    end = _position(after, end_index(after.rollout))
-    if before is None:
+class Forecast(NamedTuple):
+    change: Change
+    known: Knowledge | None = None
+    """The release before the change, if it has both sides."""
+    drift: str | None = None
+    """How the cluster differs from `before`."""
+
+
+def forecast(
+    history: Sequence[DesiredRollout],
+    before: DesiredRollout | None,
+    after: DesiredRollout | None,
+    live: LiveState | None = None,
+    *,
+    binds_id: bool = True,
+) -> Forecast:
+    """Says what going from `before` to `after` does. The `history` is oldest first."""
+    if after is None or pin_error(after):
+        return Forecast(Change(ChangeKind.INVALID if after else ChangeKind.REMOVED, before, after))
+    # The cluster has not taken up a commit that is invalid.
+    commits = [*history, *[before] * (not pin_error(before))] if before else []
+    if not commits:
+        end = _position(after, end_index(after.rollout))
         nothing = replace(_position(after, NOT_STARTED), pods=end.pods and Pods(0, 0))
-        return Change(ChangeKind.FIRST_DEPLOY, None, after, nothing, end, skips_steps=True)
-    # With no release in the history, the likeliest reason to move a pin is one that began earlier.
-    held = before.binds and not before.intent.limit.finishes
-    in_flight = assumed.in_flight or (held and not assumed.releases)
-    if before.template != after.template:
-        return replace(_for_template(before, after, assumed), in_flight=assumed.in_flight)
-    if after.binds and not (before.pin.is_set or assumed.recorded or assumed.seen):
-        return Change(ChangeKind.FIRST_PIN, before, after, None, _destination(after))
-    if in_flight or (assumed.may_wait and (before.binds or after.binds)):
-        return replace(_for_pin(before, after, assumed), in_flight=True)
-    if _retries(before, after):
-        return Change(
-            ChangeKind.RETRY, before, after, _position(after, NOT_STARTED), _destination(after)
-        )
-    return Change(
-        ChangeKind.NO_MOVE, before, after, _position(before, end_index(before.rollout)), end
-    )
+        return Forecast(Change(ChangeKind.FIRST_DEPLOY, None, after, nothing, end, True))
+    known, drift, last = Knowledge.of(commits), None, commits[-1]
+    if live:
+        drift = other_version(live, last, lambda: commits, vouching=[after], binds_id=binds_id)
+        if drift is None:
+            known, drift = known.by_the_cluster(live, [after]), other_pin(live, last)
+    work_out = _for_pin if after.version == last.version else _for_template
+    return Forecast(work_out(known, known.next(after)), known, drift)
 
 
 def as_a_release(desired: DesiredRollout) -> Change:
     """What a first deploy is, if the cluster has another version already."""
-    start = _position(desired, NOT_STARTED)
-    return Change(ChangeKind.NEW_RELEASE, None, desired, start, _destination(desired))
+    start, stop = _position(desired, NOT_STARTED), _position(desired, destination(desired))
+    return Change(ChangeKind.NEW_RELEASE, None, desired, start, stop)
 
 
-def _retries(before: DesiredRollout, after: DesiredRollout) -> bool:
-    return after.pin.retry not in (None, before.pin.retry)
-
-
-def _for_template(before: DesiredRollout, after: DesiredRollout, assumed: AssumedState) -> Change:
-    if assumed.fast_rollback(after):
-        leaving = (
-            _resting_position(before, assumed)
-            if assumed.in_flight
-            else _position(before, end_index(before.rollout))
-        )
-        serving = assumed.is_stable(after) or bool(before.rollout.blue_green)
-        start = _other_side(leaving) if serving else _position(after, NOT_STARTED)
-        end = _position(after, end_index(after.rollout))
-        may_stay = assumed.may_stay_at_preview(after)
-        return Change(
-            ChangeKind.ROLL_BACK,
-            before,
-            after,
-            start,
-            end,
+def _for_template(known: Knowledge, desired: DesiredRollout) -> Change:
+    was, then = known.moving if known.has_releases else known.likely, known.likely.synced(desired)
+    before, after = was.desired, then.desired
+    change = replace(as_a_release(after), before=before, in_flight=was.in_flight)
+    if then.at_once:
+        serving = was.is_stable(after) or before.rollout.blue_green
+        return replace(
+            change,
+            kind=ChangeKind.ROLL_BACK,
+            start=_other_side(_position(before, was.index)) if serving else change.start,
+            stop=_position(after, end_index(after.rollout)),
             skips_steps=True,
-            may_stay_at_preview=may_stay,
+            may_stay_at_preview=then.in_flight,
         )
-    kept_down = assumed.kept_down(after)
-    returns = assumed.was_seen(after) and not (assumed.was_reverted(after) or kept_down)
-    hotfix = after.binds and after.intent.limit.hotfix
-    return Change(
-        ChangeKind.ROLL_BACK if returns else ChangeKind.NEW_RELEASE,
-        before,
-        after,
-        _position(after, NOT_STARTED),
-        _destination(after),
+    returns = known.was_committed(after) and not (known.was_reverted(after) or then.down)
+    hotfix = after.binds and after.intent.limit.hotfix and not then.down
+    return replace(
+        change,
+        kind=ChangeKind.ROLL_BACK if returns else ChangeKind.NEW_RELEASE,
         skips_steps=hotfix,
-        may_skip_steps=returns and not hotfix and assumed.may_return_at_once(after),
-        kept_down=kept_down,
+        may_skip_steps=returns and not hotfix and known.wary.synced(desired).at_once,
+        kept_down=then.down,
     )
 
 
-def _for_pin(before: DesiredRollout, after: DesiredRollout, assumed: AssumedState) -> Change:
-    rollout, start = after.rollout, _resting_position(before, assumed)
+def _for_pin(known: Knowledge, desired: DesiredRollout) -> Change:
+    was, seen = known.moving, known.seen
+    then = was.synced(desired)
+    before, after, rollout = was.desired, then.desired, desired.rollout
+    start, stop = _position(before, was.index), _position(after, then.index)
+    if after.binds and not (was.has_record or seen):
+        return Change(ChangeKind.FIRST_PIN, before, after, None, as_a_release(after).stop)
+    if seen and seen.state is State.RECONCILING and after.binds and before.pin == after.pin:
+        start = stop  # One that is on its way gets there, whatever else the change is about.
+    renews_approval = (
+        after.pin.replaces and stop.index > start.index and not (was.aborted or was.down)
+    )
+    if after.pin.retry not in (None, before.pin.retry) and not renews_approval:
+        retried = replace(as_a_release(after), before=before, kept_down=then.down)
+        return replace(retried, kind=ChangeKind.RETRY, in_flight=was.in_flight)
+    change = Change(ChangeKind.NO_MOVE, before, after, start, stop, in_flight=was.in_flight)
+    if then.aborted or then.down:
+        # A retry would let it go there, so a raise is judged as it was asked for.
+        before, after = (replace(each, approval_used=False) for each in (before, after))
+        stop = _position(after, destination(after))
+        change = replace(change, before=before, after=after, stop=stop)
+        if stop.index <= destination(before):
+            return replace(change, stop=start)
+    if not was.in_flight:
+        return change
     restarts = dig(before.manifest.data, *STEPS) != dig(after.manifest.data, *STEPS)
-    stop = _position(after, assumed.stop_under(after, NOT_STARTED if restarts else start.index))
-    aborted = assumed.seen is not None and assumed.seen.is_aborted
-    renews_approval = after.pin.replaces is not None and stop.index > start.index and not aborted
-    if _retries(before, after) and not renews_approval:
-        return Change(ChangeKind.RETRY, before, after, _position(after, NOT_STARTED), stop)
-    change = Change(ChangeKind.NO_MOVE, before, after, start, stop, restarts=restarts)
+    change = replace(change, restarts=restarts, obstacle=then.obstacle)
     if stop.index == end_index(rollout):
         hotfix = after.binds and after.intent.limit.hotfix
         return replace(change, kind=ChangeKind.FINISH, skips_steps=hotfix)
     moved = stop.share - start.share if restarts else stop.index - start.index
-    if moved >= 0:
-        return replace(change, kind=ChangeKind.PROMOTION if moved else ChangeKind.NO_MOVE)
-    reached, obstacle = stall_on_the_way(rollout, start.index, stop.index)
-    if obstacle and not restarts:
-        return replace(
-            change, kind=ChangeKind.STEP_BACK, stop=_position(after, reached), obstacle=obstacle
-        )
-    return replace(change, kind=ChangeKind.STEP_BACK)
+    if moved < 0 or then.obstacle:
+        return replace(change, kind=ChangeKind.STEP_BACK)
+    return replace(change, kind=ChangeKind.PROMOTION) if moved else change
 
 
 def _other_side(stop: Position) -> Position:
     """The same moment, as the version being replaced sees it."""
     pods = stop.pods and Pods(stop.pods.old, stop.pods.new)
     return Position(NOT_STARTED, "start", 100 - stop.share, pods)
-
-
-def _destination(desired: DesiredRollout) -> Position:
-    rollout = desired.rollout
-    if desired.binds:
-        return _position(desired, held_index(rollout, desired.intent.limit))
-    return _position(desired, unpinned_index(rollout))
-
-
-def _resting_position(desired: DesiredRollout, assumed: AssumedState) -> Position:
-    return _destination(desired) if assumed.held_at is None else _position(desired, assumed.held_at)
 
 
 def _position(desired: DesiredRollout, index: int) -> Position:

@@ -6,17 +6,12 @@ from typing import NamedTuple
 
 from steppin.core.argo.rollout import Rollout
 from steppin.core.pin.limit import Limit
-from steppin.core.pin.positions import (
-    Position,
-    held_index,
-    position_at,
-)
+from steppin.core.pin.positions import Position, held_index, position_at
 from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.resolve import resolve
-from steppin.repo.release.approvals import judged
-from steppin.repo.release.assumed import AssumedState
-from steppin.repo.release.change import Change, ChangeKind, differs, work_out
-from steppin.repo.release.live import LiveState
+from steppin.repo.release.change import Change, ChangeKind, differs, forecast
+from steppin.repo.release.knowledge import Knowledge
+from steppin.repo.release.live import LiveState, runs
 from steppin.repo.targets.desired import DesiredRollout
 
 
@@ -25,32 +20,33 @@ class _Reach(NamedTuple):
     limit: Limit
 
 
-def is_way_out(change: Change, assumed: AssumedState, live: LiveState | None) -> bool:
-    """A step back, or a return to the last stable version. Nothing may stop one."""
+def is_way_out(change: Change, known: Knowledge | None, live: LiveState | None) -> bool:
+    """Whether a change is a step back, or a return to a last stable version. Nothing stops one."""
     before, after = change.before, change.after
     if change.kind is ChangeKind.STEP_BACK and change.start:
         return change.peak <= change.start.share  # Edited steps run again from the first.
-    if not (before and after and change.stop and change.new_template):
+    if not (before and after and known and change.new_template):
         return False
-    if assumed.is_stable(after) or assumed.is_previous(after):
+    stable, likely = live.version(live.stable) if live else None, known.likely
+    if likely.is_stable(after) or likely.is_previous(after) or known.wary.is_stable(after):
         return True
-    if live and live.stable_template_id and live.stable_template_id == after.template_id:
+    if stable and stable.template_id == after.template_id:
         return True
-    # Shared lines, or a later fix to a setting, can keep a rollback from being exact.
-    stable = [each.images for each in assumed.stable[-2:]] + ([live.stable_images] if live else [])
-    return after.images != before.images and after.images in stable and not is_raise(change)
+    # A revert by hand, or a cluster that edits templates, may leave more changed than the images.
+    made = [likely.replica_sets.get(each) for each in likely.stables[-2:]]
+    images = [each.template.images for each in made if each] + ([stable.images] if stable else [])
+    returns = after.images != before.images and any(runs(each, after.images) for each in images)
+    returns = returns or bool(stable and stable.made_from([before, after]) is after)
+    return returns and not is_raise(change)
 
 
 def came_by_a_way_out(desired: DesiredRollout, history: Sequence[DesiredRollout]) -> bool:
-    """For `check`, which has no base: whether the last change, committed or not, was one."""
+    """Whether the last change, committed or not, was a way out. `check` has no base to go by."""
     earlier = list(history)
     while earlier and not differs(earlier[-1], desired):
         earlier.pop()
-    if not earlier:
-        return False
-    *states, after = judged([*earlier, desired])
-    assumed = AssumedState.of(states)
-    return is_way_out(work_out(states[-1], after, assumed), assumed, None)
+    change, known, _ = forecast(earlier[:-1], earlier[-1] if earlier else None, desired)
+    return is_way_out(change, known, None)
 
 
 def is_raise(change: Change) -> bool:
@@ -78,7 +74,7 @@ def mends_stall(change: Change, live: LiveState) -> bool:
     before, after = change.before, change.after
     if live.state is not State.STALLED or not (before and after and change.stop):
         return False
-    if not set(before.images) <= set(live.images):
+    if not runs(live.images, before.images):
         return False
     was, now = before.standing_pin, after.standing_pin
     if live.reason == Reason.INVALID_PIN:

@@ -1,7 +1,7 @@
 """What a cluster says of a release, and how that stands to Git. Pure."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 from pydantic import AwareDatetime
@@ -11,7 +11,7 @@ from steppin.core.decide.observed import Observed
 from steppin.core.model import Model
 from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.reasons import Reason, State
-from steppin.core.pin.rolloutpin import Outcome, Release, RolloutPinStatus
+from steppin.core.pin.rolloutpin import Outcome, Release
 from steppin.repo.config.settings import Config
 from steppin.repo.targets.desired import DesiredRollout, pin_error
 
@@ -31,6 +31,31 @@ class PodCount(Model):
     wanted: int
 
 
+class LiveVersion(Model):
+    """A version that the cluster has, or has on record."""
+
+    pod_template_hash: str
+    images: tuple[str, ...]
+    template_id: str | None = None
+    revision: int = 0
+    created: str = ""
+    settings: str = ""
+    """Their digests, parted by spaces. It is empty once the ReplicaSet is gone."""
+
+    def made_from(self, commits: Sequence[DesiredRollout]) -> DesiredRollout | None:
+        """The commit that this is, as it stands or as the cluster has added to it.
+
+        Of several that fit, it is the one that leaves the least to the cluster, and then the first.
+        """
+        own = set(self.settings.split())
+        edited = (e for e in commits if own and e.settings <= own and runs(self.images, e.images))
+        return next(
+            (each for each in commits if each.template_id == self.template_id), None
+        ) or max(
+            edited, key=lambda e: ({*e.images} <= {*self.images}, len(e.settings)), default=None
+        )
+
+
 class LiveState(Model):
     """One Rollout, as `steppin status -o json` has it."""
 
@@ -42,10 +67,13 @@ class LiveState(Model):
     in_flight: bool
     traffic: str
     images: tuple[str, ...]
+    pod_template_hash: str
+    stable: str
+    previous_stable: str | None = None
+    versions: tuple[LiveVersion, ...]
     current_step: int | None = None
     template_id: str | None = None
     stable_images: tuple[str, ...] = ()
-    stable_template_id: str | None = None
     pin: str | None = None
     for_images: tuple[str, ...] | None = None
     approved: str | None = None
@@ -76,8 +104,25 @@ class LiveState(Model):
         what = _BY_REASON.get(self.reason, _BY_STATE[self.state])
         return f"the release {what} ({self.reason}): {self.message}"
 
+    def version(self, pod_hash: str | None) -> LiveVersion | None:
+        return next((each for each in self.versions if each.pod_template_hash == pod_hash), None)
+
+    def arrival_of(self, desired: DesiredRollout, running: DesiredRollout) -> LiveVersion | None:
+        """The version that a commit becomes, if the cluster edits it like the `running` one."""
+        current = self.version(self.pod_template_hash)
+        if current is None or desired.version == running.version:
+            return current
+        present = set(current.settings.split())
+        edited = desired.settings - (running.settings - present) | (present - running.settings)
+        others = [each for each in self.versions if each is not current]
+        same = (each for each in others if each.template_id == desired.template_id)
+        if current.template_id == running.template_id != desired.template_id:
+            return next(same, None)
+        same = (each for each in others if set(each.settings.split()) == edited)
+        return next((each for each in same if runs(each.images, desired.images)), None)
+
     def releases_of(self, desired: DesiredRollout) -> list[Release]:
-        return [each for each in self.releases if set(desired.images) <= set(each.images)]
+        return [each for each in self.releases if runs(each.images, desired.images)]
 
     def only_tried(self, desired: DesiredRollout) -> bool:
         """Whether the record has this version, and never as the stable one."""
@@ -96,7 +141,7 @@ class Reading:
     context: str = ""
     is_absent: bool = False
     """The cluster answered, and has no such Rollout."""
-    objects: tuple[Observed, RolloutPinStatus] | None = None
+    observed: Observed | None = None
     """A file has none."""
 
 
@@ -104,29 +149,42 @@ Readings = dict[DesiredRollout, Reading]
 Reader = Callable[[Config, Sequence[DesiredRollout]], Readings]
 
 
+def runs(live: Collection[str], images: Iterable[str]) -> bool:
+    """Whether a cluster has these images. It may give each a mirror's address, or its digest."""
+
+    def path(image: str) -> str:
+        host, _, rest = image.partition("/")
+        return rest if rest and ("." in host or ":" in host or host == "localhost") else image
+
+    forms = [f"/{form}" for each in live for form in (each, each.partition("@")[0])]
+    return all(any(form.endswith(f"/{path(each)}") for form in forms) for each in images)
+
+
 def other_version(
     state: LiveState,
     desired: DesiredRollout,
+    earlier: Callable[[], Sequence[DesiredRollout]] = tuple,
     *,
-    earlier: Collection[DesiredRollout] = (),
     vouching: Collection[DesiredRollout] = (),
     binds_id: bool = True,
 ) -> str | None:
-    """A template that Git never had may be Git's as the cluster edits it. An approval vouches."""
-    if not set(desired.images) <= set(state.images):
+    """Says how the cluster's version is not Git's. An approval with its id vouches that it is."""
+    if not runs(state.images, desired.images):
         return (
             f"the cluster runs {', '.join(state.images)}, and Git has {', '.join(desired.images)}."
         )
     if desired.template_id in (None, state.template_id):
         return None
-    if state.template_id in (each.template_id for each in earlier):
-        return "the cluster has the settings of an earlier commit."
+    bare = LiveVersion(pod_template_hash="", images=state.images, template_id=state.template_id)
+    version = next((each for each in state.versions if each.template_id == state.template_id), bare)
+    if origin := version.made_from([desired, *reversed(earlier())]):
+        return None if origin is desired else "the cluster has the settings of an earlier commit."
     approvals = (e.standing_pin.approved for e in (desired, *vouching) if not pin_error(e))
     if not binds_id or state.template_id in (each.template for each in approvals if each):
         return None
     return (
-        f"the cluster has the template {state.template_id}, and Git renders "
-        f"{desired.template_id}. Either it has not synced, or something edits templates there. "
+        f"the cluster's template, {state.template_id}, lacks settings of Git's, "
+        f"{desired.template_id}. Either it has not synced, or something overwrites them there. "
         "For the latter, use `steppin promote --live`, or `bind: images` in steppin.yaml."
     )
 
@@ -146,25 +204,12 @@ def other_pin(state: LiveState, desired: DesiredRollout) -> str | None:
     return None
 
 
-def drift_of(state: LiveState, desired: DesiredRollout, *, binds_id: bool) -> str | None:
-    """As far as it shows without the history."""
-    return other_version(state, desired, binds_id=binds_id) or other_pin(state, desired)
-
-
-def as_the_cluster_judges(
-    desired: DesiredRollout, before: DesiredRollout, state: LiveState
-) -> DesiredRollout:
-    """Git cannot see an autoscaler, an undo or an abort that ends an approval, or a live id."""
-    desired = replace(desired, live_replicas=state.replicas)
-    pin, approval = desired.standing_pin, desired.standing_pin.approved
-    if approval is None or desired.template != before.template:
-        return desired
-    if approval.template:
-        desired = replace(desired, trusts_template_id=approval.template == state.template_id)
-    # From Git, only a new token ends an abort, and that renews the approval.
-    if pin.retry != state.retry or state.reason == Reason.ABORTED:
-        return desired
-    if approval.text == state.approved:
-        return replace(desired, approval_used=state.approval is ApprovalState.USED)
-    ended = any(approval.digest in (each.ended_approvals or ()) for each in state.releases[-1:])
-    return replace(desired, approval_used=desired.approval_used or ended)
+def drift_of(
+    state: LiveState,
+    desired: DesiredRollout,
+    earlier: Callable[[], Sequence[DesiredRollout]],
+    *,
+    binds_id: bool,
+) -> str | None:
+    """Says how the cluster differs from Git. Only a template with another id reads the commits."""
+    return other_version(state, desired, earlier, binds_id=binds_id) or other_pin(state, desired)

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from steppin.core.argo.traffic import describe_step
 from steppin.core.pin.limit import PREVIEW, PROMOTE
 from steppin.core.pin.positions import NOT_STARTED, Position, end_index
-from steppin.core.pin.rolloutpin import Outcome
-from steppin.repo.release.assumed import AssumedState
+from steppin.core.pin.reasons import Reason
 from steppin.repo.release.change import Change, ChangeKind
-from steppin.repo.release.live import LiveState
-from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.release.knowledge import Knowledge
 from steppin.repo.yaml.documents import dig
 
 _WAITING_STEPS = ("pause", "analysis", "experiment", "plugin")
+_DOWN = {
+    Reason.ABORTED_BEFORE: "it was aborted before. After `steppin retry`",
+    Reason.INSIDE_ROLLBACK_WINDOW: "it never finished and is inside rollbackWindow. Once its "
+    "ReplicaSet is deleted",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +61,8 @@ def summary(change: Change) -> str:
         return f"Step back {name}: this stalls, and the release stays at {there}."
     if change.kind is ChangeKind.NO_MOVE and change.in_flight:
         return f"The release of {name} stays at {there}{'' if change.desired.binds else hold}."
-    if change.kind is ChangeKind.NO_MOVE and not change.desired.pin.is_set:
-        return f"No traffic of {name} moves."
-    if change.kind is ChangeKind.NO_MOVE and change.desired.pin.replaces:
+    pin = change.desired.pin
+    if change.kind is ChangeKind.NO_MOVE and (pin.replaces or not pin.is_set):
         return f"No traffic of {name} moves."
     if change.kind is ChangeKind.NEW_RELEASE and change.desired.rollout.blue_green:
         return f"Release {images} on {name}, up to {there}{hold}."
@@ -69,10 +71,7 @@ def summary(change: Change) -> str:
 
 def _why_down(change: Change, stop: Position) -> str | None:
     if change.kept_down:
-        return (
-            "it never finished and is inside rollbackWindow. Once its ReplicaSet is deleted, it "
-            f"goes to {_where(change, stop)}{_hold(change, stop)}"
-        )
+        return f"{_DOWN[change.kept_down]}, it goes to {_where(change, stop)}{_hold(change, stop)}"
     unnamed = not change.desired.intent.approved and stop.index == NOT_STARTED
     return "forImages does not name it" if unnamed else None
 
@@ -145,24 +144,23 @@ def delays(change: Change) -> list[Delay]:
     ]
 
 
-def unknowns(change: Change, assumed: AssumedState) -> Iterator[str]:
-    """What Git alone cannot know about this change."""
+def unknowns(change: Change, known: Knowledge | None) -> Iterator[str]:
+    """What cannot be known about this change, from what was read."""
     after = change.after
     if after is None or change.stop is None:
         return
-    if change.kind is ChangeKind.FIRST_DEPLOY:
+    if known is None:
         yield "whether the cluster already has this Rollout; if so, this is a release under the pin"
         return
-    yield from _unknown_state(change, assumed)
-    seen = assumed.seen
-    if after.trusts_template_id and after.pin.replaces and (change.new_template or not seen):
+    if change.may_stay_at_preview:
+        yield "whether this Argo switches by itself; the pin promote makes any version switch"
+    if not known.seen:
+        yield from _unknown_to_git(change, known)
+    if after.as_run and after.pin.replaces and after.version not in known.likely.hashes:
         yield (
             f"whether the cluster edits this template; if not, its id is {after.template_id}, and "
             f"the release stalls at {after.standing_pin.label}"
         )
-    runs_again = after.binds and change.new_template and change.passes and assumed.was_seen(after)
-    if runs_again and not (seen and _never_aborted(after, seen)):
-        yield "whether this version was aborted before; if so, it has no pod until `steppin retry`"
     if any(each.has_verdict for each in delays(change)) or (
         change.passes and dig(after.manifest.data, "spec", "strategy", "canary", "analysis")
     ):
@@ -173,34 +171,26 @@ def unknowns(change: Change, assumed: AssumedState) -> Iterator[str]:
         yield "the images, since the workload that has the template is not in these files"
 
 
-def _never_aborted(desired: DesiredRollout, seen: LiveState) -> bool:
-    return all(each.outcome is not Outcome.ABORTED for each in seen.releases_of(desired))
-
-
-def _unknown_state(change: Change, assumed: AssumedState) -> Iterator[str]:
-    if change.may_stay_at_preview:
-        yield "whether this Argo switches by itself; the pin promote makes any version switch"
+def _unknown_to_git(change: Change, known: Knowledge) -> Iterator[str]:
+    after, wary = change.desired, known.wary
     if change.may_skip_steps:
-        yield "whether the last release finished with no pin; if not, the rollback is at once"
-    if assumed.began_down and change.in_flight and not (change.new_template or change.skips_steps):
+        yield "whether the last release finished; if not, the rollback is at once"
+    if wary.down and change.in_flight and not (change.new_template or change.skips_steps):
         yield "whether its ReplicaSet has been deleted; until then, rollbackWindow keeps it down"
-    if assumed.in_window:
+    if wary.at_once and wary.in_flight:
         yield "whether the last rollback, inside rollbackWindow, has already switched traffic"
     if change.kind is ChangeKind.ROLL_BACK and change.skips_steps:
-        doubt = "whether the cluster ran the earlier commits as they read; if not, the pin applies"
-        yield from [] if assumed.is_live else [doubt]
-    elif assumed.seen:
-        return
+        yield "whether the cluster ran the earlier commits as they read; if not, the pin applies"
     elif change.in_flight and not change.new_template:
         yield "whether the release has reached its last pin, or was aborted"
-        if assumed.may_wait and not assumed.in_window:
-            yield "whether this release, begun with no pin, was already promoted to its end by hand"
-        if assumed.in_flight and change.before and not change.before.binds:
-            yield "whether someone has promoted this release by hand, since no pin held it"
-        if not assumed.releases:
+        if not known.has_releases:
             yield "whether a release is in flight: there is none in the history"
+        elif not (known.likely.in_flight or wary.at_once):
+            yield "whether it has already finished, by hand or under an earlier pin"
     elif change.kind in (ChangeKind.NO_MOVE, ChangeKind.FIRST_PIN):
         yield "whether the last release has finished; if not, this pin applies to it"
+    if after.binds and change.new_template and change.passes and known.was_committed(after):
+        yield "whether this version was aborted before; if so, it has no pod until `steppin retry`"
 
 
 def _images(change: Change) -> str:

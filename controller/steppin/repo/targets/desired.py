@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from steppin.core import keys
 from steppin.core.argo.rollout import Rollout
-from steppin.core.argo.template import Template, identity
-from steppin.core.model import Json, first_problem
+from steppin.core.argo.template import Template, identity, settings_in
+from steppin.core.model import Json, digest, first_problem
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.ceiling import chosen_pin
 from steppin.core.pin.errors import PinError
@@ -40,8 +40,8 @@ class DesiredRollout:
     neighbours: Sequence[Manifest] = ()
     """What syncs with it, as far as that was read."""
     approval_used: bool = False
-    trusts_template_id: bool = False
-    """Both come from the earlier commits: see `release.approvals`."""
+    as_run: Template | None = None
+    """Its template as the cluster has edited it. Both come from a rehearsal of its commits."""
     rivals: Sequence[Manifest] = ()
     """Other RolloutPins that are as likely to be its companion."""
     live_replicas: int | None = None
@@ -91,6 +91,14 @@ class DesiredRollout:
         return identity(mapping(holder.data, *path))
 
     @cached_property
+    def version(self) -> str:
+        return digest(self.template)
+
+    @cached_property
+    def settings(self) -> frozenset[str]:
+        return settings_in(self.template)
+
+    @cached_property
     def pod_template(self) -> Template:
         holder, path = self.template_at
         return Template.of(mapping(holder.data, *path))
@@ -128,8 +136,8 @@ class DesiredRollout:
     @cached_property
     def intent(self) -> Intent:
         # With no images, the workload that has them is elsewhere.
-        images, template_id = self.images or None, self.template_id
-        template_id = None if self.trusts_template_id else template_id
+        template = self.as_run or self.pod_template
+        images, template_id = (template.images, template.id) if self.images else (None, None)
         return intent_of(
             self.rollout, self.companion_spec, images, template_id, used=self.approval_used
         )

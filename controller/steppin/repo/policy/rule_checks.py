@@ -15,7 +15,7 @@ from steppin.repo.findings import Code
 from steppin.repo.policy.rules import Rule
 from steppin.repo.policy.waves import image_name
 from steppin.repo.release.change import Change
-from steppin.repo.release.live import LiveState
+from steppin.repo.release.live import LiveState, runs
 from steppin.repo.targets.desired import DesiredRollout
 
 
@@ -124,7 +124,7 @@ def finished_in_cluster(images: Collection[str], state: LiveState) -> bool:
     done = [each.images for each in state.releases if each.outcome is Outcome.COMPLETED]
     if not (state.in_flight and state.images == state.stable_images):
         done.append(state.stable_images)
-    return any(set(images) <= set(each) for each in done)
+    return any(runs(each, images) for each in done)
 
 
 def finishes_in_git(desired: DesiredRollout) -> bool:
