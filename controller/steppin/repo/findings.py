@@ -157,6 +157,10 @@ class Code(StrEnum):
     )
     HOTFIX = _warning("Unless this is an emergency, use a weight or `end`.")
     UNRENDERED_PIN = _warning("List the chart and its values files as a target in steppin.yaml.")
+    GENERATED_FILE = _warning(
+        "Pin the chart or overlay that it is rendered from. If nothing renders it again, put "
+        "`ignore: [generated-file]` in steppin.yaml."
+    )
     SHALLOW_CLONE = _warning(
         "Run `git fetch --unshallow`, or set `fetch-depth: 0` for actions/checkout."
     )
@@ -170,6 +174,8 @@ class Finding:
     escalated: bool = False
     advice: str | None = None
     """A remedy that fits better than the code's."""
+    lines: tuple[str, ...] = ()
+    """What the remedy asks to be written in a file."""
 
     @classmethod
     def of(cls, error: RepoError, fallback: Place) -> "Finding":

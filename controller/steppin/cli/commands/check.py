@@ -53,11 +53,10 @@ def command(
             named = [each for each in paths if not Path(each).is_dir()]
             files = [*map(finder.tree.path_of, named), *repository.staged_removals()]
             paths = tuple(each for each in paths if each not in named)
-        elif not (paths or selector or finder.deployed()):
-            paths = tuple(each.name for each in finder.config.targets)
-        if not (paths or changed or selector or finder.deployed()):
-            raise click.UsageError("Give a PATH, or list targets in steppin.yaml.")
         found = survey(finder, paths, selector, files)
+        anything = found.manifests or found.findings or finder.deployed()
+        if not (paths or changed or selector or anything):
+            raise click.UsageError("No Rollout was found here. Give a PATH.")
         rollouts, findings = found.rollouts, check(finder, repository, found, strictness)
 
     if output == "json":

@@ -16,7 +16,7 @@ from steppin.cluster.targets.state_files import StateFiles
 from steppin.repo.config.selectors import Selector
 from steppin.repo.findings import Strictness, has_errors
 from steppin.repo.git.repository import Repository
-from steppin.repo.plan.planner import Planner, with_uncommitted_config
+from steppin.repo.plan.planner import Planner, with_present_config
 from steppin.repo.release.live import Reader
 
 
@@ -75,7 +75,7 @@ def command(
             merged = repository.merged(base, head and tip)
             finder = options.finder_in(merged, paths, values)
             if head:
-                finder = with_uncommitted_config(repository, finder, options.starting_point(paths))
+                finder = with_present_config(repository, finder, options.starting_point(paths))
             config, strictness = finder.config, finder.config.strictness.overridden_by(strictness)
             planner = Planner(
                 repository, base, merged, config, strictness, finder.values, tip, reader

@@ -5,9 +5,11 @@ import click
 from steppin.cli.options import editing
 from steppin.cli.options import repo as options
 from steppin.cli.options.cluster import ClusterFlags, kubectl_options
+from steppin.cli.output import findings as finding_report
 from steppin.cli.output import plan as plan_report
 from steppin.cli.output.text import Failure, plain, show
 from steppin.repo.config.patterns import is_pattern
+from steppin.repo.edit.cautions import cautions
 from steppin.repo.edit.commit_message import in_environment, rollback_subject
 from steppin.repo.edit.rollback import Rollback, find_ways, plan_of, roll_back
 from steppin.repo.git.saving import save, save_and_commit
@@ -66,6 +68,7 @@ def command(
         plan = plan_of(repository, finder, ways, files, records)
         restores = list(dict.fromkeys(map(_restores, rollbacks)))
         notes = dict.fromkeys(note for each in rollbacks for note in each.notes)
+        warnings = finder.config.strictness.apply(cautions(finder, files, chosen))
         edits = ", ".join(map(tree.show, files))
         if dry_run:
             outcome = f"Would edit {edits}."
@@ -83,6 +86,7 @@ def command(
             outcome = f"Edited {edits}. Commit and push to roll back."
         show(plan_report.as_text(plan))
         show(map(plain, ["", *restores, *notes, outcome]))
+        show(finding_report.as_text(warnings))
 
 
 def _restores(rollback: Rollback) -> str:

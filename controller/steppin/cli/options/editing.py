@@ -11,6 +11,7 @@ from steppin.cli.options import all_of, as_one
 from steppin.cli.options import repo as options
 from steppin.cli.output import findings as finding_report
 from steppin.cli.output.text import plain, show
+from steppin.repo.edit.cautions import cautions
 from steppin.repo.edit.commit_message import pins_subject
 from steppin.repo.edit.editor import EditRequest, PinEdit, files_of
 from steppin.repo.edit.promote import Subject
@@ -126,14 +127,14 @@ def finish(
     """Saves the edits, and says what they were. `wording` is for a commit with no message."""
     tree, files = finder.tree, files or files_of(edits)
     lines = list(_described(tree, edits, files))
+    findings = [*(f for each in edits for f in each.findings), *cautions(finder, files)]
     if files and saving.commit and repository:
         text = saving.message or plain(pins_subject(repository, finder, edits, wording))
         lines.append(f"Committed {save_and_commit(repository, tree, files, text)[:7]}: {text}")
     elif files:
         save(tree, files)
     show(map(plain, lines))
-    findings = finder.config.strictness.apply(f for each in edits for f in each.findings)
-    show(finding_report.as_text(findings))
+    show(finding_report.as_text(finder.config.strictness.apply(findings)))
 
 
 def _described(tree: Tree, edits: Sequence[PinEdit], files: Files) -> Iterator[str]:

@@ -15,6 +15,7 @@ def as_text(findings: Iterable[Finding], indent: str = "") -> Iterator[str]:
         label = click.style(f"{each.severity}", fg=_COLOURS[each.severity], bold=True)
         yield f"{indent}{plain(str(each.place))}: {label}: {plain(each.message)} [{each.code}]"
         yield f"{indent}  {each.remedy}"
+        yield from (f"{indent}    {plain(line)}" for line in each.lines)
 
 
 def as_json(finding: Finding) -> dict[str, object]:
@@ -24,7 +25,7 @@ def as_json(finding: Finding) -> dict[str, object]:
         "file": finding.place.file,
         "line": finding.place.line,
         "message": finding.message,
-        "remedy": finding.remedy,
+        "remedy": "\n".join((finding.remedy, *finding.lines)),
     }
 
 

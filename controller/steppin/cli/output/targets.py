@@ -71,7 +71,7 @@ def _remarks(listed: Sequence[Json]) -> list[str]:
     about: dict[str, list[str]] = {}
     for each in listed:
         live = each.get("live", {})
-        if remark := live.get("problem") or live.get("drift"):
+        for remark in filter(None, (each["note"], live.get("problem") or live.get("drift"))):
             about.setdefault(remark, []).append(each["target"])
     lines = [plain(f"{some_of(targets)}: {remark}") for remark, targets in about.items()]
     return [""] * bool(lines) + lines
@@ -91,7 +91,14 @@ def _item(finder: Finder, desired: DesiredRollout) -> Json:
         "images": list(desired.images),
         "pin": pin or None,
         "approved": approved,
+        "note": _note(desired),
     }
+
+
+def _note(desired: DesiredRollout) -> str | None:
+    if desired.source.is_unlisted_chart and not desired.source.values:
+        return "Rendered with default values, since no deployer or target names the chart."
+    return desired.source.revision and f"Deployed from the revision {desired.source.revision}."
 
 
 def _cell(value: object) -> str:

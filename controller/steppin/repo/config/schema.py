@@ -86,7 +86,7 @@ class _File(_Strict):
     policy: Any = None
 
 
-def read_settings(tree: Tree, path: str, document: Document) -> dict[str, Any]:
+def read_settings(tree: Tree, path: str, document: Document, *, must_match: bool) -> dict[str, Any]:
     """Validates the file, and gives the fields of its `Config`."""
     try:
         file = _File.model_validate(document.data or {})
@@ -104,7 +104,10 @@ def read_settings(tree: Tree, path: str, document: Document) -> dict[str, Any]:
     folder, targets = posixpath.dirname(path), dict[str, Target]()
     for index, written in enumerate(file.targets):
         place = document.place(("targets", index))
-        for target in _expanded(tree, _rooted(written, folder), place):
+        found = list(_expanded(tree, _rooted(written, folder), place))
+        if must_match and not found:
+            raise RepoError(f"the pattern {quoted(written.name)} matches nothing.", place)
+        for target in found:
             if targets.setdefault(target.name, target) is not target:
                 raise RepoError(f"two targets have the name {quoted(target.name)}", place)
     return {
@@ -134,11 +137,9 @@ def _expanded(tree: Tree, target: Target, place: Place) -> Iterator[Target]:
         raise RepoError(
             f"{{{min(unknown)}}} is in neither the target's path nor its values.", place
         )
-    matches = patterns.matches(tree, target.path, target.values)
-    if not matches:
-        raise RepoError(f"the pattern {quoted(target.name)} matches nothing.", place)
+
     written = target.model_dump(mode="json", by_alias=True)
-    for match in matches:
+    for match in patterns.matches(tree, target.path, target.values):
         fields = map_strings(written, partial(patterns.filled, match=match))
         yield MatchedTarget.model_validate(fields | {"labels": match | dict(fields["labels"])})
 

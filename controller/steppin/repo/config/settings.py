@@ -65,15 +65,16 @@ def config_path(tree: Tree, start: str) -> str | None:
     return None
 
 
-def read_config(tree: Tree, path: str) -> Config:
+def read_config(tree: Tree, path: str, *, committed: bool = True) -> Config:
+    """Reads steppin.yaml. In a tree that it was not `committed` in, a pattern need not match."""
     from steppin.repo.config.schema import read_settings
 
     def read() -> Config:
         document, policy = _read_document(tree, path)
-        fields = read_settings(tree, path, document)
-        return Config(path, **fields, policy=policy, text=tree.text(path))
+        fields = read_settings(tree, path, document, must_match=committed)
+        return Config(path, **fields, committed=committed, policy=policy, text=tree.text(path))
 
-    return tree.once((Config, path), read)
+    return tree.once((Config, path, committed), read)
 
 
 def _read_document(tree: Tree, path: str) -> tuple[Document, Document | RepoError]:

@@ -118,14 +118,13 @@ def _likely_branches(git: Git) -> list[str]:
         return branches(*git.run(*arguments, allow=[1, 128, 129]).split())
 
     base = git.base or "HEAD"
-    return [
-        *branches(base),  # A clone need not have it.
-        *refs("rev-parse", "--symbolic-full-name", "--verify", "--quiet", "--end-of-options", base),
-        *refs("for-each-ref", "--format=%(refname)", f"--points-at={git.find(base) or 'HEAD'}"),
-        *refs("symbolic-ref", "--quiet", "HEAD"),
-        *refs("for-each-ref", "--format=%(symref)", "refs/remotes/*/HEAD"),
-        *("main", "master"),
-    ]
+    name = ("rev-parse", "--symbolic-full-name", "--verify", "--quiet", "--end-of-options", base)
+    own = [*branches(base), *refs(*name)]  # A clone need not have it.
+    usual = [*refs("for-each-ref", "--format=%(symref)", "refs/remotes/*/HEAD"), "main", "master"]
+    if own and own[0] in usual:  # It is no stand-in for a branch that was fast-forwarded to it.
+        return [*own, *usual]
+    alike = refs("for-each-ref", "--format=%(refname)", f"--points-at={git.find(base) or 'HEAD'}")
+    return [*own, *alike, *refs("symbolic-ref", "--quiet", "HEAD"), *usual]
 
 
 def _literal(name: str) -> str:

@@ -9,6 +9,7 @@ from steppin.core.pin.errors import AutoPromotionEnabled, PinError
 from steppin.core.pin.resolve import validate
 from steppin.repo.check.rollout_rules import check_rollout
 from steppin.repo.deployers.excerpts import changed_names, restored, with_own_parts
+from steppin.repo.edit.cautions import refuse_output
 from steppin.repo.edit.pin_field import Annotations, PinField, changes_for, find_pin_field, pin_key
 from steppin.repo.edit.places import places
 from steppin.repo.edit.proof import AUTO_PROMOTION, Bystanders, Wishes, shortfall
@@ -21,6 +22,7 @@ from steppin.repo.render.mounts import is_mounted, spelt
 from steppin.repo.render.renderers import Renderer
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.left_out import values_left_out
 from steppin.repo.targets.tracking import find_again, source_of
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import Document, KeyPath, dig
@@ -120,6 +122,8 @@ def try_all(
             edit.findings = [
                 f for f in check_rollout(edit.result) if f.code is not Code.UNBOUND_END
             ]
+            if not goal.adopts:  # Its survey has said so.
+                edit.findings += values_left_out(finder, [goal.desired.source], [goal.desired])
             goal.describe(edit)
         return edit
 
@@ -198,8 +202,11 @@ class _Editor:
         goal, edit = self._goal, self._blank()
         if is_mounted(pin_field.path):
             raise RepoError(
-                f"its pin is in {spelt(pin_field.path)}, which is not edited from here."
+                f"its pin is in {spelt(pin_field.path)}, which is not edited from here. Check out "
+                "that revision, or edit what it is rendered from."
             )
+        if goal.adopts:
+            refuse_output(self._finder, pin_field.path)
         edit.files |= pin_field.needs
         edit.notes += filter(None, [pin_field.note])
         changes = changes_for(goal.desired, goal.wanted)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 
+from steppin.repo.edit.cautions import refuse_other_branch
 from steppin.repo.edit.last_stable import WayBack, by_commits, by_record, pin_to_leave
 from steppin.repo.edit.proof import unread_users
 from steppin.repo.edit.restore import Restorer, shortfalls
@@ -68,8 +69,10 @@ def find_way(
         [_with_an_invalid_pin(repository, repository.resolve(head), now)] if passed_over else []
     )
     commits = partial(chain, newest, timeline)
-    way = live and by_record(commits, now, live)
-    way = way or by_commits(commits(), is_shallow=repository.shallow)
+    recorded = live and by_record(commits, now, live)
+    way = recorded or by_commits(commits(), is_shallow=repository.shallow)
+    releases = way.releases if way else []
+    refuse_other_branch(repository, finder, now, None if recorded else releases)
     if way is None:
         causes = [f"This is a shallow clone. {UNSHALLOW}"] * repository.shallow
         causes += timeline.unreadable[:1]

@@ -31,6 +31,7 @@ from steppin.repo.sources.manifests import Loaded
 from steppin.repo.sources.source import Source
 from steppin.repo.targets.desired import DesiredRollout, assemble, pin_error
 from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.left_out import values_left_out
 from steppin.repo.targets.loading import load_whole
 from steppin.repo.targets.pairing import Pair, pairs, touched
 from steppin.repo.targets.selection import each_once, environment_of, labels_of, may_match
@@ -111,6 +112,7 @@ class Planner:
         for companion in (each for each in alone if each.path in (None, *changed)):
             findings += check_alone(companion)
         findings += [] if loaded.errors else empty_targets(new, new_sources, rollouts)
+        findings += values_left_out(new, new_sources, rollouts)
         scopes = [head.path_of(each) for each in arguments if new.is_path(each)]
         findings += check_unrendered(
             new, head, [*sides[0], *sides[1]], scopes if arguments else [""]
@@ -272,12 +274,15 @@ def configs_for(head: Edited, present: Config) -> tuple[Config, Config]:
     return present if stricter == present else stricter, then
 
 
-def with_uncommitted_config(repository: Repository, finder: Finder, start: Path) -> Finder:
-    """Takes steppin.yaml from the working tree, so that it can be tried on past commits."""
-    disk = Checkout(repository)
-    path = config_path(disk, disk.path_of(start))
-    content = disk.as_committed(path, disk.read(path) or b"") if path else None
-    if path is None or content == Snapshot.of(repository, repository.resolve("HEAD")).read(path):
+def with_present_config(repository: Repository, finder: Finder, start: Path) -> Finder:
+    """Takes steppin.yaml from the working tree, for commits from before it or to try an edit."""
+    disk, tree = Checkout(repository), finder.tree
+    if (path := config_path(disk, disk.path_of(start))) is None:
         return finder
-    config = read_config(Edited(finder.tree, {path: content}), path)
-    return replace(finder, config=replace(config, committed=False))
+    content = disk.as_committed(path, disk.read(path) or b"")
+    # A change that deletes the file is still held to the base's.
+    sides = (tree, tree.below) if isinstance(tree, Edited) else (tree,)
+    has_its_own = finder.config.path or any(each.is_file(path) for each in sides)
+    if has_its_own and content == Snapshot.of(repository, repository.resolve("HEAD")).read(path):
+        return finder
+    return replace(finder, config=read_config(Edited(tree, {path: content}), path, committed=False))

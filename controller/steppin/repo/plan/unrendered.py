@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from steppin.repo.findings import Code, Finding
 from steppin.repo.git.tree import Edited, is_manifest, is_under, with_ancestors
-from steppin.repo.render.mounts import revision_and_path
 from steppin.repo.sources.source import Source
+from steppin.repo.sources.values_files import chart_around
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.survey import unrendered_pin
 
@@ -27,9 +27,16 @@ def check_unrendered(
     # The Applications that a chart would make with values that nothing gives it are not followed.
     given = {path for each in rendered if each.deployer or each.target for path in each.values}
     idle = {path for e in rendered if new.may_have_deployers(e.path) for path in e.values} - given
-    for path in sorted((*head.edits, *head.unread)):
-        if not any(is_under(path, each) for each in scopes) or new.config.excludes(path):
-            continue
+    changed = [
+        path
+        for path in sorted((*head.edits, *head.unread))
+        if any(is_under(path, each) for each in scopes) and not new.config.excludes(path)
+    ]
+    yield from new.not_deployed(changed)
+    # A chart's folder has values files that apply only if they are given.
+    taken = {path for each in rendered for path in (*each.values, *each.watches)}
+    idle |= {p for p in changed if p not in taken and chart_around(head, p) is not None}
+    for path in changed:
         if path in head.unread:
             message = "This submodule has changed, and this clone lacks one of its two commits."
             advice = "Run `git submodule update --init`, with its history."
@@ -37,21 +44,11 @@ def check_unrendered(
         elif head.link(path) and head.real(path) is None:
             yield Finding(Code.NOT_READ, head.place(path), "This link leads out of the repository.")
         elif path in idle or (path != new.config.path and used.isdisjoint(with_ancestors([path]))):
-            yield from _unused(new, path)
+            yield from () if new.not_deployed([path]) else _unused(new, path)
 
 
 def _unused(finder: Finder, path: str) -> Iterator[Finding]:
     tree = finder.tree
-    for source in finder.deployed():
-        pinned = filter(None, map(revision_and_path, (source.path, *source.values)))
-        if revision := next((name for name, each in pinned if is_under(path, each)), None):
-            message = (
-                f"{source.label(tree)} deploys this file from the revision {revision}, so merging "
-                "it moves nothing yet."
-            )
-            advice = "To see what it does there, plan with that revision as the --base."
-            yield Finding(Code.NOT_READ, tree.place(path), message, advice=advice)
-            return
     if pin := unrendered_pin(tree, path):
         yield pin
     elif path.endswith(_LANGUAGES) and not _NOT_DEPLOYED.search(path):

@@ -141,15 +141,6 @@ class Helm(Tool):
             chart = outer if posixpath.dirname(chart) == join(outer, "charts") else chart
         return chart
 
-    def is_extra_values(self, path: str) -> bool:
-        relative = posixpath.relpath(path, self.folder or ".")
-        return (
-            path.endswith((".yaml", ".yml"))
-            and relative != _VALUES
-            and not relative.startswith(("templates/", "charts/", "crds/"))
-            and "values" in relative
-        )
-
     def origins(
         self, options: RenderOptions, data: Json, document: Document, field: KeyPath
     ) -> Iterator[Place]:

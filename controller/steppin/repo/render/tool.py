@@ -116,10 +116,6 @@ class Tool(ABC):
         """With OWNS_FOLDER, the folder through which a file is rendered."""
         return None
 
-    def is_extra_values(self, path: str) -> bool:
-        """With TAKES_VALUES, whether a file in the folder has values that apply only if given."""
-        return False
-
     def patch_files(self) -> list[str]:
         """Those of its references that are not whole manifests."""
         return []

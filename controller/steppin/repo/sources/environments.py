@@ -12,9 +12,13 @@ _KINDS = {"pin", "pins", "rollout", "rollouts", "rolloutpin", "rolloutpins", "st
 _HOLDERS = ("overlays", "envs", "environments", "clusters", "regions", "stages")
 
 
+def words_in(path: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", re.sub(r"\.(ya?ml|json)\b", "", path.lower()))
+
+
 def words_of(path: str) -> set[str]:
-    stem = re.sub(r"\.(ya?ml|json)\b", "", path.lower())
-    return {_SYNONYMS.get(each, each) for each in re.findall(r"[a-z0-9]+", stem)} - _KINDS
+    """Those that say where it belongs, each in one spelling."""
+    return {_SYNONYMS.get(each, each) for each in words_in(path)} - _KINDS
 
 
 def environments_in(path: str) -> set[str]:

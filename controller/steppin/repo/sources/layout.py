@@ -24,6 +24,7 @@ from steppin.repo.render.helm import is_chart
 from steppin.repo.render.renderers import BUILD_FILES, Renderer, build_file_in, tool_in
 from steppin.repo.sources import overrides
 from steppin.repo.sources.source import Source, loose
+from steppin.repo.sources.values_files import chart_around
 
 if TYPE_CHECKING:
     from steppin.repo.config.schema import Target
@@ -87,9 +88,10 @@ class Layout:
             owners = self._owners(path)
             if path in taken:
                 continue
-            if owners and self._is_extra_values(owners[0], path) and is_under(path, scope):
-                if self.tree.is_file(path) and owners[0] not in listed:
-                    found += self._of_folder(owners[0], (path,))
+            chart = chart_around(tree, path) if owners and is_under(path, scope) else None
+            if chart is not None and tool_in(tree, owners[0]).TAKES_VALUES:
+                if tree.is_file(path) and listed.isdisjoint((chart, owners[0])):
+                    found += self._of_folder(chart, (path,))
             elif owners:
                 folders.update(owners)
             elif is_manifest(path) and is_under(path, scope) and path != self.config.path:
@@ -118,7 +120,8 @@ class Layout:
         for folder in self._owners(path):
             tool = tool_in(self.tree, folder)
             if tool.OWNS_FOLDER:
-                return self._of_folder(folder, (path,) * self._is_extra_values(folder, path))
+                chart = chart_around(self.tree, path)
+                return self._of_folder(folder) if chart is None else self._of_folder(chart, (path,))
             # A resource is a whole manifest, and can be read as it is. A patch is not.
             if _configures_tool(path) or path in tool.patch_files():
                 users = self._outermost_users({folder}, "")
@@ -236,9 +239,6 @@ class Layout:
             if is_under(folder, scope) and not any(is_under(each, scope) for each in users):
                 outermost.append(folder)
         return [folder for folder in outermost if renderers.stands_alone(self.tree, folder)]
-
-    def _is_extra_values(self, folder: str, path: str) -> bool:
-        return tool_in(self.tree, folder).is_extra_values(path) and not _configures_tool(path)
 
 
 def _configures_tool(path: str) -> bool:

@@ -13,7 +13,7 @@ from steppin.repo.errors import Place
 from steppin.repo.findings import Finding
 from steppin.repo.git.tree import Edited, Tree, with_ancestors
 from steppin.repo.render.kustomize import generated_kustomization
-from steppin.repo.render.mounts import is_mounted, with_mounts
+from steppin.repo.render.mounts import is_mounted, revision_and_path, with_mounts
 from steppin.repo.render.renderers import Renderer, closure, tool_in
 from steppin.repo.render.tool import RenderOptions, Tool
 
@@ -96,6 +96,17 @@ class Source:
     def is_loose(self) -> bool:
         """Plain files that nothing lists, which are taken to sync with the rest of their folder."""
         return self.is_plain and not (self.target or self.deployer)
+
+    @property
+    def is_unlisted_chart(self) -> bool:
+        """Whether it is a chart that no deployer or target says the values of."""
+        return self.renderer.tool.TAKES_VALUES and not (self.deployer or self.target)
+
+    @property
+    def revision(self) -> str | None:
+        """The other branch, tag or commit that it takes its files or its values from."""
+        mounted = filter(None, map(revision_and_path, (self.path, *self.values)))
+        return next((name for name, _ in mounted), None)
 
     @property
     def settings(self) -> Json:

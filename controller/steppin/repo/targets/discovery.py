@@ -16,8 +16,9 @@ from steppin.repo.config.settings import Config
 from steppin.repo.errors import ArgumentError
 from steppin.repo.findings import Finding
 from steppin.repo.git.tree import Tree, is_under, with_ancestors
-from steppin.repo.render.renderers import build_file_in
+from steppin.repo.render.renderers import build_file_in, enclosing
 from steppin.repo.sources.layout import Layout
+from steppin.repo.sources.rendering import may_have_rollouts
 from steppin.repo.sources.source import Source
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class Finder:
     values: tuple[str, ...] = ()
     """Values files from the command line, for every chart."""
     reads_all: bool = False
-    """Whether files that are deployed only from another revision are read as they are here too."""
+    """Whether what is deployed from another revision is read as it is here instead."""
 
     def named(self, argument: str) -> list[Source]:
         if target := self.config.target(argument):
@@ -60,8 +61,12 @@ class Finder:
         return list(dict.fromkeys((*(each.name for each in self.config.targets), *titles)))
 
     def everything(self) -> list[Source]:
-        """Outside a repository, that is what is under the present folder."""
-        return self._of_path(str(self.tree.root) if self.tree.git else ".")
+        """Every source. Outside a repository, those listed and those under the present folder."""
+        found = self._of_path(str(self.tree.root) if self.tree.git else ".")
+        # A chart or an overlay at the top stands for itself alone.
+        seen = {each.target for each in found}
+        listed = (each for each in self.config.targets if each not in seen)
+        return [*found, *(source for target in listed for source in self.of_target(target))]
 
     def of_target(self, target: "Target") -> list[Source]:
         found = [replace(each, named=True) for each in self.deployed() if each.target is target]
@@ -91,21 +96,55 @@ class Finder:
         return self.layout.is_plain(path) and not self.is_claimed(path)
 
     def is_claimed(self, path: str) -> bool:
-        if (catalog := self._catalog) is None:
-            return False
-        return path in (catalog.claimed_here if self.reads_all else catalog.claimed)
+        """Whether a deployer has a file or folder, here or from another revision."""
+        return bool((catalog := self._with_twins) and path in catalog.claimed_here)
+
+    def not_deployed(self, paths: Collection[str]) -> list[Finding]:
+        """Names each deployer of Rollouts that takes one of these files from another revision."""
+        if not self._twins:
+            return []
+        from steppin.repo.targets.revisions import not_deployed
+
+        twins = {
+            source: twin
+            for source, twin in self._twins.items()
+            if overlap([twin.path, *twin.own_inputs(self.tree)], paths)
+            if self.may_have_deployers(twin.path) or may_have_rollouts(self.tree, twin)
+        }
+        return list(not_deployed(self.tree, twins, paths))
 
     def may_have_deployers(self, path: str) -> bool:
         return bool(self._catalog and path in self._catalog.holders)
 
     @property
     def _catalog(self) -> "Catalog | None":
+        return self._with_twins if self.reads_all else self._as_written
+
+    @property
+    def _as_written(self) -> "Catalog | None":
         """Only Git knows which repository this is."""
         if self.tree.git is None:
             return None
         from steppin.repo.deployers.catalog import catalog_of
 
         return catalog_of(self.tree, self.config)
+
+    @property
+    def _twins(self) -> dict[Source, Source]:
+        if (catalog := self._as_written) is None:
+            return {}
+        from steppin.repo.targets.revisions import twins_of
+
+        return self.tree.once((twins_of, id(catalog)), lambda: twins_of(self.tree, catalog.sources))
+
+    @property
+    def _with_twins(self) -> "Catalog | None":
+        """The catalog as it would be if every deployer followed this commit."""
+        catalog, twins = self._as_written, self._twins
+        if catalog is None or not twins:
+            return catalog
+        sources = (each if each.unread else twins.get(each, each) for each in catalog.sources)
+        return self.tree.once((Source, id(catalog)), lambda: replace(catalog, sources=[*sources]))
 
     @property
     def layout(self) -> Layout:
@@ -158,8 +197,13 @@ class Finder:
             elif source.is_plain:
                 files = tuple(path for path in source.files if not self.is_claimed(path))
                 yield from [replace(source, files=files)] if files else []
-            elif self.values or not all(map(self.is_claimed, (source.path, *source.values))):
+            elif self.values or not all(map(self.is_claimed, (self._top(source), *source.values))):
                 yield source
+
+    def _top(self, source: Source) -> str:
+        """Its folder, or for a subchart with values, that of the chart which renders it."""
+        outer = enclosing(self.tree, source.values[-1]) if source.values else None
+        return source.path if outer is None or self.is_claimed(source.path) else outer
 
     def _listed(self) -> dict[Source, list[Source]]:
         if (catalog := self._catalog) is None:

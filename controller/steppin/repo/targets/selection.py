@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from steppin.core.model import quoted
 from steppin.repo.config import patterns
 from steppin.repo.config.selectors import Selector
-from steppin.repo.errors import ArgumentError
+from steppin.repo.errors import ArgumentError, RepoError
 from steppin.repo.findings import Severity
 from steppin.repo.git.tree import is_under
 from steppin.repo.sources.environments import environments_in
@@ -117,6 +117,8 @@ def _meant_by(
 ) -> list[DesiredRollout]:
     """Refuses an argument that stands for no Rollout, or leaves it open which one is meant."""
     if not found:
+        for elsewhere in finder.not_deployed(list(filter(None, [file_named(finder, argument)]))):
+            raise RepoError(f"{elsewhere.message} {elsewhere.remedy}", elsewhere.place)
         raise ArgumentError(
             f"{argument} has no Rollout" + (f" named {quoted(name)}" if name else "")
         )

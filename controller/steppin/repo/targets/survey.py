@@ -13,6 +13,7 @@ from steppin.repo.sources.manifests import Loaded, Manifest, load
 from steppin.repo.sources.source import Source
 from steppin.repo.targets.desired import DesiredRollout, assemble
 from steppin.repo.targets.discovery import Finder, merged
+from steppin.repo.targets.left_out import values_left_out
 from steppin.repo.targets.loading import load_whole
 from steppin.repo.targets.selection import among, labels_of, may_match
 
@@ -57,6 +58,7 @@ def survey(
     folders = [tree.path_of(each) for each in arguments if each != "-" and finder.is_path(each)]
     scopes = [*folders, *changed] or ([] if arguments else [""])
     findings = [*loaded.findings(), *finder.problems(scopes)]
+    findings += values_left_out(finder, sources, rollouts, drafts=True)
     if not loaded.errors:
         findings += empty_targets(finder, sources, rollouts)
         findings += _empty_arguments(finder, named, loaded, bool(alone))
@@ -103,7 +105,7 @@ def _never_rendered(
     used = {path for each in sources if not each.is_loose for path in each.inputs(tree)}
     pinned = set(tree.matching(PIN_KEY))
     for path in (each for each in within(tree.files) if used.isdisjoint(with_ancestors([each]))):
-        if path in pinned and not finder.is_claimed(path):
+        if path in pinned and not (finder.is_claimed(path) or finder.not_deployed([path])):
             yield from filter(None, [unrendered_pin(tree, path)])
         elif path.endswith((".jsonnet", ".libsonnet")) and "Rollout" in tree.skim(path):
             message = "This is jsonnet, which steppin does not run."
