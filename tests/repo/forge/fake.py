@@ -76,7 +76,7 @@ class Fake:
     def add_pull(self, branch, *, state="open", day=1, fork=False, title="Promote", body=None):
         number = len(self.pulls) + 1
         pull = {"number": number, "branch": branch, "state": state, "day": day, "fork": fork}
-        self.pulls.append({**pull, "title": title, "body": body})
+        self.pulls.append({**pull, "title": title, "body": body, "base": "main", "commits": ()})
         return self.pulls[-1]
 
     def add_comment(self, author, body):
@@ -90,12 +90,17 @@ class Fake:
             root = "/api/v3/repos/acme/deploy"
             pulls, comments = f"{root}/pulls", rf"{root}/issues/\d+/comments"
             comment, edit = f"{root}/issues/comments", "PATCH"
+            of_commit = rf"{root}/commits/\w+/pulls"
         else:
-            pulls, edit = "/api/v4/projects/a%2Fb%2Fc/merge_requests", "PUT"
+            root = "/api/v4/projects/a%2Fb%2Fc"
+            pulls, edit = f"{root}/merge_requests", "PUT"
+            of_commit = rf"{root}/repository/commits/\w+/merge_requests"
             comment = comments = rf"{pulls}/\d+/notes"
         for route, action in {
             "GET /api/v[34]/user": self._user,
             "POST /api/graphql": lambda _: Reply(200, {"data": {"viewer": {"databaseId": US}}}),
+            f"GET {root}": lambda _: Reply(200, {"id": 1}),
+            f"GET {of_commit}": self._of_commit,
             f"GET {pulls}": self._list,
             f"POST {pulls}": self._open,
             rf"(?:GET|{edit}) {pulls}/(\d+)": self._edit,
@@ -125,6 +130,10 @@ class Fake:
         found.sort(key=lambda each: each[key], reverse=direction == "desc")
         return self._page(request, list(map(self._pull, found)))
 
+    def _of_commit(self, request):
+        found = [each for each in self.pulls if request.path.split("/")[-2] in each["commits"]]
+        return self._page(request, list(map(self._pull, found)))
+
     def _page(self, request, items):
         page = int(request.query.get("page", 1))
         links = {"first": 1} | ({"next": page + 1} if len(items) > page * PAGE_SIZE else {})
@@ -150,7 +159,8 @@ class Fake:
         key, value = ("state", "closed") if self.is_github else ("state_event", "close")
         if wanted.get(key) == value:
             pull["state"] = "closed"
-        return Reply(200, self._pull(pull))
+        merger = {"merged_by": pull.get("by") and {"login": pull["by"]}} if self.is_github else {}
+        return Reply(200, self._pull(pull) | merger)
 
     def _new_comment(self, request):
         return Reply(201, self._comment(self.add_comment(US, request.body["body"])))
@@ -166,13 +176,14 @@ class Fake:
     def _pull(self, pull):
         changed, url = f"2021-01-{pull['day']:02}T00:00:00Z", f"{self.url}/{pull['number']}"
         merged, source = changed if pull["state"] == "merged" else None, 2 if pull["fork"] else 1
+        head = f"{pull['number']:040}"
         shared = {"title": pull["title"], "updated_at": changed, "merged_at": merged}
         if self.is_github:
             repo = None if pull["fork"] == "deleted" else {"id": source}
             return shared | {
                 "number": pull["number"],
-                "head": {"ref": pull["branch"], "repo": repo},
-                "base": {"ref": "main", "repo": {"id": 1}},
+                "head": {"ref": pull["branch"], "repo": repo, "sha": head},
+                "base": {"ref": pull["base"], "repo": {"id": 1}},
                 "body": pull["body"],
                 "html_url": url,
             }
@@ -180,7 +191,9 @@ class Fake:
             "iid": pull["number"],
             "source_branch": pull["branch"],
             "source_project_id": source,
-            "target_branch": "main",
+            "target_branch": pull["base"],
+            "sha": head,
+            "merge_user": pull.get("by") and {"username": pull["by"]},
             "target_project_id": 1,
             "description": pull["body"],
             "web_url": url,

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from steppin.repo.forge.connect import connect
-from steppin.repo.forge.interface import MAX_BODY, AlreadyOpen, ForgeError, PullRequest
+from steppin.repo.forge.interface import MAX_BODY, AlreadyOpen, ForgeError, Merge, PullRequest
 from tests.repo.forge.fake import SOMEONE, TOKEN, US, Reply, only
 
 MARK = "<!-- steppin -->"
@@ -55,6 +55,25 @@ def test_paging_stops_once_past_since(fake):
     found = fake.forge.unmerged_pull_requests(datetime(2021, 1, 5, 0, 0, 0, 9, tzinfo=UTC))
     assert [each.number for each in found] == [1, 3]
     assert len(fake.requests) == 2
+
+
+def test_a_commit_came_with_its_merge_into_the_branch(fake):
+    for state, day, base in (("open", 9, "main"), ("merged", 5, "prod"), ("merged", 3, "main")):
+        fake.add_pull("web", state=state, day=day).update(base=base, commits=["abc"])
+    fake.pulls[2]["by"] = "ada"
+    at = datetime(2021, 1, 3, tzinfo=UTC)
+    assert fake.forge.merge_of("abc", "main") == Merge(3, f"{fake.url}/3", at, "ada", f"{3:040}")
+    latest = fake.forge.merge_of("abc")
+    assert (latest.number, latest.by) == (2, None)
+    assert fake.forge.merge_of("abc", "staging") is fake.forge.merge_of("def") is None
+
+
+def test_an_unknown_commit_has_no_merge_but_an_unknown_repository_is_an_error(fake):
+    unknown = Reply(422 if fake.is_github else 404, {"message": "No commit found"})
+    fake.script = [unknown, None, Reply(404, {}), Reply(404, {})]
+    assert fake.forge.merge_of("abc") is None
+    with pytest.raises(ForgeError, match="may not see it"):
+        fake.forge.merge_of("abc")
 
 
 def test_the_later_of_two_that_were_opened_at_once_gives_way(fake):

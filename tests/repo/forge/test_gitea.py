@@ -109,6 +109,43 @@ def test_listings_are_paged_and_leave_out_forks_and_merges(gitea, forge, remote,
     assert forge.unmerged_pull_requests(LONG_AGO) == made[1:]
 
 
+@pytest.mark.parametrize(
+    "style", ["merge", "squash", "rebase", "rebase-merge", "fast-forward-only"]
+)
+def test_each_commit_of_a_merge_has_the_time_of_that_merge(
+    gitea, forge, remote, repo, push, monkeypatch, style
+):
+    def commit(name):
+        repo.write({name: name})
+        repo.git("add", name)
+        repo.git("commit", "-q", "-m", name)
+        return repo.git("rev-parse", "HEAD")
+
+    gitea.call("PATCH", f"repos/{remote.full_name}", {"allow_fast_forward_only_merge": True})
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_DATE", "2021-01-01T00:00:00+02:00")
+    pushed = commit("pushed")
+    push("main")
+    *_, head = commit("one"), commit("two")
+    push("change")
+    if style != "fast-forward-only":
+        repo.git("reset", "-q", "--hard", pushed)
+        pushed = commit("meanwhile")
+        push("main")
+    before = datetime.now(UTC).replace(microsecond=0)
+    url = remote.open("change")["html_url"]
+    assert forge.merge_of(head) is None
+    remote.merge(1, style, delete_branch=True)
+    repo.git("pull", "-q", "--ff-only", remote.clone_url, "main")
+
+    brought = repo.git("rev-list", f"{pushed}..HEAD").split()
+    [merge] = {forge.merge_of(each, "main") for each in brought}
+    assert (merge.number, merge.url, merge.by, merge.head) == (1, url, "reviewer", head)
+    assert before <= merge.at <= datetime.now(UTC)
+    assert forge.merge_of(brought[0], "prod") is None
+    assert forge.merge_of(pushed) is forge.merge_of(commit("unpushed")) is None
+
+
 def test_runs_at_once_leave_one_pull_request_and_one_comment(remote, location, push):
     push("steppin/web")
     together = threading.Barrier(3, timeout=30)

@@ -9,9 +9,17 @@ from datetime import datetime
 from itertools import islice, takewhile
 from time import sleep
 from typing import Any, ClassVar, Self
+from urllib.parse import quote
 
 from steppin.repo.forge.http import Http, Refused
-from steppin.repo.forge.interface import MAX_BODY, AlreadyOpen, ForgeError, PullRequest, fitted
+from steppin.repo.forge.interface import (
+    MAX_BODY,
+    AlreadyOpen,
+    ForgeError,
+    Merge,
+    PullRequest,
+    fitted,
+)
 from steppin.repo.forge.location import Location
 
 PUSH_SECONDS = 15.0
@@ -61,14 +69,25 @@ class ForgeClient(ABC):
             return self._ours(self._http.items(self._pulls, self.OPEN_NEWEST_FIRST))
 
     def unmerged_pull_requests(self, since: datetime) -> list[PullRequest]:
-        # Some forges count in whole seconds.
-        since = since.astimezone().replace(microsecond=0)
         with self._to("list the pull requests", self.READ_RIGHT):
-            closed = self._http.items(self._pulls, self.CLOSED_LAST_CHANGED_FIRST)
-            recent = takewhile(lambda it: datetime.fromisoformat(it["updated_at"]) >= since, closed)
-            unmerged = self._ours(each for each in recent if not each["merged_at"])
+            unmerged = self._ours(each for each in self._closed(since) if not each["merged_at"])
         # One that gave way in `open` must not be taken for one that a person turned down.
         return [each for each in unmerged if not each.body.startswith(_DUPLICATE)]
+
+    def merge_of(self, commit: str, branch: str | None = None) -> Merge | None:
+        with self._to(f"find the merge of {commit[:7]}", self.READ_RIGHT):
+            try:
+                item = self._merged_with(quote(commit, safe=""), branch)
+            except Refused as refused:
+                if refused.status not in (404, 422):
+                    raise
+                # The commit was never pushed, unless it is the repository that cannot be found.
+                self._http.call("GET", self._root)
+                return None
+            if item is None:
+                return None
+            (number, _, _, url), (by, head) = self._fields(item), self._merger_and_head(item)
+            return Merge(int(number), url, _time(item, "merged_at"), by, head)
 
     def open(self, branch: str, base: str, title: str, body: str) -> PullRequest:
         wanted = {self.HEAD: branch, self.BASE: base, "title": fitted(title)}
@@ -123,6 +142,13 @@ class ForgeClient(ABC):
 
     @abstractmethod
     def _is_from_fork(self, item: Payload) -> bool: ...
+
+    @abstractmethod
+    def _merged_with(self, commit: str, branch: str | None) -> Payload | None:
+        """The pull request that brought a commit."""
+
+    def _merger_and_head(self, item: Payload) -> tuple[str | None, str]:
+        return (item["merged_by"] or {}).get("login"), item["head"]["sha"]
 
     def _means_already_open(self, refused: Refused) -> bool:
         return refused.status == 409
@@ -195,6 +221,16 @@ class ForgeClient(ABC):
             sleep(pause)
             pause = min(2 * pause, 2.0)
 
+    def _closed(self, since: datetime) -> Iterable[Payload]:
+        since = since.astimezone().replace(microsecond=0)  # Some forges count in whole seconds.
+        closed = self._http.items(self._pulls, self.CLOSED_LAST_CHANGED_FIRST)
+        return takewhile(lambda each: _time(each, "updated_at") >= since, closed)
+
+    def _merged(self, items: Iterable[Payload], branch: str | None) -> list[Payload]:
+        """Those that were merged into a branch, or into any, in the order of their merges."""
+        found = (e for e in items if e["merged_at"] and branch in (None, self._fields(e)[2]))
+        return sorted(found, key=lambda each: _time(each, "merged_at"))
+
     def _ours(self, items: Iterable[Payload]) -> list[PullRequest]:
         found = (self._pull_request(each) for each in items if not self._is_from_fork(each))
         # One is on two pages if the list grew between them.
@@ -218,6 +254,10 @@ class ForgeClient(ABC):
             self._user = self._who_we_are()
         ours = (each for each in marked if (each[self.AUTHOR] or {}).get("id") == self._user)
         return sorted({int(each["id"]): self._received(each["body"]) for each in ours}.items())
+
+
+def _time(item: Payload, key: str) -> datetime:
+    return datetime.fromisoformat(item[key])
 
 
 def _with_newlines(text: str) -> str:

@@ -1,9 +1,12 @@
 """Gitea and Forgejo."""
 
+from datetime import datetime
+
 from steppin.repo.forge.client import ForgeClient, Payload
 from steppin.repo.forge.http import Refused
 
 _ACTIONS_USER = -2
+_BRIEF = "stat=false&verification=false&files=false"
 
 
 class Gitea(ForgeClient):
@@ -22,6 +25,27 @@ class Gitea(ForgeClient):
         # One with no label was pushed to refs/for/, which anyone who may read can do.
         return item["head"]["repo_id"] != item["base"]["repo_id"] or not item["head"]["label"]
 
+    def _merged_with(self, commit: str, branch: str | None) -> Payload | None:
+        try:
+            last = self._http.call("GET", f"{self._root}/commits/{commit}/pull")
+            if self._merged([last], branch):
+                return last
+        except Refused as refused:
+            if refused.status != 404:
+                raise
+        # Gitea knows only the last commit of each merge. Any other came with the first merge that
+        # has it, unless it was pushed before that.
+        own = self._http.call("GET", f"{self._root}/git/commits/{commit}?{_BRIEF}")["commit"]
+        later = self._closed(datetime.fromisoformat(own["committer"]["date"]))
+        for item in self._merged(later, branch):
+            query = f"sha={commit}&not={item['merge_commit_sha']}&limit=1&{_BRIEF}"
+            if not self._http.call("GET", f"{self._root}/commits?{query}"):
+                path = f"{self._pulls}/{item['number']}"
+                theirs = (_work(e["commit"]) for e in self._http.items(f"{path}/commits", _BRIEF))
+                # The list has less of it than this does.
+                return self._http.call("GET", path) if _work(own) in theirs else None
+        return None
+
     def _may_mean_unknown_branch(self, refused: Refused) -> bool:
         if refused.status != 404:
             return False
@@ -37,3 +61,8 @@ class Gitea(ForgeClient):
             if refused.status not in (401, 403) or "scope" in refused.said:
                 raise
             return _ACTIONS_USER
+
+
+def _work(commit: Payload) -> object:
+    """What a rebase keeps of a commit."""
+    return datetime.fromisoformat(commit["author"]["date"]), commit["message"].strip()

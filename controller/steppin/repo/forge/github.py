@@ -28,6 +28,12 @@ class GitHub(ForgeClient):
         head = item["head"]["repo"]
         return not head or head["id"] != item["base"]["repo"]["id"]
 
+    def _merged_with(self, commit: str, branch: str | None) -> Payload | None:
+        listed = self._http.items(f"{self._root}/commits/{commit}/pulls", "per_page=100")
+        merged = self._merged(listed, branch)
+        # A list does not say who merged.
+        return self._http.call("GET", f"{self._pulls}/{merged[-1]['number']}") if merged else None
+
     def _create(self, branch: str, wanted: Payload) -> Payload:
         try:
             return super()._create(branch, wanted)

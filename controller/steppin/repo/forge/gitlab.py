@@ -29,6 +29,13 @@ class GitLab(ForgeClient):
     def _is_from_fork(self, item: Payload) -> bool:
         return bool(item["source_project_id"] != item["target_project_id"])
 
+    def _merged_with(self, commit: str, branch: str | None) -> Payload | None:
+        path = f"{self._root}/repository/commits/{commit}/merge_requests"
+        return next(reversed(self._merged(self._http.items(path, "per_page=100"), branch)), None)
+
+    def _merger_and_head(self, item: Payload) -> tuple[str | None, str]:
+        return (item["merge_user"] or {}).get("username"), item["sha"]
+
     def _may_mean_unknown_branch(self, refused: Refused) -> bool:
         return refused.status in (400, 422) and "source_branch does not exist" in refused.said
 

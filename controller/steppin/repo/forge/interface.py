@@ -38,6 +38,19 @@ class PullRequest:
     url: str
 
 
+@dataclass(frozen=True, slots=True)
+class Merge:
+    """The merge of a pull request, as the forge recorded it."""
+
+    number: int
+    url: str
+    at: datetime
+    by: str | None
+    """The user's name. None if the account is gone."""
+    head: str
+    """The pull request's last commit, from before any rebase or squash that the merge made."""
+
+
 class Forge(Protocol):
     """A listing is oldest first, and has no pull request from a fork."""
 
@@ -45,6 +58,12 @@ class Forge(Protocol):
 
     def unmerged_pull_requests(self, since: datetime) -> list[PullRequest]:
         """Those that were closed without a merge, and last changed at or after that time."""
+
+    def merge_of(self, commit: str, branch: str | None = None) -> Merge | None:
+        """The merge that brought a commit to a branch, by any method. None if none did.
+
+        With no branch, it is a merge into any. One commit may be merged into several.
+        """
 
     def open(self, branch: str, base: str, title: str, body: str) -> PullRequest: ...
 
