@@ -124,7 +124,7 @@ spec:
                     type: string
                     description: The template's id, as in status.templateId. Then no other counts.
                     maxLength: 20
-                    pattern: ^t1-[0-9a-f]{8}$
+                    pattern: ^t1-[0-9a-f]{8}(-[0-9a-f]{8})?$
                 required:
                 - pin
                 - images

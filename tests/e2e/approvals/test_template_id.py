@@ -3,7 +3,7 @@
 import json
 
 from steppin.core.argo.pod_fields import FIELDS, QUANTITIES, QUANTITY, STRINGS, UNLISTED
-from steppin.core.argo.template_id import template_id
+from steppin.core.argo.template_id import is_same_id, template_id, without_suffix
 from steppin.kube.resources import DEPLOYMENTS
 from steppin.sandbox.standin.writes import merge
 from steppin.sandbox.waiting import eventually
@@ -122,7 +122,7 @@ async def stored_in_a_deployment(sandbox, pod):
 async def test_it_survives_a_deployments_pruning_and_defaults(sandbox):
     stored = await stored_in_a_deployment(sandbox, UNTIDY)
     assert "readinesProbe" not in json.dumps(stored)
-    assert template_id(stored) == template_id(UNTIDY)
+    assert template_id(stored) == without_suffix(template_id(UNTIDY))
 
 
 async def test_every_setting_has_an_id_of_its_own(sandbox):
@@ -141,9 +141,12 @@ async def test_the_status_and_the_replica_set_have_the_manifests_id(deployed):
     await app.patch({"spec": {"template": pod}})
     status = await eventually(app.pin_status, lambda each: each["history"][-1].get("revision") == 2)
     made = (await app.replica_sets())["green"]["spec"]["template"]
-    assert status["templateId"] == template_id(made) == template_id(pod)
+    # The Rollout keeps the unknown field of a volume, and the ReplicaSet does not.
+    assert status["templateId"] == template_id(pod) != template_id(made)
+    assert is_same_id(template_id(made), template_id(pod))
 
 
 def test_a_restart_changes_no_id_and_ids_never_change():
     restarted = {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": "now"}}}
-    assert template_id(merge(UNTIDY, restarted)) == template_id(UNTIDY) == "t1-2f91f107"
+    assert template_id(merge(UNTIDY, restarted)) == template_id(UNTIDY) == "t1-2f91f107-ae5a3e80"
+    assert is_same_id("t1-2f91f107", template_id(UNTIDY))  # As 0.2.0 stored it.

@@ -1,8 +1,10 @@
 """The id of a pod template: the same from a manifest as from the object that a cluster stores.
 
 Approvals in Git hold these ids. A rule that gives some template another id needs a new prefix.
+A suffix stands for the fields of `volumes` that steppin does not know, which Argo's CRD keeps.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from steppin.core import keys
@@ -10,7 +12,7 @@ from steppin.core.argo.pod_fields import FIELDS, QUANTITIES, QUANTITY, STRINGS, 
 from steppin.core.argo.quantity import amount
 from steppin.core.model import Json, digest
 
-ID_PATTERN = "t1-[0-9a-f]{8}"
+ID_PATTERN = "t1-[0-9a-f]{8}(-[0-9a-f]{8})?"
 _NOT_FROM_GIT = (keys.POD_HASH_LABEL, "kubectl.kubernetes.io/restartedAt")
 _IMAGE_FIELDS = {"Container": ("image", "imagePullPolicy"), "Image": ("reference", "pullPolicy")}
 _ANY_FIELD = PodField(UNLISTED)
@@ -22,12 +24,43 @@ _NEVER_NIL = (
 
 
 def template_id(template: Json) -> str:
-    return f"t1-{digest(_settings(template, 'Template', False))[:8]}"
+    parts = filter(None, [_unknown_in_volumes(template)])
+    known = digest(_settings(template, "Template", False))
+    return "-".join(("t1", known[:8], *(digest(each)[:8] for each in parts)))
+
+
+def without_suffix(template_id: str | None) -> str | None:
+    return template_id and template_id[: len("t1-00000000")]
+
+
+def is_same_id(one: str | None, other: str | None) -> bool:
+    """One with no suffix says nothing of those fields: it is older, or they were pruned."""
+    return one in (other, without_suffix(other)) or other == without_suffix(one)
 
 
 def as_argo_compares(template: Json) -> Json:
-    """The settings, and also what sets nothing and yet makes Argo start a release."""
-    return dict(_settings(template, "Template", True))
+    """The settings, and also what sets nothing and yet makes Argo start a release.
+
+    A field of a volume that is newer than steppin starts one too, in an Argo that is as new.
+    """
+    unknown = _unknown_in_volumes(template)
+    return dict(_settings(template, "Template", True)) | ({"unknown": unknown} if unknown else {})
+
+
+def _unknown_in_volumes(template: Json) -> Json:
+    """Each such setting by its path."""
+
+    def search(value: Any, kind: str, path: str) -> Iterator[tuple[str, Any]]:
+        for index, item in enumerate(value) if isinstance(value, list) else ():
+            yield from search(item, kind, f"{path}[{index}]")
+        for name, item in value.items() if isinstance(value, dict) and kind in FIELDS else ():
+            if field := FIELDS[kind].get(name):
+                yield from search(item, field.kind, f"{path}.{name}")
+            elif item is not None:
+                yield f"{path}.{name}", item
+
+    spec = template.get("spec")
+    return dict(search(spec.get("volumes"), "Volume", "volumes")) if isinstance(spec, dict) else {}
 
 
 def _settings(value: Any, kind: str, exact: bool) -> Any:

@@ -6,6 +6,7 @@ and the clearance follows.
 
 from collections.abc import Iterator
 
+from steppin.core.argo.template_id import is_same_id
 from steppin.core.decide.observed import Observed
 from steppin.core.decide.rollback import tried_versions
 from steppin.core.model import digest
@@ -23,7 +24,8 @@ def on_arrival(observed: Observed, earlier: tuple[Release, ...], release: Releas
     same = (
         each
         for each in reversed(earlier)
-        if release.pod_template_hash == each.pod_template_hash or template_id == each.template_id
+        if release.pod_template_hash == each.pod_template_hash
+        or is_same_id(template_id, each.template_id)
     )
     last = next(same, None)
     barred = observed.pinned and last is not None and _stays_down(last)
@@ -150,7 +152,8 @@ def _judge(
         return intent.approval
     known = {each.template_id for each in record.history}
     known |= {each.template.id for each in observed.replica_sets}
-    strange = approval.names(template.images) and not had and approval.template not in known
+    is_known = any(is_same_id(approval.template, e) for e in known)
+    strange = approval.names(template.images) and not had and not is_known
     in_flight = observed.rollout.status.in_flight
     return ApprovalState.TEMPLATE_NOT_APPROVED if strange and in_flight else ApprovalState.UNMATCHED
 

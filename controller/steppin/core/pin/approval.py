@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 
-from steppin.core.argo.template_id import ID_PATTERN
+from steppin.core.argo.template_id import ID_PATTERN, is_same_id
 from steppin.core.model import digest, quoted
 
 MAX_LENGTH = 4096
@@ -75,5 +75,7 @@ class Approval:
 
     def matches(self, images: Collection[str] | None, template_id: str | None) -> bool:
         """What is not known does not count against it."""
-        same_template = None in (self.template, template_id) or self.template == template_id
+        same_template = None in (self.template, template_id) or is_same_id(
+            self.template, template_id
+        )
         return same_template and (images is None or self.names(images))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from steppin.core.argo.template_id import without_suffix
 from steppin.core.model import digest
 from steppin.repo.forge.interface import PullRequest
 from steppin.repo.targets.desired import DesiredRollout
@@ -23,7 +24,7 @@ class Item(NamedTuple):
     @classmethod
     def of(cls, desired: DesiredRollout, pin: str | None) -> "Item":
         """With no pin, it is the rollback of that template."""
-        return cls(target_key(desired), digest(desired.template_id), digest(pin))
+        return cls(target_key(desired), digest(without_suffix(desired.template_id)), digest(pin))
 
     @property
     def is_rollback(self) -> bool:
