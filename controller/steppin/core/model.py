@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
@@ -10,6 +11,15 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
 Json = dict[str, Any]
+HIDDEN = "***"
+
+# A path that was made from a URL has one slash or none, or has it percent-encoded.
+_CREDENTIALS = r"""(?xi)
+      (?P<head>\w:/{1,2}) (?!git@) (?:[^\s/"']+ | [^\s/:"']*:(?!\d+/)[^\s"']{1,200}?) (?=@[\w\[])
+    | (?P<encoded>%3A%2F%2F) (?:(?!%2F)[\w%.~-])+ (?=%40)
+    | (?P<bare>(?<![^\s"'(=])[\w.%-]+:) [^\s/"'@]+ (?=@[\w-]+(?:\.[\w-]+)*(?::\d+)?/)
+    | (?P<query>[?&][\w-]*(?:token|key|secret|password|sig|signature|credential|auth)=) [^\s&"']+
+"""
 
 # By pydantic's type of error, or the first word of it.
 _PROBLEMS = {
@@ -67,8 +77,16 @@ def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def without_credentials(text: str) -> str:
+    """Hides the password or token of each URL. All output passes through it."""
+    if not any(sign in text for sign in ("@", "%40", "?")):
+        return text
+    return re.sub(_CREDENTIALS, lambda found: found[found.lastgroup or 0] + HIDDEN, text)
+
+
 def quoted(text: str, limit: int = 80) -> str:
     """A user's value, fit to stand in a one-line message."""
+    text = without_credentials(text)  # Once it is cut short, a URL may not look like one.
     return json.dumps(text if len(text) <= limit else f"{text[:limit]}...", ensure_ascii=False)
 
 

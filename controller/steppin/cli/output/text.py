@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 
 import click
 
+from steppin.core.model import without_credentials
+
 _NARROWEST = 14
 _SYNTAX = re.compile(
     r"""
@@ -32,7 +34,8 @@ _LINKED = re.compile(
 
 
 def plain(text: str) -> str:
-    """One line, with escapes, line breaks and invisible characters spelt out."""
+    """One line, with escapes, line breaks and invisible characters spelt out, and no password."""
+    text = without_credentials(text)
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
@@ -53,7 +56,7 @@ def literal(name: str) -> str:
 
 def shortened(text: str, most: int) -> str:
     """The end stays, since names differ there and errors have their cause there."""
-    tail = most // 3
+    text, tail = without_credentials(text), most // 3
     return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
 
 
@@ -83,7 +86,15 @@ def show(lines: Iterable[str]) -> None:
 
 
 def show_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))
+    click.echo(json.dumps(_scrubbed(value), indent=2))
+
+
+def _scrubbed(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _scrubbed(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_scrubbed, value))
+    return without_credentials(value) if isinstance(value, str) else value
 
 
 def count(number: int, noun: str) -> str:

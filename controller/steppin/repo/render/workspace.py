@@ -9,8 +9,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from steppin.core.model import without_credentials
 from steppin.repo.errors import Place, ProgramFailed, RenderError
 from steppin.repo.git.tree import Tree, is_manifest, is_under
+from steppin.repo.render.secrets import without_secrets
 from steppin.repo.yaml.text import MAX_FILE_BYTES
 
 RENDER_SECONDS = 300
@@ -42,7 +44,9 @@ class Workspace:
             raise RenderError(f"{program} is not on the PATH, so this cannot be read.", self.place)
         return Path(found).absolute()
 
-    def run(self, program: str, arguments: Sequence[str], folder: str) -> str:
+    def run(
+        self, program: str, arguments: Sequence[str], folder: str, *, with_stderr: bool = False
+    ) -> str:
         found = self.find(program)
         try:
             done = subprocess.run(
@@ -56,11 +60,15 @@ class Workspace:
                 check=False,
             )
         except (OSError, ValueError, subprocess.TimeoutExpired) as error:
-            raise RenderError(f"{program} did not run to its end: {error}", self.place) from None
+            # The error's own text has the arguments, and so Helm's parameters.
+            late = isinstance(error, subprocess.TimeoutExpired)
+            cause = f"it took over {RENDER_SECONDS} seconds" if late else error
+            raise RenderError(f"{program} did not run to its end: {cause}", self.place) from None
         if done.returncode:
-            said = done.stderr.replace(str(self.root), str(self.tree.root).rstrip("/"))
+            said = without_secrets(without_credentials(done.stderr), self.root.parent, arguments)
+            said = said.replace(str(self.root), str(self.tree.root).rstrip("/"))
             raise ProgramFailed(program, said, self.place)
-        return done.stdout
+        return done.stdout + done.stderr * with_stderr
 
 
 def contents(tree: Tree, paths: Iterable[str], place: Place) -> dict[str, bytes]:
