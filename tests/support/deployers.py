@@ -90,6 +90,9 @@ _APPLICATIONS = [
         helm={"valueFiles": ["/envs/a.yaml", "none.yaml"], "ignoreMissingValueFiles": True},
     ),
     application("globbed", path="chart", helm={"valueFiles": ["/envs/*.yaml"]}),
+    application("named", path="chart", helm={"valueFiles": ["/envs/b.yaml", "/envs/*.yaml"]}),
+    application("unknown", path="chart", helm={"valueFiles": ["$none/envs/b.yaml"]}),
+    application("expanded", path="chart", helm=_tag("a$1b${none:-c}")),
     application(
         "inline", path="chart", helm={"valueFiles": ["/envs/a.yaml"], "values": "tag: text"}
     ),
@@ -181,6 +184,15 @@ _APPLICATIONS = [
         application("merged-{{env}}", path="chart", helm=_tag("{{tag}}")),
     ),
     application_set(
+        "selected",
+        {
+            "clusters": {
+                "selector": {"matchExpressions": [{"key": "a", "operator": "DoesNotExist"}]}
+            }
+        },
+        application("selected-{{name}}", path="chart"),
+    ),
+    application_set(
         "clusters",
         {"clusters": {"values": {"tag": "on-{{ .name }}"}}},
         application("{{ .name }}", path="chart"),
@@ -230,12 +242,14 @@ DEPLOYED = {
     "config-eu-1/web": "web:EU",
     "deep/api": "api:deep",
     "defaults/web": "web:default",
+    "expanded/web": "web:ab",
     "file-parameter/web": "web:from-file",
     "files/web": "web:b",
     "flat/web": "web:flat",
     "globbed/web": "web:b",
     "in-cluster/web": "web:on-in-cluster",
     "inline/web": "web:text",
+    "named/web": "web:a",
     "listed-b/web": "web:b",
     "matrix-a/web": "web:first-a.yaml",
     "merged-a/web": "web:x",
@@ -249,6 +263,7 @@ DEPLOYED = {
     "renamed/other-renamed": "web:default",
     "tagged/web": "web:tagged",
     "teams-red-team/web": "web:red",
+    "unknown/web": "web:b",
     "updated/web": "web:new",
 }
 

@@ -94,6 +94,8 @@ class Code(StrEnum):
         "Name the chart, overlay or target that renders the Rollout. `steppin list` shows them."
     )
     DEPLOYER_CYCLE = _warning("Leave the outermost one out of what the others deploy.")
+    NOT_APPLIED = _warning("Take the field out of the Application's ignoreDifferences.")
+    SHARED_ROLLOUT = _warning("Deploy it from one of them, or give each its own name or namespace.")
     UNSTABLE_RENDER = _warning(
         "Replace the random value or the time with a checksum of what should restart the pods."
     )
@@ -218,6 +220,7 @@ class Strictness:
 
 _SPARE_A_WAY_OUT = (
     Code.BLOCKS_SYNC,
+    Code.NOT_APPLIED,
     Code.VERSION_IN_SELECTOR,
     Code.WORKLOAD_REPLICAS,
     Code.UNKNOWN_ROUTER,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from steppin.repo.check.deployer_rules import check_shared
 from steppin.repo.check.rollout_rules import check_alone, check_rollout, check_strays
 from steppin.repo.findings import Finding, Strictness, for_a_way_out
 from steppin.repo.policy.validation import check_policy
@@ -26,6 +27,7 @@ def check(
         wrong += spared if spared != own and _is_way_out(finder, repository, desired) else own
     wrong += check_policy(Waves(finder), found.targets) if finder.tree.git else ()
     wrong += check_strays(found.manifests, assemble(found.manifests)[0])
+    wrong += check_shared(found.rollouts)
     return strictness.apply(wrong)
 
 

@@ -9,7 +9,6 @@ from steppin.repo.deployers.context import Context, text, unread_entry
 from steppin.repo.errors import RepoError
 from steppin.repo.render.mounts import remote_chart
 from steppin.repo.sources.source import Deployer
-from steppin.repo.sources.variables import in_build_environment
 from steppin.repo.yaml.documents import dig, mapping, sequence
 
 
@@ -37,7 +36,7 @@ def _cluster(destination: Json, context: Context) -> str:
     if name == IN_CLUSTER or (not name and server == IN_CLUSTER_SERVER):
         return context.cluster or IN_CLUSTER
     try:
-        return name or urlsplit(server).netloc or server
+        return name or urlsplit(server).netloc.rpartition("@")[2] or server
     except ValueError:
         return server
 
@@ -75,8 +74,7 @@ def _entries(data: Json, namespace: str, context: Context) -> Iterator[Json]:
         else:
             entry |= {"root": root, "path": context.inside(root, path)}
             names = map(text, sequence(source, "kustomize", "components"))
-            local = (in_build_environment(each, environment) for each in names if "://" not in each)
-            entry["components"] = [context.inside(root, path, each) for each in local]
+            entry["components"] = [context.inside(root, path, e) for e in names if "://" not in e]
             if (plugin := source.get("plugin")) is not None:
                 name = text(dig(plugin, "name"))
                 problem = (

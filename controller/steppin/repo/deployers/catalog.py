@@ -233,7 +233,8 @@ class _Search:
                 continue
             paths = [each.path] if each.path else parent.own_inputs(tree)
             origins = (*(p for p in paths if not is_mounted(p)), *(above.origins if above else ()))
-            here = replace(context, origins=origins, place=each.place("metadata", "name"))
+            place = each.place("metadata", "name")
+            here = replace(context, origins=origins, place=place, namespace=each.namespace)
             names = {(each.kind, each.name), *(above.names if above else ())}
             for found in _read(each, here):
                 yield replace(
@@ -290,7 +291,7 @@ def _read(manifest: Manifest, context: Context) -> list[Deployer]:
         return [read_application(manifest.data, context)]
     if manifest.kind == "ApplicationSet":
         return read_applicationset(manifest.data, context)
-    return [read_flux(manifest.data, manifest.namespace, context)]
+    return [read_flux(manifest.data, context)]
 
 
 def _is_deployer(manifest: Manifest) -> bool:

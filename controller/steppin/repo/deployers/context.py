@@ -35,6 +35,8 @@ class Context:
     """Where the object itself is, if that is known."""
     origins: tuple[str, ...]
     place: Place
+    namespace: str = ""
+    """The object's own."""
     neighbours: Sequence[Manifest] = ()
     """What is applied along with it."""
     rendered: Callable[["Context", str, str], Iterable[Manifest]] = lambda *_: ()
@@ -90,6 +92,7 @@ class Context:
             tree=self.tree,
             config=self.config,
             spec=mapping(data, "spec"),
+            own_namespace=self.namespace,
         )
 
     def _branch(self) -> str | None:

@@ -8,6 +8,8 @@ An entry is one source of a deployer, in the same form for Argo CD and Flux:
     components                  Kustomize's, from the root of the tree
     flux                        present for a Flux Kustomization, with its variables
     environment                 Argo CD's build environment
+    artifact, commonMetadata    the arguments of `sourceignore.Artifact`, and Flux's field
+    packaged                    whether Flux waits for a new version of the chart
     gaps                        what it will be rendered without
     unread, watches, error      why it is not read, what it may be made from, and if that is a fault
 """
@@ -25,12 +27,13 @@ from steppin.repo.errors import RenderError, RepoError
 from steppin.repo.findings import Code, Finding
 from steppin.repo.git.tree import Tree, is_manifest, join, leaves
 from steppin.repo.render.kustomize import KUSTOMIZATIONS
-from steppin.repo.render.mounts import ELSEWHERE, is_mounted, revision_and_path, with_mounts
+from steppin.repo.render.mounts import ELSEWHERE, is_mounted, revision_and_path
 from steppin.repo.render.renderers import Renderer, renderer_in
 from steppin.repo.sources.overrides import overrides_file, settings_of
 from steppin.repo.sources.source import Deployer, Source
+from steppin.repo.sources.sourceignore import Artifact
 from steppin.repo.sources.variables import in_build_environment
-from steppin.repo.yaml.documents import mapping, sequence
+from steppin.repo.yaml.documents import dig, mapping, merged_maps, sequence
 
 _JSONNET = (".jsonnet", ".libsonnet")
 
@@ -49,7 +52,7 @@ def sources_of(tree: Tree, deployer: Deployer) -> list[Source]:
             gaps=tuple(entry.get("gaps", ())),
         )
         try:
-            found.append(_completed(with_mounts(tree), source, entry))
+            found.append(_completed(source.fetched(tree), source, entry))
         except RepoError as error:
             watched = replace(source, watches=(*source.watches, source.path))
             found.append(_unread(watched, unread_entry(error)))
@@ -66,17 +69,40 @@ def _completed(tree: Tree, source: Source, entry: Json) -> Source:
         raise RenderError(f"its path {tree.show(path)} is not a folder of this repository.")
     if not tree.files_in(path) and not tree.files(path) and not tree.links(path):
         raise RenderError(f"{tree.show(path)} is empty. If it is a submodule, check it out.")
+    if isinstance(tree, Artifact):
+        source = replace(source, watches=tuple(tree.ignore_files(path)))
+    elif source.application and source.deployer and (namespace := source.deployer.own_namespace):
+        source = _with_instance_name(tree, source, namespace)
     renderer = _renderer(tree, path, entry)
     source = replace(source, renderer=renderer)
     if renderer is Renderer.HELM:
-        return _with_values(tree, source, entry | {"helm": settings_of(tree, source)})
+        return _with_values(tree, source, source.settings | {"helm": settings_of(tree, source)})
     return source if renderer is Renderer.KUSTOMIZE else _with_files(tree, source, entry)
+
+
+def _with_instance_name(tree: Tree, source: Source, namespace: str) -> Source:
+    """Argo CD calls an Application outside its own namespace NAMESPACE_NAME.
+
+    Git does not say which that is, but a file of overrides under such a name does.
+    """
+    name = source.application
+    if tree.is_file(join(source.path, overrides_file(instance := f"{namespace}_{name}"))):
+        entry = merged_maps(source.settings, {"environment": {"ARGOCD_APP_NAME": instance}})
+        return replace(source, application=instance, entry=json.dumps(entry, sort_keys=True))
+    if not re.search("argo|gitops", namespace) and (
+        re.search(r"\$\{?ARGOCD_APP_NAME\b", source.entry)
+        or tree.is_file(join(source.path, overrides_file(name)))
+    ):
+        gap = f"knowing whether Argo CD is in {namespace}. If not, its name there is {instance}"
+        return replace(source, gaps=(*source.gaps, gap))
+    return source
 
 
 def _renderer(tree: Tree, path: str, entry: Json) -> Renderer:
     if "flux" in entry:
         nested = any(posixpath.basename(each) in KUSTOMIZATIONS for each in tree.files(path))
         changes = entry.get("kustomize") or entry.get("components") or entry["flux"]
+        changes = changes or dig(entry, "commonMetadata", "annotations")
         return Renderer.KUSTOMIZE if nested or changes else Renderer.PLAIN
     explicit = {"helm": Renderer.HELM, "kustomize": Renderer.KUSTOMIZE, "directory": Renderer.PLAIN}
     return next((each for key, each in explicit.items() if key in entry), renderer_in(tree, path))
@@ -126,33 +152,44 @@ def _alternatives(pattern: str) -> list[str]:
 def _with_values(tree: Tree, source: Source, entry: Json) -> Source:
     helm, values = mapping(entry, "helm"), list[str]()
     gaps, watches = list(source.gaps), list(source.watches)
-    for written in sequence(helm, "valueFiles"):
-        path = _located(source, entry, str(written))
+    paths = [(str(e), _located(source, entry, str(e))) for e in sequence(helm, "valueFiles")]
+    lenient, named = helm.get("ignoreMissingValueFiles"), {path for _, path in paths}
+    for written, path in paths:
         if path is None:
-            gaps.append(f"the values file {quoted(str(written), 200)}, which steppin cannot read")
+            gaps.append(f"the values file {quoted(written, 200)}, which steppin cannot read")
         elif patterns.is_pattern(path):
-            values += [
-                each for each in patterns.files_near(tree, path) if patterns.fits(each, path)
-            ]
-        elif not helm.get("ignoreMissingValueFiles") or tree.is_file(path):
+            found = _globbed(tree, path)
+            if not (found or lenient or "unread" in entry):
+                raise RepoError(f"no values file fits {quoted(written, 200)}.")
+            values += [each for each in found if each not in named]
+        elif not lenient or tree.is_file(path):
             values.append(path)
     for parameter in sequence(helm, "fileParameters"):
         watches += filter(None, [_located(source, entry, str(mapping(parameter).get("path")))])
     if "ARGOCD_APP_REVISION" in json.dumps(helm):
         gaps.append("the id of the commit, which Argo CD puts in a parameter")
+    values = list(dict.fromkeys(values)) if source.application else values
     return replace(source, values=tuple(values), gaps=tuple(gaps), watches=tuple(watches))
+
+
+def _globbed(tree: Tree, pattern: str) -> list[str]:
+    """In Argo CD's order, in which a folder's own files come before those of its folders."""
+    near, choices = patterns.files_near(tree, pattern), _alternatives(pattern)
+    found = (path for path in near if any(patterns.fits(path, each) for each in choices))
+    return sorted(found, key=lambda path: (path.split("/")[:-1], path))
 
 
 def _located(source: Source, entry: Json, written: str) -> str | None:
     reference, _, rest = written.partition("/")
-    root = entry.get("root")
-    if reference in mapping(entry, "refs"):
-        root, start, written = entry["refs"][reference], "", rest
-    elif "://" in written or source.path == ELSEWHERE:
+    is_referred, environment = reference in mapping(entry, "refs"), mapping(entry, "environment")
+    root = entry["refs"][reference] if is_referred else entry.get("root")
+    # A `$name` that no source has as its `ref` is a variable with no value.
+    name = f"/{rest}" if is_referred else written
+    name = in_build_environment(name, environment) if environment else name
+    if not is_referred and ("://" in name or source.path == ELSEWHERE):
         return None
-    else:
-        start = "" if written.startswith("/") else source.path.removeprefix(root or "").lstrip("/")
-    path = join(start, in_build_environment(written, mapping(entry, "environment")).lstrip("/"))
+    start = "" if name.startswith("/") else source.path.removeprefix(root or "").lstrip("/")
+    path = join(start, name.lstrip("/"))
     if leaves(path):
         raise RepoError(f"the path {quoted(written, 200)} leaves the repository.")
     return None if root is None else join(root, path)

@@ -1,6 +1,7 @@
 """Flux's Kustomization and HelmRelease."""
 
 import base64
+import hashlib
 import posixpath
 from collections.abc import Iterable
 
@@ -15,24 +16,27 @@ from steppin.repo.sources.source import Deployer, Source
 from steppin.repo.yaml.documents import data_of, dig, mapping, merged_maps, sequence
 
 
-def read_flux(data: Json, namespace: str, context: Context) -> Deployer:
-    """`namespace` is the object's own."""
-    reader, spec = _Reader(context, namespace), mapping(data, "spec")
+def read_flux(data: Json, context: Context) -> Deployer:
+    reader, spec = _Reader(context), mapping(data, "spec")
     is_release = data["kind"] == "HelmRelease"
     try:
         entry = reader.release(data) if is_release else reader.kustomization(spec)
     except RepoError as error:
         entry = unread_entry(error) | {"spec": spec}
     remote = text(dig(spec, "kubeConfig", "secretRef", "name")).removesuffix("-kubeconfig")
-    destination = text(spec.get("targetNamespace")) or (namespace if is_release else "")
-    entry |= {"gaps": reader.gaps, "encrypted": reader.encrypted}
+    destination = text(spec.get("targetNamespace")) or (context.namespace if is_release else "")
+    entry |= {"gaps": reader.gaps, "encrypted": reader.encrypted, "artifact": reader.artifact}
+    common = {key: mapping(spec, "commonMetadata", key) for key in ("labels", "annotations")}
+    if any(common.values()):
+        entry["commonMetadata"] = {key: each for key, each in common.items() if each}
     return context.deployer(data, remote or context.cluster, destination, [entry], reader.uses)
 
 
 class _Reader:
-    def __init__(self, context: Context, namespace: str) -> None:
+    def __init__(self, context: Context) -> None:
         self._context = context
-        self._namespace = namespace
+        self.artifact: tuple[str, str] | None = None
+        """Where its source is this repository, the top of that and its `ignore`."""
         self.uses: list[str] = []
         """The files in which it found what the object refers to."""
         self.gaps: list[str] = []
@@ -43,7 +47,6 @@ class _Reader:
         path = text(spec.get("path"))
         root = self._root(mapping(spec, "sourceRef"), path)
         settings = {key: spec.get(key) for key in ("images", "patches", "namePrefix", "nameSuffix")}
-        settings["annotate"] = dig(spec, "commonMetadata", "annotations")
         settings["namespace"] = spec.get("targetNamespace")
         settings["ignoreMissingComponents"] = spec.get("ignoreMissingComponents")
         components = (text(each) for each in sequence(spec, "components"))
@@ -58,15 +61,18 @@ class _Reader:
         spec, name = mapping(data, "spec"), text(dig(data, "metadata", "name"))
         prefix = text(spec.get("targetNamespace"))
         helm = {
-            "releaseName": spec.get("releaseName") or (f"{prefix}-{name}" if prefix else name),
+            "releaseName": _shortened(
+                text(spec.get("releaseName")) or (f"{prefix}-{name}" if prefix else name)
+            ),
             "postRenderers": [dig(each, "kustomize") for each in sequence(spec, "postRenderers")],
             **self._values(spec),
         }
         reference, chart = mapping(spec, "chartRef"), mapping(spec, "chart", "spec")
         if reference.get("kind") == "OCIRepository":
             source = mapping(self._needed(reference).data, "spec")
-            version = dig(source, "ref", "semver") or dig(source, "ref", "tag")
-            root = path = remote_chart(text(source.get("url")), "", text(version))
+            versions = (dig(source, "ref", key) for key in ("digest", "semver", "tag"))
+            version = text(next(filter(None, versions), ""))
+            root = path = remote_chart(text(source.get("url")), "", version, with_digest=True)
         else:
             chart = mapping(self._needed(reference).data, "spec") if reference else chart
             reference, written = mapping(chart, "sourceRef"), text(chart.get("chart"))
@@ -80,13 +86,19 @@ class _Reader:
             helm["valueFiles"] = [f"/{each}" for each in files]
             helm["ignoreMissingValueFiles"] = chart.get("ignoreMissingValuesFiles")
             helm["withoutDefaults"] = True
-        return {"path": path, "root": root, "helm": helm}
+            helm["unknownBuild"] = "generation"
+        by_revision = chart.get("reconcileStrategy") == "Revision"
+        if self.artifact and by_revision:
+            helm["unknownBuild"] = "commit"
+        packaged = self.artifact is not None and not by_revision
+        return {"path": path, "root": root, "helm": helm, "packaged": packaged}
 
     def _root(self, reference: Json, path: str) -> str:
         context, title = self._context, _title(reference)
         source = self._find(reference)
         if source is None:
             if context.tree.is_folder(context.inside("", path)):
+                self.artifact = "", ""
                 return ""
             raise NotRead(f"neither its {title} nor its path is in this repository.")
         spec = mapping(source.data, "spec")
@@ -98,6 +110,7 @@ class _Reader:
                 f"its {title} is another source, {quoted(url, 200)}. If that is made from this "
                 "repository, list it under `repositories` in steppin.yaml."
             )
+        self.artifact = root, text(spec.get("ignore"))
         return root
 
     def _variables(self, post_build: Json) -> Json:
@@ -153,7 +166,7 @@ class _Reader:
         """Among what is applied with it, or else to its cluster, or else in the nearest file."""
         context = self._context
         kind, name = text(reference.get("kind")), text(reference.get("name"))
-        namespace = text(reference.get("namespace")) or self._namespace
+        namespace = text(reference.get("namespace")) or context.namespace
 
         def fitting(manifests: Iterable[Manifest]) -> list[Manifest]:
             named = (each for each in manifests if (each.kind, each.name) == (kind, name))
@@ -173,6 +186,12 @@ class _Reader:
             found = found if all(each.data == found[0].data for each in found) else []
         self.uses += [each.path for each in found[:1] if each.path]
         return next(iter(found), None)
+
+
+def _shortened(release: str) -> str:
+    """Helm takes a name of 53 characters at most."""
+    checksum = hashlib.sha256(release.encode()).hexdigest()
+    return release if len(release) <= 53 else f"{release[:40]}-{checksum[:12]}"
 
 
 def _title(reference: Json) -> str:

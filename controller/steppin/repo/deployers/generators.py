@@ -69,7 +69,7 @@ def _clusters(settings: Json, dialect: Dialect) -> Iterator[Generated]:
     selector, found = Selector.of(settings.get("selector")), []
     for cluster in clusters:
         # Argo CD's own cluster has no Secret, unless it was given one for its labels.
-        has_secret = cluster.server != IN_CLUSTER_SERVER or cluster.labels
+        has_secret = cluster.server != IN_CLUSTER_SERVER or cluster.labels or cluster.annotations
         labels = dict(cluster.labels) | ({_SECRET_TYPE: "cluster"} if has_secret else {})
         parameters = {
             "name": cluster.name,
@@ -78,7 +78,9 @@ def _clusters(settings: Json, dialect: Dialect) -> Iterator[Generated]:
             "project": "",
             "metadata": {"labels": labels, "annotations": dict(cluster.annotations)},
         }
-        if selector.matches(labels):
+        if selector.matches(labels) and (
+            has_secret or not any(mapping(settings, "selector").values())
+        ):
             found.append(Generated(parameters if dialect.is_go else _flat(parameters)))
     return _with_values(found, settings, dialect)
 

@@ -7,6 +7,7 @@ from itertools import chain
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import AutoPromotionEnabled, PinError
 from steppin.core.pin.resolve import validate
+from steppin.repo.check.deployer_rules import check_chart_version
 from steppin.repo.check.rollout_rules import check_rollout
 from steppin.repo.deployers.excerpts import changed_names, restored, with_own_parts
 from steppin.repo.edit.cautions import refuse_output
@@ -124,6 +125,7 @@ def try_all(
             ]
             if not goal.adopts:  # Its survey has said so.
                 edit.findings += values_left_out(finder, [goal.desired.source], [goal.desired])
+            edit.findings += check_chart_version(edited, edit.result)
             goal.describe(edit)
         return edit
 

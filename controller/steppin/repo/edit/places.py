@@ -62,17 +62,33 @@ def places(
         yield from _in_kustomize(tree, desired, holder)
     elif holder.source.renderer is Renderer.HELM:
         target = desired.source.target
-        yield from _in_helm(tree, desired, holder, key or (target.pin.key if target else None))
+        found = _in_helm(tree, desired, holder, key or (target.pin.key if target else None))
+        yield from _unpackaged_first(tree, holder, found)
         if adopts and not key and (hook := hooked_template(tree, desired)):
             path, content, at = hook
             note = f"Added lines to {tree.show(path)} that make annotations of the value steppin."
-            for each in chain(*_layers(tree, desired)):
-                yield replace(each(at), needs={path: content}, note=note)
+            for each in _unpackaged_first(
+                tree, holder, (e(at) for e in chain(*_layers(tree, desired)))
+            ):
+                yield replace(each, needs={path: content}, note=note)
             default = values_files(holder.source.path, ())[-1]
             if not tree.exists(default):
                 empty = parse_first(tree.show(default), "")
                 values = Values(default, empty, at, for_companion=desired.pin.companion)
                 yield replace(values, needs={path: content, default: b""}, note=note)
+
+
+def _unpackaged_first(
+    tree: Tree, holder: Manifest, found: Iterable[PinField]
+) -> Iterator[PinField]:
+    """Puts last the files whose edits Flux would not apply until the chart's next version."""
+    last: list[PinField] = []
+    for each in found:
+        if holder.source.waits_for_a_version(tree, each.path):
+            last.append(each)
+        else:
+            yield each
+    yield from last
 
 
 def _in_kustomize(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iterator[PinField]:

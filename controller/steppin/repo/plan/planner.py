@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from steppin.repo.check.deployer_rules import check_chart_version, check_shared
 from steppin.repo.check.rollout_rules import check_alone, check_rollout
 from steppin.repo.config.selectors import Selector
 from steppin.repo.config.settings import FILE_NAME, Config, config_path, find_config, read_config
@@ -108,7 +109,7 @@ class Planner:
         new_sources = [replace(s, named=True) if s.key in had else s for s in new_sources]
         loaded = _strictly(head, load_whole(new, new_sources))
         rollouts, alone = assemble(loaded.manifests)
-        findings = [*loaded.findings(), *new.problems(changed)]
+        findings = [*loaded.findings(), *new.problems(changed), *check_shared(rollouts)]
         for companion in (each for each in alone if each.path in (None, *changed)):
             findings += check_alone(companion)
         findings += [] if loaded.errors else empty_targets(new, new_sources, rollouts)
@@ -209,6 +210,9 @@ class Planner:
             findings += check_stale(self.repository, self.base, self.tip, self.head, change)
         findings += check_rollout(change.after, self.strictness.require_pin) if change.after else ()
         is_new = reading and reading.is_absent and change.kind is ChangeKind.FIRST_DEPLOY
+        # Another list of values files makes Flux package the chart again too.
+        if before and after and before.source.values == after.source.values:
+            findings += check_chart_version(self.head, after)
         return Row(
             change,
             change.desired.where(self.head),

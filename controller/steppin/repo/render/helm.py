@@ -65,8 +65,14 @@ class Helm(Tool):
         for chart in reversed(options.closure):
             if isinstance(chart, Helm):
                 _build_dependencies(workspace, chart)
-        # Argo CD names the release after the Application.
-        default = options.application or posixpath.basename(self.folder) or self.tree.root.name
+        if build := overrides.get("build"):
+            from steppin.repo.render.remote_charts import with_build
+
+            chart_file = join(self.folder, CHART)
+            workspace.write(chart_file, with_build(self.tree.read(chart_file) or b"", build))
+        # Argo CD names the release after the Application, without its namespace.
+        application = (options.application or "").rpartition("_")[2]
+        default = application or posixpath.basename(self.folder) or self.tree.root.name
         release = overrides.get("releaseName") or options.release or _release_name(default)
         if overrides.get("withoutDefaults") and join(self.folder, _VALUES) not in options.values:
             workspace.write(join(self.folder, _VALUES), b"")
@@ -254,7 +260,7 @@ def _fetch(workspace: "Workspace", chart: Tool, dependency: object) -> bool:
     if exact := _exact(chart, dependency):
         path, address = exact
         # Git usually ignores the archive that the user's own helm left here.
-        workspace.write(path, workspace.tree.read(path) or archive(workspace.tree, *address))
+        workspace.write(path, workspace.tree.read(path) or archive(workspace.tree, *address)[0])
     return bool(exact)
 
 

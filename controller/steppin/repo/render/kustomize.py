@@ -167,8 +167,6 @@ def generated_kustomization(tree: Tree, folder: str) -> dict[str, bytes]:
         min(with_ancestors([path]) & nested, key=len, default=path)
         for path in files
         if path.endswith((".yaml", ".yml", *KUSTOMIZATIONS))
-        # Flux leaves its own settings, and those of CI, out of what it fetches.
-        if not re.search(r"(^|/)(\.github/|\.[^/]*$)", path)
     )
     resources = [posixpath.relpath(path, folder or ".") for path in dict.fromkeys(paths)]
     return {join(folder, KUSTOMIZATIONS[0]): json.dumps({"resources": resources}).encode()}

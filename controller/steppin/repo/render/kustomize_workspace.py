@@ -114,12 +114,9 @@ def _with_settings(data: Json, settings: Json, folder: str) -> Json:
         }
         for pairs in filter(None, [mapping(settings, "commonLabels")])
     ]
-    # Flux's commonMetadata is for each object itself, and not for its pod template.
-    stub = {"kind": "Any", "metadata": {"name": "any", "annotations": settings.get("annotate")}}
-    annotating = [{"patch": json.dumps(stub), "target": {"name": ".*"}}] * ("annotate" in settings)
     components = sequence(settings, "components")
     added = {
-        "patches": [*sequence(settings, "patches"), *annotating],
+        "patches": sequence(settings, "patches"),
         "components": [posixpath.relpath(each, folder or ".") for each in components],
         "labels": labels,
     }

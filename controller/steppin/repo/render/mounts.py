@@ -20,8 +20,9 @@ def at_revision(revision: str) -> str:
     return f"{_REVISION}/{_encoded(revision)}"
 
 
-def remote_chart(repository: str, name: str, version: str) -> str:
-    return f"{_CHART}/{_encoded(repository, name, version)}/chart"
+def remote_chart(repository: str, name: str, version: str, *, with_digest: bool = False) -> str:
+    """`with_digest` gives the chart the version that Flux gives one from an OCIRepository."""
+    return f"{_CHART}/{_encoded(repository, name, version, 'digest' * with_digest)}/chart"
 
 
 def is_mounted(path: str) -> bool:
@@ -36,16 +37,18 @@ def revision_and_path(path: str) -> tuple[str, str] | None:
 def spelt(path: str) -> str:
     kind, key, inner = _parts(path)
     if kind == _CHART:
-        repository, name, version = _decoded(key)
+        repository, name, version, _ = _decoded(key)
         return f"{name or repository}@{version}{inner.removeprefix('chart')}"
     return f"{inner or '.'} at {_decoded(key)[0]}" if kind == _REVISION else path
 
 
 def with_mounts(tree: Tree) -> Tree:
-    return tree if isinstance(tree, _Mounted) else tree.once(_Mounted, lambda: _Mounted(tree))
+    return tree if isinstance(tree, Mounted) else tree.once(Mounted, lambda: Mounted(tree))
 
 
-class _Mounted(Tree):
+class Mounted(Tree):
+    """A tree with those folders added."""
+
     def __init__(self, below: Tree) -> None:
         super().__init__(below.root)
         self.git = below.git
@@ -93,7 +96,7 @@ class _Mounted(Tree):
             return self._below, path
         if (kind, key) not in self.shared:
             try:
-                self.shared[kind, key] = self._open(kind, _decoded(key))
+                self.shared[kind, key] = self._open(kind, key)
             except RenderError as error:
                 self.shared[kind, key] = error
         found = self.shared[kind, key]
@@ -102,12 +105,13 @@ class _Mounted(Tree):
         assert isinstance(found, Tree)
         return found, path if kind == _CHART else inner
 
-    def _open(self, kind: str, words: list[str]) -> Tree:
+    def _open(self, kind: str, key: str) -> Tree:
         from steppin.repo.git.snapshot import Snapshot
         from steppin.repo.render.remote_charts import unpacked
 
+        words = _decoded(key)
         if kind == _CHART:
-            return unpacked(self._below, remote_chart(*words), *words)
+            return unpacked(self._below, f"{kind}/{key}/chart", words[:3], bool(words[3]))
         git, name = self.git, words[0].removeprefix("refs/heads/")
         # A local branch may be behind what the deployer sees.
         refs = [*(f"refs/remotes/{each}/{name}" for each in git.remotes), name] if git else []

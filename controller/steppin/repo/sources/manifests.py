@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from steppin.core import keys
-from steppin.core.model import Json
+from steppin.core.model import Json, some_of
 from steppin.core.pin.rolloutpin import KIND as ROLLOUT_PIN
 from steppin.repo.errors import MissingObject, Place, RepoError
 from steppin.repo.findings import Code, Finding
@@ -15,6 +15,7 @@ from steppin.repo.parallel import side_by_side
 from steppin.repo.sources.rendering import (
     CRD,
     OURS,
+    WITH_A_BUILD,
     abridged,
     may_have_rollouts,
     renders,
@@ -29,10 +30,10 @@ from steppin.repo.yaml.documents import (
     differing,
     dig,
     mapping,
+    merged_maps,
     parse,
     sequence,
     spans,
-    spell_differences,
 )
 
 ROLLOUT = "Rollout"
@@ -210,16 +211,24 @@ def _doubts(tree: Tree, source: Source, manifests: list[Manifest]) -> Iterator[F
             message = f"{label} has no Rollout here, but its template asks the cluster whether to."
             yield Finding(Code.NOT_READ, view.place(path), message)
     for output in renders(tree, source)[1:]:
+        build = output.startswith(WITH_A_BUILD) and source.settings["helm"]["unknownBuild"]
         again = _parse_all(tree, source, [(None, span) for span in spans(label, output)]).manifests
         twins = {(each.kind, each.name): each.data for each in reversed(again)}
         for one in (each for each in manifests if each.is_rollout or each.kind in WORKLOAD_KINDS):
             twin = twins.get((one.kind, one.name), one.data)
-            if paths := [path for path, _ in differing(one.data, twin)]:
-                fields = spell_differences(one.data, twin)
+            changed = (path for path, _ in differing(one.data, twin))
+            if paths := [path for path in changed if not build or path[0] == "spec"]:
+                fields = some_of((".".join(map(str, path)) for path in paths), 5)
                 message = f"{one.kind} {one.name} renders differently each time, in {fields}."
-                if any(path[:2] == ("spec", "template") for path in paths):
+                if build:
+                    message = (
+                        f"{one.kind} {one.name} has the chart's version in {fields}, and Flux adds "
+                        f"the {build} to that version. So the cluster's differs from Git's."
+                    )
+                if build != "generation" and any(e[:2] == ("spec", "template") for e in paths):
                     message += " Any commit can start a release."
-                yield Finding(Code.UNSTABLE_RENDER, one.place(*paths[0]), message)
+                advice = "Keep the chart's version out of the pod template." if build else None
+                yield Finding(Code.UNSTABLE_RENDER, one.place(*paths[0]), message, advice=advice)
 
 
 def objects_in(document: Document, prefix: KeyPath = ()) -> Iterator[tuple[Json, KeyPath]]:
@@ -302,7 +311,11 @@ def _parsed(tree: Tree, source: Source, path: str | None, span: Span) -> list[Ma
     if CRD.search(span.content):
         return []
     document = parse(span)
-    return [Manifest(data, tree, source, path, document, at) for data, at in objects_in(document)]
+    objects = objects_in(document)
+    if "commonMetadata" in source.entry:  # It is for each object itself, not for a pod template.
+        common = {"metadata": mapping(source.settings, "commonMetadata")}
+        objects = ((merged_maps(data, common), at) for data, at in objects)
+    return [Manifest(data, tree, source, path, document, at) for data, at in objects]
 
 
 def _parse_all(tree: Tree, source: Source, pieces: list[_Piece]) -> Loaded:

@@ -29,13 +29,14 @@ _READ_WHOLE = re.compile(
     r"Rollout\w*|Deployment|ReplicaSet|PodTemplate|Service|DestinationRule|VirtualNode|\w*List"
 )
 _SECTION = re.compile(r"\n(?=[^\s#-])")
+WITH_A_BUILD = "# With a build in the version of the chart\n"
 OURS = r"""\bkind["']?\s*:\s*["']?Rollout"""
 CRD = re.compile(r"(?m)^kind: CustomResourceDefinition\s*$")
 _EVIDENCE = re.compile(rf"{OURS}|steppin\.dev|pauseAt|setWeight|blueGreen")
 
 
 def renders(tree: Tree, source: Source, whole: bool = False) -> list[str]:
-    """The YAML of one render, or of two where a chart gives something else each time.
+    """The YAML of one render, or of more where chance or the chart's build may change it.
 
     Unless the objects are asked for `whole`, each is `abridged`.
     """
@@ -67,7 +68,7 @@ def _renders(tree: Tree, source: Source, whole: bool) -> list[str]:
     read = (path for each in options.closure for path in each.reads(settings) if path not in files)
     key = key_of(given, files | {f"+{e}": view.read(e) or b"" for e in read if view.is_file(e)})
 
-    def once() -> tuple[str, "Workspace", bool]:
+    def once(settings: Json = settings) -> tuple[str, "Workspace", bool]:
         with new_workspace(view, files, tool.place if tool.build_file else place) as workspace:
             (workspace.root / source.path).mkdir(parents=True, exist_ok=True)
             output = tool.render(workspace, options, settings)
@@ -77,6 +78,8 @@ def _renders(tree: Tree, source: Source, whole: bool) -> list[str]:
     def run() -> Rendered:
         output, workspace, by_chance = once()
         outputs = [output, *([once()[0]] if by_chance and "Rollout" in output else [])]
+        if settings.get("unknownBuild") and "Rollout" in output and not by_chance:
+            outputs.append(WITH_A_BUILD + once(settings | {"build": "0"})[0])
         may_be_kept = not (by_chance or workspace.may_move or _has_a_secret(output))
         return Rendered(list(dict.fromkeys(outputs)), workspace.programs, may_be_kept)
 

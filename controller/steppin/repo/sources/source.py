@@ -11,11 +11,12 @@ from steppin.core.model import Json
 from steppin.repo.config.settings import Config
 from steppin.repo.errors import Place
 from steppin.repo.findings import Finding
-from steppin.repo.git.tree import Edited, Tree, with_ancestors
+from steppin.repo.git.tree import Edited, Tree, is_under, with_ancestors
 from steppin.repo.render.kustomize import generated_kustomization
 from steppin.repo.render.mounts import is_mounted, revision_and_path, with_mounts
 from steppin.repo.render.renderers import Renderer, closure, tool_in
 from steppin.repo.render.tool import RenderOptions, Tool
+from steppin.repo.sources.sourceignore import Artifact
 
 if TYPE_CHECKING:
     from steppin.repo.config.schema import Target
@@ -43,6 +44,7 @@ class Deployer:
     config: Config = field(compare=False, repr=False)
     """What it was read from."""
     spec: Json = field(compare=False, repr=False)
+    own_namespace: str = field(default="", compare=False)
     file: str | None = field(default=None, compare=False)
     """Where it is written, unless a renderer made it."""
     names: frozenset[tuple[str, str]] = field(default=frozenset(), compare=False)
@@ -134,10 +136,22 @@ class Source:
         """The tree as its tool sees it."""
         if not self.deployer:
             return tree
-        mounted = with_mounts(tree)
+        view = self.fetched(tree)
         if self.renderer is not Renderer.KUSTOMIZE or "flux" not in self.settings:
-            return mounted
-        return tree.once(("flux", self.path), lambda: _with_kustomization(mounted, self.path))
+            return view
+        return view.once(("flux", self.path), lambda: _with_kustomization(view, self.path))
+
+    def fetched(self, tree: Tree) -> Tree:
+        """The files that its deployer has to work with."""
+        if '"artifact"' not in self.entry or not (artifact := self.settings.get("artifact")):
+            return with_mounts(tree)
+        return tree.once((Artifact, *artifact), lambda: Artifact(tree, *artifact))
+
+    def waits_for_a_version(self, tree: Tree, path: str) -> bool:
+        """Whether Flux takes an edit of this file only with a new version of the chart."""
+        if not (self.deployer and self.settings.get("packaged")) or path in self.deployer.origins:
+            return False
+        return any(is_under(path, each) for each in (*self.closure(tree), *self.values))
 
     def tool(self, tree: Tree) -> Tool:
         return self.renderer.tool(self.view(tree), self.path)

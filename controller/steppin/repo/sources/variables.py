@@ -69,9 +69,10 @@ def in_build_environment(text: str, environment: Mapping[str, str]) -> str:
     """Fills in a parameter as Argo CD does. The commit's own id is left as its variable."""
 
     def value_of(match: re.Match[str]) -> str:
-        name = match[1] or match[2]
-        if name is None:
+        name = match[1] or match[2] or ""
+        if name == "$":
             return "$"
         return match[0] if name.startswith("ARGOCD_APP_REVISION") else environment.get(name, "")
 
-    return re.sub(r"\$\$|\$\{(\w+)\}|\$(\w+)", value_of, text)
+    # As Go's os.Expand: a digit or one of a few signs is a whole name.
+    return re.sub(r"(?a)\$(?:\{([^}]*)\}|\{|([-*#$@!?\d]|\w+))", value_of, text)

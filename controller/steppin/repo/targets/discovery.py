@@ -233,7 +233,7 @@ def _describes(target: "Target", source: Source) -> bool:
     deployer = source.deployer
     return (
         deployer is not None
-        and target.application in (None, deployer.name)
+        and target.application in (None, deployer.name, source.application)
         and target.cluster in (None, deployer.cluster)
         and (not deployer.namespace or target.namespace in (None, deployer.namespace))
         and set(target.values) <= set(source.values)

@@ -41,6 +41,7 @@ def before_its_deployer(tree: Tree, source: Source) -> Source | None:
     """A source in a commit from before its deployer, if its files alone decided it then."""
     deployer, entry = source.deployer, source.settings
     inline = {*entry.get("helm", {}), *entry.get("kustomize", {}), *entry.get("flux", {})}
+    inline |= entry.keys() & {"commonMetadata"}
     if deployer is None or inline - {"valueFiles", "releaseName", "namespace"}:
         return None
     if any(map(Finder(tree, deployer.config).is_claimed, (source.path, *source.files))):
