@@ -170,5 +170,6 @@ def test_the_commands_work_from_a_subfolder(repo, monkeypatch, files, release, s
     monkeypatch.chdir("docs")
     steppin("set", subject[0], "next", *subject[1:])
     assert [span(each, "traffic") for each in changes()] == [("20%", "40%")]
+    repo.commit({})
     steppin("rollback", subject[0])
-    assert repo.git("diff", "HEAD~") == ""
+    assert repo.git("diff", "HEAD~2") == ""

@@ -10,9 +10,9 @@ from steppin.cli.output import plan as plan_report
 from steppin.cli.output.text import Failure, plain, show
 from steppin.repo.config.patterns import is_pattern
 from steppin.repo.edit.cautions import cautions
-from steppin.repo.edit.commit_message import in_environment, rollback_subject
+from steppin.repo.edit.commit_message import in_environment, inert, rollback_subject
 from steppin.repo.edit.rollback import Rollback, find_ways, plan_of, roll_back
-from steppin.repo.git.saving import save, save_and_commit
+from steppin.repo.git.saving import refuse_to_undo_work, save, save_and_commit
 
 
 @click.command("rollback")
@@ -60,6 +60,7 @@ def command(
             raise Failure("none of these can be rolled back. Nothing was changed.")
         rollbacks = roll_back(repository, finder, ways)
         files = rollbacks[0].files
+        refuse_to_undo_work(repository, tree, files)
         if commit and (dirty := set(repository.uncommitted()).intersection(files)):
             raise Failure(
                 f"{tree.show(min(dirty))} has uncommitted changes, which would go into the "
@@ -73,12 +74,9 @@ def command(
         if dry_run:
             outcome = f"Would edit {edits}."
         elif commit:
-            lines = (
-                rollback_subject(chosen, rollbacks) + in_environment(finder, chosen),
-                "",
-                *restores,
-            )
-            message = message or "\n".join(map(plain, lines))
+            subject = rollback_subject(chosen, rollbacks) + in_environment(finder, chosen)
+            body = dict.fromkeys(_restores(each, with_subject=False) for each in rollbacks)
+            message = message or "\n".join((inert(subject), "", *body))
             sha = save_and_commit(repository, tree, files, message)
             outcome = f"Committed {sha[:7]}: {message.splitlines()[0]}"
         else:
@@ -89,7 +87,9 @@ def command(
         show(finding_report.as_text(warnings))
 
 
-def _restores(rollback: Rollback) -> str:
-    release = rollback.release
-    before = f", from before {release.short} ({release.subject})" if release else ""
+def _restores(rollback: Rollback, *, with_subject: bool = True) -> str:
+    """Names the commits. In a message, a forge would obey the old subject a second time."""
+    before = ""
+    if release := rollback.release:
+        before = f", from before {release.short}" + f" ({release.subject})" * with_subject
     return f"Puts back the template of {rollback.goal.commit.short}{before}."

@@ -1,5 +1,6 @@
-"""The subject of the commit that an edit makes."""
+"""The message of the commit that an edit makes."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from steppin.core.argo.application import IN_CLUSTER
@@ -18,6 +19,18 @@ from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.selection import ENVIRONMENT_LABELS, environment_of, labels_of
 from steppin.repo.targets.tracking import find_again, source_of
 
+# What a forge or its CI acts on: `[skip ci]`, `***NO_CI***`, a mention, an issue's number or
+# address, and a tracker's key after a word that closes it.
+_ORDERS = re.compile(
+    r"(?i)[\[\]*#!]|(?<!\w)@|://|(?P<verb>\b(clos|fix|resolv|implement)\w*:? +)(?=[a-z]\w*-\d)"
+)
+
+
+def inert(line: str) -> str:
+    """A line of a message, in which a name from the user's files can give a forge no order."""
+    printable = "".join(each if each.isprintable() else "_" for each in line)
+    return _ORDERS.sub(r"\g<verb>_", printable)
+
 
 def pins_subject(
     repository: Repository, finder: Finder, edits: Sequence[PinEdit], wording: str
@@ -29,13 +42,13 @@ def pins_subject(
     else:
         to = pins.pop() if len(pins) == 1 else "the next step"
         what = wording.format(names=spell_names(chosen), pins=to)
-    return what + (in_environment(finder, chosen) if chosen else "")
+    return inert(what + (in_environment(finder, chosen) if chosen else ""))
 
 
 def adoption_subject(finder: Finder, adoption: Adoption) -> str:
     edited = [each.result for each in adoption.edits if each.result] + adoption.paused
     pauses = f", and add pauses to {spell_names(adoption.paused)}" * bool(adoption.paused)
-    return f"Adopt {spell_names(edited)}{in_environment(finder, edited)}{pauses}"
+    return inert(f"Adopt {spell_names(edited)}{in_environment(finder, edited)}{pauses}")
 
 
 def _subject_for(repository: Repository, finder: Finder, edit: PinEdit) -> str:

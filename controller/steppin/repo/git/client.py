@@ -74,20 +74,26 @@ class Git:
     def version(self) -> tuple[int, ...]:
         return tuple(map(int, re.findall(r"\d+", self.run("version"))))
 
+    def start(self, *arguments: str, errors: int = subprocess.PIPE) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            ["git", *arguments],
+            cwd=self.root,
+            env=self._environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+        )
+
     def attempt(
         self, *arguments: str, stdin: bytes = b"", timeout: float | None = None
     ) -> tuple[int, bytes, str]:
         """Runs a command that may fail, for its status, its output and its errors."""
-        done = subprocess.run(
-            ["git", *arguments],
-            cwd=self.root,
-            env=self._environment,
-            input=stdin,
-            capture_output=True,
-            timeout=timeout,
-            check=False,
-        )
-        return done.returncode, done.stdout, os.fsdecode(done.stderr)
+        with self.start(*arguments) as git:
+            try:
+                output, errors = git.communicate(stdin, timeout)
+            finally:
+                git.terminate()
+        return git.returncode, output, os.fsdecode(errors)
 
     def run(self, *arguments: str, allow: Collection[int] = (), stdin: bytes = b"") -> str:
         status, output, errors = self.attempt(*arguments, stdin=stdin)
@@ -100,14 +106,8 @@ class Git:
     def object(self, name: str, needed_as: str = "") -> tuple[str, bytes]:
         """Reads an object's id and content. Unless it is needed, both are empty if it is absent."""
         with self._lock:
-            self._reader = reader = self._reader or subprocess.Popen(
-                ["git", "cat-file", "--batch"],
-                cwd=self.root,
-                env=self._environment,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-            )
+            reader = self._reader or self.start("cat-file", "--batch", errors=subprocess.DEVNULL)
+            self._reader = reader
             assert reader.stdin is not None
             assert reader.stdout is not None
             with suppress(BrokenPipeError):
@@ -137,6 +137,11 @@ def missing(what: str) -> MissingObject:
         f"Git cannot read {what}. In a partial clone, that means that the remote cannot be "
         "reached: try `git fetch`. Otherwise run `git fsck`."
     )
+
+
+def saying(message: str) -> list[str]:
+    """The arguments for a commit's message, which Git takes to be UTF-8 in any locale."""
+    return ["-m", os.fsdecode(message.encode(errors="surrogateescape"))]
 
 
 def exactly(paths: Collection[str]) -> list[str]:

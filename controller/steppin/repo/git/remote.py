@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from steppin.core.model import digest, quoted
 from steppin.repo.errors import ArgumentError, RepoError
-from steppin.repo.git.client import Git, exactly, fields
+from steppin.repo.git.client import Git, exactly, fields, saying
 from steppin.repo.git.merging import NOBODY, OWN_INDEX
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
@@ -82,7 +82,8 @@ class Remote:
             nonce, text = secrets.token_hex(4), f"{message}\n"
             sealed = f"{text}{_SEAL}{nonce} {digest([nonce, tree, base, text])}"
             signs = git.run("config", "--bool", "commit.gpgSign", allow=[1]).strip() == "true"
-            return git.run("commit-tree", *["-S"] * signs, "-p", base, "-m", sealed, tree).strip()
+            arguments = (*["-S"] * signs, "-p", base, *saying(sealed), tree)
+            return git.run("commit-tree", *arguments).strip()
 
     def push(self, branch: str, sha: str | None, present: Branch | None) -> bool:
         """Moves a branch, or deletes it. False if another has moved it since it was `present`."""

@@ -1,13 +1,13 @@
-"""Reads commits without touching the working tree or the index, and makes a commit."""
+"""Reads commits without touching the working tree or the index."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import closing
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
 from steppin.core.model import quoted
-from steppin.repo.errors import ArgumentError, RepoError
+from steppin.repo.errors import ArgumentError
 from steppin.repo.git.client import Git, exactly, fields
 from steppin.repo.git.log import Log
 from steppin.repo.git.merging import merge
@@ -64,16 +64,3 @@ class Repository(Git):
     def merged(self, base: str, head: str | None) -> Edited:
         """The files as they would be after merging `head`, or the working tree, into `base`."""
         return merge(self, base, head or self.resolve("HEAD"), uncommitted=not head)
-
-    def commit(self, paths: Sequence[str], message: str) -> str:
-        """Commits these files alone, through the user's hooks. Whatever else is staged stays so."""
-        new = sorted(set(paths) - set(fields(self.run("ls-files", "-z", *exactly(paths)))))
-        if new:
-            self.run("add", "--intent-to-add", *exactly(new))
-        try:
-            self.run("commit", "--quiet", "--only", f"--message={message}", *exactly(paths))
-        except RepoError:
-            if new:
-                self.run("rm", "--cached", "--quiet", *exactly(new))
-            raise
-        return self.resolve("HEAD")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from steppin.repo.edit.commit_message import inert
 from steppin.repo.errors import RepoError
 from steppin.repo.findings import Finding, has_errors
 from steppin.repo.forge.interface import AlreadyOpen, Forge, PullRequest
@@ -104,6 +105,7 @@ class Run:
         if action.verb is Verb.KEEP:
             return action
         title, body = self.text_of(action)
+        title = inert(title)  # It becomes the message of our commit, and of a squash.
         is_current = old is not None and (old.title, old.body.rstrip()) == (title, body.rstrip())
         if is_current and not action.pushes:
             return replace(action, verb=Verb.KEEP) if proposal else action
