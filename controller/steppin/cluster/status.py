@@ -71,6 +71,8 @@ def next_command(observed: Observed, reason: str, *, failed_before: bool = False
         return _HISTORY.format(name=rollout.metadata.name, namespace=rollout.metadata.namespace)
     if reason == Reason.HELD and not intent.limit.finishes:
         pin = shlex.quote(next_pin(rollout, intent.pin, intent.limit))
+        if rollout.blue_green and rollout.blue_green.auto_promotion_enabled:
+            return f"steppin set PATH {pin} --commit"  # It can have no approval.
         live = " --live" * (intent.approval is ApprovalState.USED)  # Git may not know that.
         return f"steppin promote PATH {pin}{live} --commit"
     command = _NEXT.get(reason)

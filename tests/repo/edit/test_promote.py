@@ -14,6 +14,7 @@ from tests.support.commands import changes, codes, findings, span, steppin
 from tests.support.files import parse
 from tests.support.states import observed
 from tests.support.yaml_text import (
+    BLUE_GREEN,
     WAITING_BLUE_GREEN,
     WORKLOAD_REF,
     base,
@@ -65,6 +66,23 @@ def test_each_promotion_goes_on_from_the_last_and_git_revert_undoes_them_all(rep
 
     assert "renews it" in steppin("promote", "web.yaml", "--commit").output
     assert last_commit(repo) == ("promotion", "40%")
+
+
+@pytest.mark.parametrize("commit", [(), ("--commit",)])
+def test_a_repeated_promotion_changes_nothing_until_its_approval_is_used(repo, commit):
+    repo.commit(V1, V2)
+    steppin("promote", "web.yaml", "80%", *commit)
+    approved = repo.read()
+    said = steppin("promote", "web.yaml", "80%", *commit).output
+    assert (repo.read(), "already approved up to 80%" in said) == (approved, True)
+
+    back = approved.replace("image: web:2", "image: web:1")
+    repo.commit(approved + "# Merged.\n", back, approved)
+    steppin("promote", "web.yaml", "80%", *commit)
+    token = annotation(repo, "retry")
+    steppin("promote", "web.yaml", "80%", *commit)
+    assert token
+    assert annotation(repo, "retry") == token
 
 
 @pytest.mark.parametrize("config", ["", "bind: images\n"])
@@ -264,3 +282,11 @@ def test_the_hint_of_status_moves_this_version_and_no_other(repo, reason, first,
     assert last_commit(repo)[1] == traffic
     repo.commit(repo.edit("web.yaml", "image: web:2", "image: web:3"))
     assert last_commit(repo)[1] in ("0%", "20%")
+
+
+def test_the_hint_works_where_auto_promotion_allows_no_approval(repo):
+    strategy = BLUE_GREEN + "  autoPromotionEnabled: true\n"
+    repo.commit(*(rollout("promote", each, strategy=strategy) for each in ("web:1", "web:2")))
+    hint = next_command(observed(Rollout.model_validate(parse(repo.read())[0])), "Held")
+    steppin(*shlex.split(hint.replace("PATH", "web.yaml"))[1:])
+    assert annotation(repo, "pauseAt") == "scaleDown"

@@ -14,7 +14,7 @@ from steppin.cli.output.text import plain, show
 from steppin.repo.edit.cautions import cautions
 from steppin.repo.edit.commit_message import pins_subject
 from steppin.repo.edit.editor import EditRequest, PinEdit, files_of
-from steppin.repo.edit.promote import Subject
+from steppin.repo.edit.promote import IN_FORCE, Subject
 from steppin.repo.edit.set_pin import edit_blind, edit_pins, out_of_sight
 from steppin.repo.errors import ArgumentError
 from steppin.repo.git.repository import Repository
@@ -129,7 +129,7 @@ def finish(
     lines = list(_described(tree, edits, files))
     findings = [*(f for each in edits for f in each.findings), *cautions(finder, files)]
     if files and saving.commit and repository:
-        text = saving.message or plain(pins_subject(repository, finder, edits, wording))
+        text = saving.message or pins_subject(repository, finder, edits, wording)
         lines.append(f"Committed {save_and_commit(repository, tree, files, text)[:7]}: {text}")
     elif files:
         save(tree, files)
@@ -144,8 +144,9 @@ def _described(tree: Tree, edits: Sequence[PinEdit], files: Files) -> Iterator[s
             where = f" in {', '.join(map(tree.show, edit.files))}" * bool(edit.files)
             yield from (f"{name}: {edit.what} {edit.old} → {edit.new}{where}", *edit.notes)
         else:
-            already = "has no pin" if edit.unpins else f"is already pinned at {edit.new}"
-            yield f"{name} {already}." + " Nothing was changed." * (not files)
+            verb = "approved up to" if edit.what == IN_FORCE else "pinned at"
+            already = "has no pin" if edit.unpins else f"is already {verb} {edit.new}"
+            yield from (f"{name} {already}." + " Nothing was changed." * (not files), *edit.notes)
 
 
 def _names(request: EditRequest) -> list[str]:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from steppin.core.argo.rollout import Rollout
+from steppin.core.argo.traffic import ALL_TRAFFIC
 from steppin.core.decide.observed import Observed
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.approval import Approval
@@ -25,9 +27,14 @@ from steppin.repo.targets.desired import DesiredRollout, pin_error
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.tracking import find_again, source_of
 
+_HOLDS_NOTHING = "This pin holds nothing back: every new version gets all the traffic. "
+_ADD_A_STEP = "Put a step with a lower weight first, and `steppin set` the pin to it."
+
 
 @dataclass
 class Adoption:
+    """The edits of `init`, and what to say of them."""
+
     files: Files = field(default_factory=dict)
     edits: list[PinEdit] = field(default_factory=list)
     paused: list[DesiredRollout] = field(default_factory=list)
@@ -123,6 +130,9 @@ def _goal(
             wanted = replace(wanted, approved=replace(version, pin=stands))
 
     def describe(edit: PinEdit) -> None:
+        rollout = (edit.result or desired).rollout
+        if not present.is_set and _lets_all_through(rollout, resolve(rollout, wanted)):
+            edit.notes.append(_HOLDS_NOTHING + ("Give an earlier --pin." if pin else _ADD_A_STEP))
         if wanted.approved and not present.is_set:
             edit.notes.append(
                 f"Its release is in flight, and is approved where it stands: {wanted.approved.text}"
@@ -157,7 +167,13 @@ def _first_stop(desired: DesiredRollout) -> str:
     if not rollout.steps:
         raise RepoError("it has no steps for a pin to hold.")
     first = next((index for index, step in enumerate(rollout.steps) if step.weight), 0)
+    if first and _lets_all_through(rollout, Limit(step=first)):
+        first -= 1
     return spell(rollout, Limit(step=first))
+
+
+def _lets_all_through(rollout: Rollout, limit: Limit) -> bool:
+    return position_at(rollout, held_index(rollout, limit), None).share >= ALL_TRAFFIC
 
 
 def _where_it_stands(desired: DesiredRollout, standing: Pin, live: Observed) -> str | None:

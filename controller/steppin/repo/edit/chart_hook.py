@@ -10,11 +10,14 @@ from steppin.repo.git.tree import Tree, join
 from steppin.repo.render.helm import Helm
 from steppin.repo.render.mounts import is_mounted
 from steppin.repo.sources.manifests import Manifest
+from steppin.repo.sources.source import Source
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.yaml.documents import KeyPath
 from steppin.repo.yaml.text import newline_of
 
 _VALUE = re.compile(r"\.Values\.([\w.]+)")
+_ROOT = re.compile(r"([$.][\w.]+)\.Values\b")
+_DEFINE = re.compile(r"\{\{-?\s*define\b")
 _METADATA = re.compile(
     r"(?m)^kind: *[\"']?Rollout[\"']?\s*\n(?:(?!metadata:|---).*\n)*?metadata:[ \t]*\r?\n"
     r"(?P<body>(?:(?![A-Za-z]).*\n)+)"
@@ -24,9 +27,8 @@ _METADATA = re.compile(
 def pin_keys(tree: Tree, holder: Manifest, annotation: str) -> Iterator[KeyPath]:
     """Guesses from the templates which value becomes the pin, likeliest first."""
     source, field = holder.source, keys.name_of(annotation)
-    view = source.view(tree)
-    files = (p for each in source.closure(tree) for p in view.files(each) if "templates/" in p)
-    texts = [text for text in map(view.skim, files) if "Rollout" in text or "steppin" in text]
+    every = map(source.view(tree).skim, _templates(tree, source))
+    texts = (text for text in every if "Rollout" in text or "steppin" in text)
     lines = [line for text in texts for line in text.splitlines()]
     under, _ = _template_of(holder)
     found: list[tuple[int, KeyPath]] = []
@@ -41,28 +43,40 @@ def pin_keys(tree: Tree, holder: Manifest, annotation: str) -> Iterator[KeyPath]
     return ((*under, *path) for _, path in sorted(found, key=lambda each: each[0]))
 
 
-def hooked_template(tree: Tree, desired: DesiredRollout) -> tuple[str, bytes, KeyPath] | None:
-    """Gives a plain template the lines. Returns its path, its new content, and the pin's key."""
+def hooked_templates(tree: Tree, desired: DesiredRollout) -> Iterator[tuple[str, bytes, KeyPath]]:
+    """Gives the lines to each template that may make the Rollout, a library's `define` included.
+
+    Yields its path, its new content, and the pin's key.
+    """
     under, written = _template_of(desired.manifest)
     chart = desired.source.path
     for dependency in under:
         chart = Helm(tree, chart).folder_of(dependency)
-    path = tree.real(join(chart, written))
-    if is_mounted(desired.source.path) or path is None or not tree.is_file(path):
-        return None
-    text = tree.text(path)
-    blocks = list(_METADATA.finditer(text))
-    if not blocks or ".Values.steppin" in text:
-        return None
     # Where the chart has several Rollouts, each has its values under its name.
     by_name = sum(each.is_rollout for each in desired.neighbours) > 1
-    for block in reversed(blocks):
+    key = (*under, "steppin", *[desired.name] * by_name, keys.name_of(pin_key(desired)))
+    defining = (p for p in _templates(tree, desired.source) if _DEFINE.search(tree.skim(p)))
+    for path in dict.fromkeys(map(tree.real, (join(chart, written), *defining))):
+        if path is None or is_mounted(path) or not _METADATA.search(tree.skim(path)):
+            continue
+        text = tree.text(path)
+        # In a `define`, `$` is its argument, which may have the chart's root under some key.
+        roots = (each if each[:1] == "$" else f"${each}" for each in _ROOT.findall(text))
+        for root in dict.fromkeys(("$", *roots)) if ".Values.steppin" not in text else ():
+            if hooked := _hooked(text, f"{root}.Values.steppin", by_name=by_name):
+                yield path, tree.encoded(path, hooked), key
+
+
+def _hooked(original: str, ours: str, *, by_name: bool) -> str | None:
+    """A template that makes annotations of the map `ours`. None if its shape is not a plain one."""
+    text = original
+    for block in reversed(list(_METADATA.finditer(text))):
         name = re.search(r"(?m)^( +)name: *(.+?)\s*$", block["body"])
         if name is None:
             return None
-        indent, values = name[1], "$.Values.steppin"
+        indent, values = name[1], ours
         if by_name:
-            values = f"(index ($.Values.steppin | default dict) {_as_expression(name[2])})"
+            values = f"(index ({ours} | default dict) {_as_expression(name[2])})"
         lines = [
             f"{indent * 2}{{{{- range $key, $value := {values} }}}}",
             f"{indent * 2}{keys.PREFIX}{{{{ $key }}}}: {{{{ $value | toString | quote }}}}",
@@ -75,13 +89,17 @@ def hooked_template(tree: Tree, desired: DesiredRollout) -> tuple[str, bytes, Ke
         )
         # Only a Rollout with a pin is made to wait for it.
         strategy = re.compile(r"(?m)^( +)blueGreen:[ \t]*\r?\n").search(text, at)
-        if strategy and "autoPromotionEnabled" not in tree.text(path):
+        if strategy and "autoPromotionEnabled" not in original:
             waits = (f"{{{{- if {values} }}}}", "autoPromotionEnabled: false", "{{- end }}")
             added = "".join(strategy[1] + indent + line + newline_of(text) for line in waits)
             text = text[: strategy.end()] + added + text[strategy.end() :]
         text = text[:at] + "".join(line + newline_of(text) for line in lines) + text[at:]
-    key = (*under, "steppin", *[desired.name] * by_name, keys.name_of(pin_key(desired)))
-    return path, tree.encoded(path, text), key
+    return text
+
+
+def _templates(tree: Tree, source: Source) -> list[str]:
+    view = source.view(tree)
+    return [p for each in source.closure(tree) for p in view.files(each) if "templates/" in p]
 
 
 def _template_of(manifest: Manifest) -> tuple[list[str], str]:

@@ -1,9 +1,11 @@
 """Makes one edit that gives each chosen Rollout its pin, and changes no other. Writes nothing."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
+from steppin.core import keys
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import AutoPromotionEnabled, PinError
 from steppin.core.pin.resolve import validate
@@ -11,10 +13,17 @@ from steppin.repo.check.deployer_rules import check_chart_version
 from steppin.repo.check.rollout_rules import check_rollout
 from steppin.repo.deployers.excerpts import changed_names, restored, with_own_parts
 from steppin.repo.edit.cautions import refuse_output
-from steppin.repo.edit.pin_field import Annotations, PinField, changes_for, find_pin_field, pin_key
-from steppin.repo.edit.places import places
+from steppin.repo.edit.pin_field import (
+    Annotations,
+    Changes,
+    PinField,
+    changes_for,
+    find_pin_field,
+    pin_key,
+)
+from steppin.repo.edit.places import places, values_like
 from steppin.repo.edit.proof import AUTO_PROMOTION, Bystanders, Wishes, shortfall
-from steppin.repo.errors import ArgumentError, MissingObject, RepoError
+from steppin.repo.errors import ArgumentError, MissingObject, Place, RepoError
 from steppin.repo.findings import Code, Finding
 from steppin.repo.git.tree import Edited, Files, Tree
 from steppin.repo.parallel import side_by_side
@@ -27,6 +36,8 @@ from steppin.repo.targets.left_out import values_left_out
 from steppin.repo.targets.tracking import find_again, source_of
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import Document, KeyPath, dig
+
+_MUST_WAIT = "Argo must wait for this pin. Add autoPromotionEnabled: false to blueGreen here."
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +85,13 @@ class Goal:
     describe: Callable[[PinEdit], None] = lambda _: None
     """Has the last word on what is said of the edit."""
     adopts: bool = False
+    insists: bool = False
+    """The pin is written even if it renders so already, which also mends missing quotes."""
+
+    @property
+    def changes(self) -> Changes:
+        again = {pin_key(self.desired): self.wanted.value} if self.insists else {}
+        return changes_for(self.desired, self.wanted) or again
 
 
 def edit_all(finder: Finder, goals: Sequence[Goal], along: Wishes | None = None) -> list[PinEdit]:
@@ -158,8 +176,8 @@ class _Editor:
         goal, tree = self._goal, self._tree
         desired = _rendered(tree, goal.desired) if self._so_far else goal.desired
         _refuse_rivals(desired)
-        waits = _validate(desired, goal.wanted)
-        if self._so_far and not shortfall(goal.desired, desired, goal.wanted):
+        waits = _validate(tree, desired, goal.wanted)
+        if (self._so_far or not goal.changes) and not shortfall(goal.desired, desired, goal.wanted):
             return self._blank()
         refusals: list[RepoError] = []
         for pin_field in self._places(desired, refusals):
@@ -188,7 +206,7 @@ class _Editor:
             usual = [find_pin_field(tree, desired, goal.file, request.key, request.images_key)]
         except RepoError as error:
             refusals.append(error)
-        others = places(tree, desired, request.key, adopts=goal.adopts)
+        others = places(tree, desired, goal.changes, request.key, adopts=goal.adopts)
         if file and not file.endswith(KUSTOMIZATIONS):
             others = (each for each in others if each.path == file)
         if not goal.wanted.is_set or not shortfall(goal.desired, desired, goal.wanted):
@@ -211,8 +229,7 @@ class _Editor:
             refuse_output(self._finder, pin_field.path)
         edit.files |= pin_field.needs
         edit.notes += filter(None, [pin_field.note])
-        changes = changes_for(goal.desired, goal.wanted)
-        document = pin_field.written(changes, desired.images, edit.notes)
+        document = pin_field.written(goal.changes, desired.images, edit.notes)
         is_object = isinstance(pin_field, Annotations) and pin_field.name is not None
         if waits and is_object:
             document = _without_auto_promotion(document, pin_field.at[:-2], edit)
@@ -223,7 +240,10 @@ class _Editor:
             document = _without_auto_promotion(own.document, own.prefix, edit)
             edit.record(tree, desired.manifest.path, document)
         edited = Edited(self._finder.tree, self._so_far | edit.files)
-        problem = shortfall(goal.desired, _rendered(edited, desired), goal.wanted)
+        result = _rendered(edited, desired)
+        if waits and dig(result.manifest.data, *AUTO_PROMOTION) is None and result.pin.is_set:
+            raise Blocked(_MUST_WAIT, desired.manifest.place(*AUTO_PROMOTION[:-1]))
+        problem = shortfall(goal.desired, result, goal.wanted)
         harm = problem or self._others.harm(self._tree, edited, list(edit.files), goal.desired)
         if harm:
             place = pin_field.document.place(pin_field.where(pin_key(desired)))
@@ -236,14 +256,18 @@ def _without_auto_promotion(document: Document, at: KeyPath, edit: PinEdit) -> D
     return splice.put(document, (*at, *AUTO_PROMOTION), False)
 
 
-class SharedPin(RepoError):
-    """A refusal to edit a place that decides the pin of other Rollouts too."""
+class Blocked(RepoError):
+    """A refusal of a place that does decide the pin, so it says more than a wrong guess does."""
+
+
+class SharedPin(Blocked):
+    """That place decides the pin of other Rollouts too."""
 
 
 def _clearest(refusals: list[RepoError], desired: DesiredRollout) -> RepoError:
-    shared = (each for each in refusals if isinstance(each, SharedPin))
+    blocked = (each for each in refusals if isinstance(each, Blocked))
     tried = (each for each in refusals if not isinstance(each, ArgumentError))
-    found = next(chain(shared, tried, refusals), None)
+    found = next(chain(blocked, tried, refusals), None)
     return found or RepoError(f"no file in sight decides the pin of {desired.title}.")
 
 
@@ -256,7 +280,7 @@ def _refuse_rivals(desired: DesiredRollout) -> None:
         raise RepoError(f"cannot tell which of {places} is for Rollout {desired.title}. {remedy}")
 
 
-def _validate(desired: DesiredRollout, wanted: Pin) -> bool:
+def _validate(tree: Tree, desired: DesiredRollout, wanted: Pin) -> bool:
     """Refuses an invalid pin. True if it lacks only an `autoPromotionEnabled` that nobody set."""
     try:
         validate(desired.rollout, wanted)
@@ -265,11 +289,25 @@ def _validate(desired: DesiredRollout, wanted: Pin) -> bool:
             blue_green = bool(desired.rollout.blue_green)
             validate(desired.rollout, wanted.as_approved(blue_green=blue_green))
     except PinError as error:
-        undecided = dig(desired.manifest.data, *AUTO_PROMOTION) is None
-        if isinstance(error, AutoPromotionEnabled) and undecided:
-            return True
-        raise RepoError(str(error)) from None
+        if not isinstance(error, AutoPromotionEnabled):
+            raise RepoError(str(error)) from None
+        if dig(desired.manifest.data, *AUTO_PROMOTION) is not None:
+            raise RepoError(str(error), _place_of_auto_promotion(tree, desired)) from None
+        return True
     return False
+
+
+def _place_of_auto_promotion(tree: Tree, desired: DesiredRollout) -> Place:
+    """The line that turns it off. A chart may have any name for it, so each `true` is tried."""
+    is_rendered = desired.manifest.path is None
+    for each in values_like(tree, desired, "true", "auto|promot") if is_rendered else ():
+        at = each.where(keys.PAUSE_AT)
+        with suppress(RepoError):
+            text = splice.put(each.document, at, False).span.text
+            edited = Edited(tree, {each.path: tree.encoded(each.path, text)})
+            if dig(_rendered(edited, desired).manifest.data, *AUTO_PROMOTION) is False:
+                return each.document.place(at)
+    return desired.manifest.place(*AUTO_PROMOTION)
 
 
 def _rendered(tree: Tree, desired: DesiredRollout) -> DesiredRollout:

@@ -188,9 +188,7 @@ def changes_for(desired: DesiredRollout, wanted: Pin) -> Changes:
         }
 
     present = values(desired.standing_pin)
-    changes = {key: value for key, value in values(wanted).items() if value != present[key]}
-    # A pin that only lacks its quotes is mended by writing it again.
-    return changes or {pin_key(desired): wanted.value}
+    return {key: value for key, value in values(wanted).items() if value != present[key]}
 
 
 def _spelt(value: Value, as_structure: bool) -> Any:

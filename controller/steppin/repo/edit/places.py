@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain, filterfalse
+from itertools import chain
 from typing import Any
 
 from steppin.core.model import Json
 from steppin.repo.deployers.excerpts import excerpted
-from steppin.repo.edit.chart_hook import hooked_template, pin_keys
+from steppin.repo.edit.chart_hook import hooked_templates, pin_keys
 from steppin.repo.edit.pin_field import (
+    Changes,
     JsonPatch,
     Parameters,
     PinField,
@@ -47,48 +48,59 @@ from steppin.repo.yaml.text import newline_of
 
 Layer = Callable[[KeyPath], PinField]
 """A place for a chart's values, which makes a field of a key."""
+Section = tuple[str, Document, KeyPath]
+"""A file, and the map in it that has a tool's settings."""
 
 _MAX_GUESSES = 12
+_OWN_FILE = (
+    "# Argo CD lays this over the Application {}.\n"
+    "# A map here is merged into the Application's, and a list replaces it.\n"
+)
 # Git cannot revert the commit of an image once the line after it has been edited.
 _HAVE_IMAGES = ("images", "postBuild")
 
 
 def places(
-    tree: Tree, desired: DesiredRollout, key: str | None, *, adopts: bool
+    tree: Tree, desired: DesiredRollout, changes: Changes, key: str | None, *, adopts: bool
 ) -> Iterator[PinField]:
     """Lists them. `key` is the user's for a chart's values. A template is edited only to adopt."""
     tree, holder = excerpted(tree, desired.source.deployer), holder_of(desired, None)
+
+    def is_last_resort(each: PinField) -> bool:
+        # A shared parameter wins over all values, so no element could later have one of its own.
+        is_shared = dig(each.document.data, "kind") == "ApplicationSet"
+        binds = is_shared and isinstance(each, Parameters) and not all(map(each.has, changes))
+        return binds or holder.source.waits_for_a_version(tree, each.path)
+
     if holder.source.renderer is Renderer.KUSTOMIZE:
         yield from _in_kustomize(tree, desired, holder)
     elif holder.source.renderer is Renderer.HELM:
         target = desired.source.target
-        found = _in_helm(tree, desired, holder, key or (target.pin.key if target else None))
-        yield from _unpackaged_first(tree, holder, found)
-        if adopts and not key and (hook := hooked_template(tree, desired)):
-            path, content, at = hook
-            note = f"Added lines to {tree.show(path)} that make annotations of the value steppin."
-            for each in _unpackaged_first(
-                tree, holder, (e(at) for e in chain(*_layers(tree, desired)))
-            ):
-                yield replace(each, needs={path: content}, note=note)
-            default = values_files(holder.source.path, ())[-1]
-            if not tree.exists(default):
-                empty = parse_first(tree.show(default), "")
-                values = Values(default, empty, at, for_companion=desired.pin.companion)
-                yield replace(values, needs={path: content, default: b""}, note=note)
+        in_values = _in_helm(tree, desired, holder, key or (target.pin.key if target else None))
+        yield from sorted(in_values, key=is_last_resort)
+        for hook in hooked_templates(tree, desired) if adopts and not key else ():
+            yield from sorted(_with_hook(tree, desired, *hook), key=is_last_resort)
 
 
-def _unpackaged_first(
-    tree: Tree, holder: Manifest, found: Iterable[PinField]
+def _with_hook(
+    tree: Tree, desired: DesiredRollout, template: str, content: bytes, at: KeyPath
 ) -> Iterator[PinField]:
-    """Puts last the files whose edits Flux would not apply until the chart's next version."""
-    last: list[PinField] = []
-    for each in found:
-        if holder.source.waits_for_a_version(tree, each.path):
-            last.append(each)
-        else:
-            yield each
-    yield from last
+    note = f"Added lines to {tree.show(template)} that make annotations of the value steppin."
+    found = [each(at) for each in chain(*_layers(tree, desired))]
+    default = values_files(desired.source.path, ())[-1]
+    if not tree.exists(default):
+        empty = parse_first(tree.show(default), "")
+        found.append(Values(default, empty, at, for_companion=desired.pin.companion))
+    found += [each(at) for each in _apart(tree, desired)]
+    return (replace(each, needs={template: content}, note=note) for each in found)
+
+
+def values_like(tree: Tree, desired: DesiredRollout, value: str, hint: str) -> list[PinField]:
+    """The values of a chart or a deployer that are spelt so, with those named like `hint` first."""
+    source = desired.source
+    files = [*_overrides(tree, desired), *_origins(tree, desired)]
+    files += values_files(source.path, source.values) if source.renderer is Renderer.HELM else []
+    return _same_values(tree, desired, files, value, hint)
 
 
 def _in_kustomize(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iterator[PinField]:
@@ -103,9 +115,12 @@ def _in_kustomize(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iter
         found = (each for patch in patches for each in fields_in(patch, holder))
         return filter(PinField.has_a_pin, found)
 
+    sections = list(_deployer_sections(tree, desired, "kustomize"))
+    if (file := _own_file(tree, desired)) and _can_list(desired, file[1], "kustomize", "patches"):
+        sections.append((*file, ("kustomize",)))
     by_deployer = [
         each
-        for path, document, at in _deployer_sections(tree, desired, "kustomize")
+        for path, document, at in sections
         for patch in inline_patches(document, at)
         for each in fields_in(Patch(path, patch, targeted=True), holder)
     ]
@@ -114,7 +129,7 @@ def _in_kustomize(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iter
     yield from _same_values(tree, desired, _origins(tree, desired))
     yield from (each for each in by_deployer if not isinstance(each, JsonPatch))
     yield from _stub_in_overlay(tree, own, holder)
-    yield from _stub_in_deployer(tree, desired, holder)
+    yield from _stub_in_deployer(tree, sections, holder)
     # Last, since a base may have users that this repository does not show.
     yield from in_tools([each for each in below if each not in components])
 
@@ -149,11 +164,13 @@ def _stub_in_overlay(tree: Tree, own: Kustomize, holder: Manifest) -> Iterator[P
     yield replace(pin_field, needs=files, note=f"Added the patch {tree.show(stub)}.")
 
 
-def _stub_in_deployer(tree: Tree, desired: DesiredRollout, holder: Manifest) -> Iterator[PinField]:
+def _stub_in_deployer(
+    tree: Tree, sections: Iterable[Section], holder: Manifest
+) -> Iterator[PinField]:
     """For a folder that several deployers share."""
     name = _name_before(holder.name, holder.source.settings.get("kustomize"))
     entry = {"target": {"kind": holder.kind, "name": name}, "patch": _stub(holder, name)}
-    for path, document, at in _deployer_sections(tree, desired, "kustomize"):
+    for path, document, at in sections:
         index = len(sequence(document.data, *at, "patches"))
         edited = splice.append(document, (*at, "patches"), entry, not_after=_HAVE_IMAGES)
         if patch := edited.within((*at, "patches", index, "patch")):
@@ -173,11 +190,11 @@ def _in_helm(
     known = [each.at for each in (*same, *defaults) if each.path in (*given, default)]
     guesses = dict.fromkeys((*known, *pin_keys(tree, holder, pin_key(desired))))
     paths = [key_path(key)] if key else list(guesses)[:_MAX_GUESSES]
-    fields = [layer(at) for at in paths for layer in own]
-    yield from filter(PinField.has_a_pin, fields)
-    yield from same
-    yield from filterfalse(PinField.has_a_pin, fields)
-    yield from (layer(at) for layer in others for at in paths)
+    apart = list(_apart(tree, desired))
+    pinned = [e for at in paths for layer in (*apart, *own) if (e := layer(at)).has_a_pin()]
+    yield from (*pinned, *same)
+    rest = (layer(at) for at in paths for layer in (*own, *others, *apart))
+    yield from (each for each in rest if each not in pinned)
 
 
 def _layers(tree: Tree, desired: DesiredRollout) -> tuple[list[Layer], list[Layer]]:
@@ -207,6 +224,38 @@ def _layers(tree: Tree, desired: DesiredRollout) -> tuple[list[Layer], list[Laye
     return own, others
 
 
+def _own_file(tree: Tree, desired: DesiredRollout) -> tuple[str, Document] | None:
+    """The file that Argo CD reads for one Application alone, even one that a generator makes."""
+    source = desired.source
+    if not (source.deployer and source.application) or is_mounted(source.path):
+        return None
+    path = join(source.path, overrides_file(source.application))
+    text = tree.text(path) if tree.is_file(path) else _OWN_FILE.format(source.application)
+    return path, parse_first(tree.show(path), text)
+
+
+def _can_list(desired: DesiredRollout, own_file: Document, *at: str) -> bool:
+    """Whether that file can have a list, and hide no list of the Application's."""
+    return bool(dig(own_file.data, *at) or not dig(desired.source.settings, *at))
+
+
+def _apart(tree: Tree, desired: DesiredRollout) -> Iterator[Layer]:
+    """The place for a chart's values in that file."""
+    if not (file := _own_file(tree, desired)):
+        return
+    path, document = file
+    helm = mapping(desired.source.settings, "helm") | mapping(document.data, "helm")
+    note = None if tree.is_file(path) else f"Added {tree.show(path)}, for this Application alone."
+    # `valuesObject` hides `values`, and the image updater keeps only `parameters` as it writes.
+    hides = helm.get("values") and not helm.get("valuesObject")
+    is_written = dig(document.data, "helm", "parameters") or tree.matching("argocd-image-updater")
+    if not (hides or is_written):
+        at, apart = ("helm", "valuesObject"), desired.pin.companion
+        yield lambda key: Values(path, document, (*at, *key), for_companion=apart, note=note)
+    elif _can_list(desired, document, "helm", "parameters"):
+        yield partial(Parameters, path, document, ("helm", "parameters"), note=note)
+
+
 def manifests_at(tree: Tree, paths: Iterable[str]) -> list[str]:
     """These files, and those in these folders, that may have settings."""
     files = (file for each in paths for file in tree.files(each) or [each])
@@ -232,9 +281,7 @@ def documents_with(tree: Tree, paths: Sequence[str], word: str) -> Iterator[tupl
                     yield path, parse(span)
 
 
-def _deployer_sections(
-    tree: Tree, desired: DesiredRollout, tool: str
-) -> Iterator[tuple[str, Document, KeyPath]]:
+def _deployer_sections(tree: Tree, desired: DesiredRollout, tool: str) -> Iterator[Section]:
     """The maps in which the deployer has, or could have, the settings of a tool."""
     if (deployer := desired.source.deployer) is None:
         return
@@ -252,9 +299,15 @@ def _deployer_sections(
                 yield path, document, (*at, tool)
 
 
-def _same_values(tree: Tree, desired: DesiredRollout, paths: Sequence[str]) -> list[PinField]:
+def _same_values(
+    tree: Tree,
+    desired: DesiredRollout,
+    paths: Sequence[str],
+    like: str | None = None,
+    hint: str = "pin|pause|step",
+) -> list[PinField]:
     """Each value that is spelt as the pin is: a variable, a parameter or a generator's element."""
-    pin, deployer = desired.standing_pin.value, desired.source.deployer
+    pin, deployer = like or desired.standing_pin.value, desired.source.deployer
     name = f"{deployer.name} {deployer.cluster} {deployer.namespace}" if deployer else ""
     ranked: list[tuple[tuple[bool, int], PinField]] = []
 
@@ -267,9 +320,9 @@ def _same_values(tree: Tree, desired: DesiredRollout, paths: Sequence[str]) -> l
         if isinstance(value, dict | list):
             for key, each in value.items() if isinstance(value, dict) else enumerate(value):
                 search(path, document, (*at, key), each, fit)
-        elif str(value) == pin and at:
+        elif ("true" if value is True else str(value)) == pin and at:
             about = (*at, dig(document.data, *at[:-1], "name"))
-            hinted = bool(re.search(r"(?i)pin|pause|step", " ".join(map(str, about[-3:]))))
+            hinted = bool(re.search(f"(?i){hint}", " ".join(map(str, about[-3:]))))
             ranked.append(((hinted, fit), _field_at(path, document, at)))
         elif pin and pin in str(value):
             with suppress(RepoError):

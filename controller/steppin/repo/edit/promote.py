@@ -20,6 +20,7 @@ from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.selection import Choice
 
 IN_FORCE = "pin in force"
+_REPEATED = "If its release was aborted, `steppin retry` starts it again."
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,18 @@ def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: 
         return goal_of(Choice(desired, subject.file), bound)
     wanted = replace(standing, approved=approval)
     had = (each.standing_pin.approved for each in (*subject.earlier, desired))
-    renews = approval.canonical in {each.canonical for each in had if each}
-    if renews:
+    in_force = standing.approved if desired.pin.replaces else None
+    repeats = in_force is not None and in_force.canonical == approval.canonical
+    renews = not repeats and approval.canonical in {each.canonical for each in had if each}
+    if repeats:
+        wanted = standing
+    elif renews:
         wanted = replace(wanted, retry=_new_token(subject, now))
 
     def describe(edit: PinEdit) -> None:
         edit.what, edit.old, edit.new = IN_FORCE, desired.pin.label, approval.pin
         edit.notes = [
-            f"Approved: {approval.text}",
+            _REPEATED if repeats else f"Approved: {approval.text}",
             *edit.notes,
             *_remarks(subject, approval, renews),
         ]

@@ -11,6 +11,7 @@ from steppin.repo.check.rollout_rules import check_rollout
 from steppin.repo.deployers.catalog import is_unchanged
 from steppin.repo.findings import Code
 from steppin.repo.git.tree import Edited, Tree, with_ancestors
+from steppin.repo.sources.overrides import is_for_another
 from steppin.repo.sources.source import Source
 from steppin.repo.targets.desired import DesiredRollout, counterpart, pin_error
 from steppin.repo.targets.discovery import Finder
@@ -118,6 +119,8 @@ def _others(
         return [(e, source_of(e), e.identity) for e in rollouts_in(finder, [user], None)]
 
     for user in finder.touched_by(paths):
+        if all(is_for_another(path, user) for path in paths):
+            continue
         if _follows(tree, user, own.source) or not may_change(user, before, edited, above):
             continue
         for old, its, identity in tree.once((_others, user), partial(rollouts, user)):

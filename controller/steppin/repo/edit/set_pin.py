@@ -55,7 +55,7 @@ def goal_of(choice: Choice, request: EditRequest) -> Goal:
                 "pin. To move its release, use `steppin promote PATH PIN`."
             )
 
-    return Goal(desired, wanted, request, choice.file, describe)
+    return Goal(desired, wanted, request, choice.file, describe, insists=True)
 
 
 def _wanted(desired: DesiredRollout, request: EditRequest) -> Pin:

@@ -23,6 +23,12 @@ def is_overrides_file(path: str) -> bool:
     return posixpath.basename(path).startswith(_PREFIX)
 
 
+def is_for_another(path: str, source: Source) -> bool:
+    """Whether a file has the overrides of an Application other than this source's."""
+    own = map(overrides_file, (None, source.application))
+    return is_overrides_file(path) and posixpath.basename(path) not in own
+
+
 def applications_in(tree: Tree, folder: str) -> list[str]:
     """Those that have a file of their own."""
     names = (posixpath.basename(path) for path in tree.files_in(folder))

@@ -11,7 +11,7 @@ from steppin.repo.errors import ProgramFailed, RenderError
 from steppin.repo.git.tree import Tree, join
 from steppin.repo.render.mounts import is_mounted, revision_and_path
 from steppin.repo.render.renderers import tool_in
-from steppin.repo.sources.overrides import settings_of
+from steppin.repo.sources.overrides import is_overrides_file, settings_of
 from steppin.repo.sources.source import Source, outermost
 from steppin.repo.yaml.documents import dig, sequence, spans
 
@@ -62,7 +62,8 @@ def _renders(tree: Tree, source: Source, whole: bool) -> list[str]:
     settings = _settings(view, source)
     values = (join(source.path, str(each)) for each in sequence(settings, "valueFiles"))
     paths = outermost([*source.closure(tree), *source.values, *values, *source.watches])
-    files = contents(view, paths, place)
+    # Its own overrides are in the settings, and another Application's must not cost it a render.
+    files = {p: e for p, e in contents(view, paths, place).items() if not is_overrides_file(p)}
     # A chart at the top names its release after the repository's folder.
     given = [source.renderer, source.path or tree.root.name, options[1:5], settings]
     read = (path for each in options.closure for path in each.reads(settings) if path not in files)
