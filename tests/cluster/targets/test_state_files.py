@@ -62,6 +62,17 @@ def test_an_approval_from_the_cluster_vouches_for_a_template_that_it_edits(plan)
     assert (change["kind"], codes(change), change["unknowns"]) == ("promotion", [], [])
 
 
+def test_a_field_of_a_volume_that_argo_has_dropped_is_no_drift(repo, plan):
+    def with_volume(pin, more):
+        volumes = f"      volumes: [{{name: a, secret: {{secretName: a{more}}}}}]\n"
+        return V2(pin).replace("      containers:", f"{volumes}      containers:")
+
+    repo.commit(with_volume("20%", ", mode: 1"))
+    change = plan(with_volume("40%", ", mode: 1"), state(item(with_volume("20%", ""))))
+    assert "mode: 1" in repo.read("web.yaml")
+    assert (change["kind"], codes(change)) == ("promotion", [])
+
+
 def test_a_pull_request_cannot_waive_the_check_of_the_template_for_itself(repo, plan):
     repo.commit({"steppin.yaml": "bind: template\n"})
     files = {"steppin.yaml": "bind: images\n", "web.yaml": V2("40%")}

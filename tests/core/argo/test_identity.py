@@ -45,10 +45,9 @@ def test_it_changes_when_the_real_argo_starts_a_release(before, after, releases)
         lambda value: {"projected": {"sources": [{"secret": {"name": "a", "futureUser": value}}]}},
     ],
 )
-def test_fields_of_a_volume_that_are_newer_than_steppin_count(volume):
+def test_fields_of_a_volume_that_are_newer_than_steppin_count_in_the_id(volume):
     one, other = (pod(volumes=[{"name": "a"} | volume(each)]) for each in (0, 1))
     stored = template_id(pod(volumes=[{"name": "a"} | volume(None)]))[:11]
-    assert identity(one) != identity(other)
     approval = Approval("end", ("web:1",), template_id(one))
     assert approval.fault is None
     assert not approval.matches(None, template_id(other))

@@ -141,9 +141,9 @@ async def test_the_status_and_the_replica_set_have_the_manifests_id(deployed):
     await app.patch({"spec": {"template": pod}})
     status = await eventually(app.pin_status, lambda each: each["history"][-1].get("revision") == 2)
     made = (await app.replica_sets())["green"]["spec"]["template"]
-    # The Rollout keeps the unknown field of a volume, and the ReplicaSet does not.
-    assert status["templateId"] == template_id(pod) != template_id(made)
-    assert is_same_id(template_id(made), template_id(pod))
+    # The Rollout has the unknown field of a volume only until Argo next writes all of it.
+    assert template_id(made) == without_suffix(template_id(pod))
+    assert status["templateId"] in (template_id(made), template_id(pod))
 
 
 def test_a_restart_changes_no_id_and_ids_never_change():

@@ -2,6 +2,7 @@
 
 Approvals in Git hold these ids. A rule that gives some template another id needs a new prefix.
 A suffix stands for the fields of `volumes` that steppin does not know, which Argo's CRD keeps.
+An Argo that does not know them either drops them when it next writes the Rollout.
 """
 
 from collections.abc import Iterator
@@ -39,12 +40,8 @@ def is_same_id(one: str | None, other: str | None) -> bool:
 
 
 def as_argo_compares(template: Json) -> Json:
-    """The settings, and also what sets nothing and yet makes Argo start a release.
-
-    A field of a volume that is newer than steppin starts one too, in an Argo that is as new.
-    """
-    unknown = _unknown_in_volumes(template)
-    return dict(_settings(template, "Template", True)) | ({"unknown": unknown} if unknown else {})
+    """The settings, and also what sets nothing and yet makes Argo start a release."""
+    return dict(_settings(template, "Template", True))
 
 
 def _unknown_in_volumes(template: Json) -> Json:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from steppin.core.argo.rollout import Rollout
+from steppin.core.argo.template_id import is_same_id
 from steppin.core.pin.limit import Limit
 from steppin.core.pin.positions import Position, held_index, position_at
 from steppin.core.pin.reasons import Reason, State
@@ -30,7 +31,7 @@ def is_way_out(change: Change, known: Knowledge | None, live: LiveState | None) 
     stable, likely = live.version(live.stable) if live else None, known.likely
     if likely.is_stable(after) or likely.is_previous(after) or known.wary.is_stable(after):
         return True
-    if stable and stable.template_id == after.template_id:
+    if stable and is_same_id(stable.template_id, after.template_id):
         return True
     # A revert by hand, or a cluster that edits templates, may leave more changed than the images.
     made = [likely.replica_sets.get(each) for each in likely.stables[-2:]]

@@ -7,6 +7,7 @@ from datetime import datetime
 from pydantic import AwareDatetime
 
 from steppin.core.argo.analysis_run import Metric
+from steppin.core.argo.template_id import is_same_id
 from steppin.core.decide.observed import Observed
 from steppin.core.model import Model
 from steppin.core.pin.approval import ApprovalState
@@ -50,7 +51,7 @@ class LiveVersion(Model):
         own = set(self.settings.split())
         edited = (e for e in commits if own and e.settings <= own and runs(self.images, e.images))
         return next(
-            (each for each in commits if each.template_id == self.template_id), None
+            (each for each in commits if is_same_id(each.template_id, self.template_id)), None
         ) or max(
             edited, key=lambda e: ({*e.images} <= {*self.images}, len(e.settings)), default=None
         )
@@ -173,7 +174,7 @@ def other_version(
         return (
             f"the cluster runs {', '.join(state.images)}, and Git has {', '.join(desired.images)}."
         )
-    if desired.template_id in (None, state.template_id):
+    if desired.template_id is None or is_same_id(desired.template_id, state.template_id):
         return None
     bare = LiveVersion(pod_template_hash="", images=state.images, template_id=state.template_id)
     version = next((each for each in state.versions if each.template_id == state.template_id), bare)
