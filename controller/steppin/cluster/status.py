@@ -70,11 +70,12 @@ def next_command(observed: Observed, reason: str, *, failed_before: bool = False
         # An undo may have brought it back, so that Git has another version than this.
         return _HISTORY.format(name=rollout.metadata.name, namespace=rollout.metadata.namespace)
     if reason == Reason.HELD and not intent.limit.finishes:
-        pin = shlex.quote(next_pin(rollout, intent.pin, intent.limit))
         if rollout.blue_green and rollout.blue_green.auto_promotion_enabled:
+            pin = next_pin(rollout, intent.pin, intent.limit)
             return f"steppin set PATH {pin} --commit"  # It can have no approval.
         live = " --live" * (intent.approval is ApprovalState.USED)  # Git may not know that.
-        return f"steppin promote PATH {pin}{live} --commit"
+        # It names no pin, since the policy's stops are in Git.
+        return f"steppin promote PATH{live} --commit"
     command = _NEXT.get(reason)
     return command and command.format(
         name=rollout.metadata.name,

@@ -12,6 +12,7 @@ from steppin.cli.options.cluster import ClusterFlags, kubectl_options
 from steppin.cli.output.text import plain, show
 from steppin.repo.edit.editor import EditRequest, edit_all
 from steppin.repo.edit.promote import promotable, promote
+from steppin.repo.policy.waves import Waves
 from steppin.repo.targets.discovery import Finder
 
 
@@ -33,9 +34,9 @@ def command(
 ) -> None:
     """Approve the version that the files render, up to PIN.
 
-    PATH and PIN are as for `set`. PIN defaults to the next one. The pin itself stays as it is, so
-    any other version still stops there. A pin with forImages is for one version already, so that
-    pin is moved, and bound to these images.
+    PATH and PIN are as for `set`. PIN defaults to the next one, or to the next of the policy's
+    stops. The pin itself stays as it is, so any other version still stops there. A pin with
+    forImages is for one version already, so that pin is moved, and bound to these images.
     """
     cluster.only_with(live)
     with options.checkout(path, values, needs_git=saving.commit) as (finder, repository):
@@ -47,8 +48,8 @@ def command(
         among_many = bool(selector) or len(subjects) > len(paths)
         subjects, left = promotable(finder, subjects, records, among_many=among_many)
         show(map(plain, left))
-        now, binds_id = datetime.now(UTC), finder.config.binds_id
-        edits = edit_all(finder, [promote(e, asked, now, binds_id=binds_id) for e in subjects])
+        now, waves = datetime.now(UTC), Waves(finder)
+        edits = edit_all(finder, [promote(e, asked, now, waves) for e in subjects])
         editing.finish(finder, repository, edits, saving, "Promote {names} to {pins}")
 
 

@@ -4,6 +4,7 @@ A canary's are its steps, and blue/green's are preview and promote. `end` comes 
 `NOT_STARTED` before the first.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -21,8 +22,9 @@ from steppin.core.argo.traffic import (
 )
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import PinError
-from steppin.core.pin.limit import PREVIEW, PROMOTE, START, Limit, resting_index
+from steppin.core.pin.limit import POINTS, PREVIEW, PROMOTE, START, Limit, resting_index
 from steppin.core.pin.resolve import resolve, spell
+from steppin.core.pin.syntax import parse_weight
 
 NOT_STARTED = -1
 
@@ -136,18 +138,47 @@ def all_positions(rollout: Rollout, replicas: int | None) -> list[Position]:
     return [position_at(rollout, index, replicas) for index in range(end_index(rollout) + 1)]
 
 
-def next_pin(rollout: Rollout, pin: Pin, present: Limit | None) -> str:
-    """The pin for the next weight, named step or `pause: {}`. Raises `PinError` at the end."""
+def next_pin(rollout: Rollout, pin: Pin, present: Limit | None, stops: Collection[str] = ()) -> str:
+    """The pin for the next of the `stops`, or with none, for the next place of any kind.
+
+    Raises `PinError` at the end.
+    """
     if present and present.finishes:
         raise PinError(f"{rollout.title}: the pin is already at {pin.label}, and nothing is next.")
     after = NOT_STARTED if present is None else held_index(rollout, present)
-    if rollout.blue_green:
-        return position_at(rollout, after + 1, None).label
-    names = {
-        pinned_index(rollout, resolve(rollout, Pin(name, step_names=pin.step_names))): name
-        for name, _ in pin.step_names
+    chosen = {index for each in stops for index in indexes_of(rollout, pin, each)}
+    ahead = (
+        text
+        for index, text in _places(rollout, pin).items()
+        if index > after and (index in chosen or not stops)
+    )
+    return next(ahead, "scaleDown" if rollout.blue_green else "end")
+
+
+def indexes_of(rollout: Rollout, pin: Pin, stop: str) -> list[int]:
+    """The positions that a weight, a step's name or a blue/green point names, if it has any."""
+    if stop.lower() == "end":
+        return [end_index(rollout)]
+    if rollout.canary is None:
+        return [pinned_index(rollout, POINTS[stop])] if stop in POINTS else []
+    if stop in dict(pin.step_names):
+        return [pinned_index(rollout, resolve(rollout, Pin(stop, step_names=pin.step_names)))]
+    canary, share = rollout.canary, parse_weight(stop)
+    weights = ((index, step.weight) for index, step in enumerate(canary.steps))
+    return [i for i, weight in weights if weight is not None and share_of(canary, weight) == share]
+
+
+def _places(rollout: Rollout, pin: Pin) -> dict[int, str]:
+    """The pin for each weight, named step, `pause: {}` and blue/green point before the end."""
+    if (canary := rollout.canary) is None:
+        return {PREVIEW.step: "preview", PROMOTE.step: "promote"}
+    names = {i: name for name, _ in pin.step_names for i in indexes_of(rollout, pin, name)}
+    steps = canary.steps
+    # With all the traffic moved and no step left, a hold would only cost one more commit.
+    if steps and share_of(canary, steps[-1].weight or 0) == ALL_TRAFFIC:
+        steps = steps[:-1]
+    return {
+        index: names.get(index) or spell(rollout, Limit(step=index))
+        for index, step in enumerate(steps)
+        if index in names or step.weight is not None or step.is_open_pause
     }
-    for index, step in list(enumerate(rollout.steps))[after + 1 :]:
-        if index in names or step.weight is not None or step.is_open_pause:
-            return names.get(index) or spell(rollout, Limit(step=index))
-    return "end"

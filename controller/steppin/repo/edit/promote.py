@@ -13,6 +13,7 @@ from steppin.core.pin.reasons import Reason
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit
 from steppin.repo.edit.set_pin import goal_of
 from steppin.repo.errors import RepoError
+from steppin.repo.policy.waves import Waves
 from steppin.repo.release.knowledge import Knowledge
 from steppin.repo.release.live import LiveState, Readings, other_version, runs
 from steppin.repo.targets.desired import DesiredRollout, pin_error
@@ -40,11 +41,11 @@ class Subject:
         return known.by_the_cluster(self.live) if self.live else known
 
 
-def promote(subject: Subject, request: EditRequest, now: datetime, *, binds_id: bool) -> Goal:
+def promote(subject: Subject, request: EditRequest, now: datetime, waves: Waves) -> Goal:
     _refuse_unless_approvable(subject.desired)
-    version, desired = _version(subject, binds_id), subject.known.desired
+    version, desired = _version(subject, waves.finder.config.binds_id), subject.known.desired
     standing = desired.standing_pin
-    approval = replace(version, pin=_chosen_pin(desired, request.pin))
+    approval = replace(version, pin=_chosen_pin(desired, request.pin, waves))
     if standing.for_images is not None:  # Such a pin is for one version, as an approval is.
         bound = replace(request, pin=approval.pin, bind=True)
         return goal_of(Choice(desired, subject.file), bound)
@@ -150,15 +151,17 @@ def live_version(desired: DesiredRollout, images: Sequence[str], id_: str | None
     return Approval("", tuple(own), id_)
 
 
-def _chosen_pin(desired: DesiredRollout, given: str | None) -> str:
+def _chosen_pin(desired: DesiredRollout, given: str | None, waves: Waves) -> str:
     # An approval's words are parted by spaces, so `40 %` must lose its own.
     value = "".join((given or "next").split())
-    if value != "next" or value in dict(desired.pin.step_names):
+    if value != "next" or (given and value in dict(desired.pin.step_names)):
         return value
     if error := pin_error(desired):
         raise RepoError(f"nothing is next after an invalid pin. {error.message}", error.place)
+    if unread := waves.rules.error:
+        raise RepoError(f"{unread.message} Mend that, or give a PIN.", unread.place)
     try:
-        return next_pin(desired.rollout, desired.pin, desired.intent.limit)
+        return next_pin(desired.rollout, desired.pin, desired.intent.limit, waves.stops_of(desired))
     except PinError as error:
         raise RepoError(str(error)) from None
 

@@ -1,22 +1,28 @@
 """Rules of the policy that cannot do what they say."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
+from steppin.core.pin.positions import indexes_of
 from steppin.repo.config.selectors import Selector
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.findings import Code, Finding
+from steppin.repo.policy.rules import Rule
 from steppin.repo.policy.waves import Waves, spell_cycle
-from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.targets.desired import DesiredRollout, pin_error
 from steppin.repo.targets.selection import sources_for
 
 _KNOWN_ONCE_RENDERED = ("name", "namespace", "target")
 
 
-def check_policy(waves: Waves, rollouts: Iterable[DesiredRollout] = ()) -> Iterator[Finding]:
+def check_policy(waves: Waves, rollouts: Sequence[DesiredRollout] = ()) -> Iterator[Finding]:
     """Only warnings, so that a required `check` never stops a rollback."""
     yield from _check_rules(waves, Code.IDLE_RULE)
     yield from _check_cycles(waves, rollouts, Code.IDLE_RULE)
+    for rule in (each for each in waves.rules.listed if each.stops):
+        # Only a stop that these lack is worth a render of the rule's other targets.
+        if (own := [e for e in rollouts if rule in waves.rules_for(e)]) and _lacked(rule, own):
+            yield from _check_stops(waves, rule)
 
 
 def check_edited_policy(waves: Waves) -> Iterator[Finding]:
@@ -25,6 +31,8 @@ def check_edited_policy(waves: Waves) -> Iterator[Finding]:
     rollouts = (each for selector in awaited for each in waves.matching(selector))
     yield from _check_rules(waves, Code.INVALID_POLICY)
     yield from _check_cycles(waves, rollouts, Code.INVALID_POLICY)
+    for rule in (each for each in waves.rules.listed if each.stops):
+        yield from _check_stops(waves, rule)
 
 
 def _check_rules(waves: Waves, fault: Code) -> Iterator[Finding]:
@@ -47,6 +55,19 @@ def _check_cycles(
         for desired, ring in rings.values():
             rule = next(each for each in waves.rules_for(desired) if each.after)
             yield Finding(fault, rule.place, spell_cycle(ring))
+
+
+def _check_stops(waves: Waves, rule: Rule) -> Iterator[Finding]:
+    with suppress(RepoError):
+        rollouts = waves.matching(rule.match or "name")
+        for stop in _lacked(rule, rollouts) if rollouts else ():
+            message = f"No Rollout of {rule.title} has the stop {stop}, so it is passed over."
+            yield Finding(Code.IDLE_RULE, rule.place, message)
+
+
+def _lacked(rule: Rule, rollouts: Sequence[DesiredRollout]) -> list[str]:
+    valid = [each for each in rollouts if not pin_error(each)]
+    return [s for s in rule.stops if not any(indexes_of(e.rollout, e.pin, s) for e in valid)]
 
 
 def _matches_any(waves: Waves, selector: str) -> bool:

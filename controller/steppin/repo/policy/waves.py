@@ -1,11 +1,11 @@
 """Which targets a rule's `after` puts before another."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from steppin.repo.config.selectors import Selector
-from steppin.repo.policy.rules import Rule, Rules, read_rules
+from steppin.repo.policy.rules import Merging, Rule, Rules, read_rules
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.selection import (
@@ -29,6 +29,16 @@ class Waves:
         listed = self.rules.listed
         labels = labels_of(self.finder, desired) if listed else {}
         return [each for each in listed if each.applies_to(labels)]
+
+    def stops_of(self, desired: DesiredRollout) -> list[str]:
+        """Those of every rule for it. With none, it stops at each weight."""
+        return [stop for rule in self.rules_for(desired) for stop in rule.stops]
+
+    def merging_of(self, rollouts: Iterable[DesiredRollout]) -> Merging:
+        """The most manual that a rule gives any of them. One that is given none is manual."""
+        given = ([r.merge for r in self.rules_for(each) if r.merge] for each in rollouts)
+        found = {each for own in given for each in own or [Merging.MANUAL]}
+        return next((each for each in Merging if each in found), Merging.MANUAL)
 
     def wave_of(self, desired: DesiredRollout) -> Hashable:
         """Equal for one Rollout in the targets that go together. Unlabelled ones go alone."""

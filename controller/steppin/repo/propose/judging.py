@@ -31,6 +31,7 @@ def judge(book: Rulebook, targets: Sequence[DesiredRollout]) -> tuple[Verdicts, 
             desired,
             readings[desired],
             binds_id=config.binds_id,
+            stops=waves.stops_of(desired),
             earlier=lambda: recent_states(book.repository, config, book.base, desired),
         )
 

@@ -118,7 +118,7 @@ class _Proposer:
             earlier = recent_states(self.repository, config, self.sha, desired)
             subject = Subject(desired, None, earlier, reading.state)
             request = EditRequest("", self.verdicts[desired].pin)
-            return promote(subject, request, now, binds_id=config.binds_id)
+            return promote(subject, request, now, self.waves)
         except RepoError as error:
             self.verdicts[desired] = failed(error)
             return None

@@ -63,6 +63,7 @@ def by_the_cluster(
     *,
     binds_id: bool,
     earlier: Callable[[], Sequence[DesiredRollout]],
+    stops: Sequence[str] = (),
 ) -> TargetVerdict:
     """Says what is due by the cluster's state. The `earlier` commits are read only in doubt."""
     if (state := reading.state) is None:
@@ -90,7 +91,7 @@ def by_the_cluster(
             return TargetVerdict(Due.WAIT, reason, is_brief=True)
     judged = Knowledge.of([desired]).by_the_cluster(state).desired
     try:
-        pin = next_pin(judged.rollout, judged.pin, judged.intent.limit)
+        pin = next_pin(judged.rollout, judged.pin, judged.intent.limit, stops)
     except PinError as error:
         return TargetVerdict(Due.NOTHING, str(error))
     here = judged.pin.label if judged.rollout.blue_green else state.traffic
