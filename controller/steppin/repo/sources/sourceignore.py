@@ -1,6 +1,7 @@
 """The files that Flux's source-controller leaves out of what it hands to the other controllers."""
 
 import posixpath
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -16,8 +17,22 @@ _DEFAULTS = (
     "codeship-steps.yml .goreleaser.yml .sops.yaml .flux.yaml"
 )
 
-_Rule = tuple[str, str]
-"""A line in the syntax of .gitignore, after the folder that it is for."""
+
+class _Rule:
+    """A line in the syntax of .gitignore, for the files under one folder."""
+
+    def __init__(self, folder: str, line: str) -> None:
+        pattern = line.removeprefix("!").replace("[^", "[!").removesuffix("/")
+        self._pattern = pattern.lstrip("/") if "/" in pattern else f"**/{pattern}"
+        self._folder, self._only_folders = folder, line.endswith("/")
+        self.leaves_out = not line.startswith("!")
+        self.word = max(re.split(r"[*?/]|\[.*\]", pattern), key=len)
+        """Every path that fits has it, which is far quicker to test."""
+
+    def fits(self, path: str) -> bool:
+        inner = path.removeprefix(self._folder).strip("/")
+        itself = fits(inner, self._pattern) and (path.endswith("/") or not self._only_folders)
+        return bool(inner) and (itself or fits(inner, f"{self._pattern}/*/**"))
 
 
 class Artifact(Mounted):
@@ -48,21 +63,13 @@ class Artifact(Mounted):
         """The last rule that fits decides. A folder's path ends in a slash."""
         folder, name = posixpath.split(path.rstrip("/"))
         rules = self.once((_FILE, folder), partial(self._rules, folder)) if name != _FILE else []
-        last = next((line for top, line in reversed(rules) if _fits(path, top, line)), "!")
-        return not last.startswith("!")
+        fitting = (each for each in reversed(rules) if each.word in path and each.fits(path))
+        return next((each.leaves_out for each in fitting), False)
 
     def _rules(self, folder: str) -> list[_Rule]:
         texts = [(posixpath.dirname(each), self.skim(each)) for each in self.ignore_files(folder)]
         lines = [
             (top, e) for top, text in (*texts, (self._top, self._ignore)) for e in text.splitlines()
         ]
-        own = [(top, line.rstrip()) for top, line in lines if line.strip() and line[0] != "#"]
-        return own or [(self._top, line) for line in _DEFAULTS.split()]
-
-
-def _fits(path: str, top: str, line: str) -> bool:
-    pattern = line.removeprefix("!").replace("[^", "[!").removesuffix("/")
-    pattern = pattern.lstrip("/") if "/" in pattern else f"**/{pattern}"
-    inner = path.removeprefix(top).strip("/")
-    itself = fits(inner, pattern) and (path.endswith("/") or not line.endswith("/"))
-    return bool(inner) and (itself or fits(inner, f"{pattern}/*/**"))
+        own = [_Rule(top, line.rstrip()) for top, line in lines if line.strip() and line[0] != "#"]
+        return own or [_Rule(self._top, line) for line in _DEFAULTS.split()]
