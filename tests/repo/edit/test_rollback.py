@@ -1,10 +1,11 @@
 import json
 import re
+import shlex
 
 import pytest
 
 from steppin.repo.yaml.documents import parse_first
-from tests.support.commands import steppin
+from tests.support.commands import changes, steppin
 from tests.support.yaml_text import (
     STEPS,
     TARGETS,
@@ -114,20 +115,59 @@ def test_an_old_pin_that_is_no_step_any_more_is_not_put_back(repo):
     assert repo.read() == rollout("40%", strategy=steps)
 
 
-def test_it_says_so_when_a_shared_base_has_changed_the_template_since(repo):
-    repo.commit(
-        base() | overlay("dev", "end") | overlay("prod", "end"), overlay("prod", "20%", "2")
-    )
-    repo.commit({"base/rollout.yaml": with_env(rollout())})
+def planned_back(*arguments):
+    return [(e["source"], e["kind"], e["skipsSteps"]) for e in changes(*arguments)]
+
+
+def test_a_shared_setting_is_overridden_for_one_target_or_put_back_for_all(repo):
+    repo.commit(base() | overlay("dev", "20%") | overlay("prod", "20%"))
+    repo.commit(overlay("prod", "20%", "2") | {"base/rollout.yaml": with_env(rollout())})
 
     output = steppin("rollback", "overlays/prod").output
+    assert "overlays/prod/kustomization.yaml now overrides them" in output
+    assert planned_back() == [("overlays/prod", "roll back", True)]
 
-    assert "not exactly the template" in output
-    assert "spec.containers.0.env" in output
-    assert repo.git("diff", "--name-only", "HEAD~2").split() == [
-        "base/rollout.yaml",
-        "overlays/prod/pin.yaml",
-    ]
+    repo.git("checkout", ".")
+    steppin("rollback", "overlays/prod", "overlays/dev")
+    assert repo.git("diff", "HEAD~1") == ""
+
+
+def test_a_shared_value_is_overridden_in_the_targets_own_file(repo):
+    template = with_env(chart()[file := "chart/templates/rollout.yaml"])
+    config = "targets:\n" + "".join(
+        f"  - {{name: {e}, path: chart, values: [all.yaml, {e}.yaml]}}\n" for e in ("eu", "us")
+    )
+    files = {
+        file: template.replace("name: A", "name: {{ .Values.app.flag }}"),
+        "steppin.yaml": config,
+    }
+    own = dict.fromkeys(("eu.yaml", "us.yaml"), values("20%"))
+    repo.commit(chart() | files | own | {"all.yaml": "app: {flag: OLD, unused: 1}\n"})
+    repo.commit({"eu.yaml": values("20%", "2"), "all.yaml": "app: {flag: NEW, unused: 2}\n"})
+
+    steppin("rollback", "eu")
+
+    assert repo.read("eu.yaml") == values("20%") + 'app:\n  flag: "OLD"\n'
+    assert planned_back() == [("eu", "roll back", True)]
+
+
+def test_a_generated_configmap_is_never_named_by_an_override(repo):
+    def shared(value):
+        generator = f"configMapGenerator: [{{name: web, literals: [a={value}]}}]\n"
+        uses = "- name: web\n          envFrom: [{configMapRef: {name: web}}]\n"
+        return {
+            "base/rollout.yaml": rollout().replace("- name: web\n", uses),
+            "base/kustomization.yaml": "resources: [rollout.yaml]\nconfigurations: [refs.yaml]\n"
+            + generator,
+            "base/refs.yaml": "nameReference: [{kind: ConfigMap, fieldSpecs: [{kind: Rollout, "
+            "path: spec/template/spec/containers/envFrom/configMapRef/name}]}]\n",
+        }
+
+    repo.commit(shared(1) | overlay("dev", "20%") | overlay("prod", "20%"), shared(2))
+    said = steppin("rollback", "overlays/prod", code=1).output
+    assert repo.git("status", "--porcelain") == ""
+    steppin(*shlex.split(re.search("`steppin (.*?)`", said)[1]))
+    assert repo.git("diff", "HEAD~1") == ""
 
 
 def test_it_puts_back_a_charts_template_too_but_not_its_other_changes(repo):
@@ -245,7 +285,7 @@ def test_it_refuses_when_those_who_share_an_image_had_different_stable_versions(
     repo.commit(base(image="web:3") | shared_image("dev", "20%"))
     said = steppin("rollback", "overlays/prod", "overlays/dev", code=1).output
     oldest = repo.git("rev-parse", "--short=7", "HEAD~3")
-    assert f"add --to {oldest}" in said
+    assert f"`steppin rollback overlays/prod overlays/dev --to {oldest}`" in said
     assert repo.git("status", "--porcelain") == ""
     steppin("rollback", "overlays/prod", "overlays/dev", "--to", oldest)
     assert repo.git("diff", oldest) == ""

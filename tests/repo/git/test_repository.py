@@ -1,5 +1,7 @@
 """What `plan` reads from Git, and that it only reads."""
 
+import pytest
+
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from tests.support.commands import changes, span, steppin
@@ -29,6 +31,25 @@ def test_what_the_base_gained_since_the_fork_is_not_taken_for_a_revert(repo):
 
     repo.write(rollout("40%", "web:4"))
     assert "merge conflict" in steppin("plan", "--base", "main", code=1).output
+
+
+@pytest.mark.parametrize("update", [("rebase", "main"), ("merge", "-m", "Update", "main")])
+def test_a_stale_promotion_stays_stale_however_its_branch_is_updated(repo, monkeypatch, update):
+    repo.commit(*HELD)
+    repo.git("switch", "-qc", "promote")
+    with monkeypatch.context() as earlier:
+        earlier.setenv("GIT_AUTHOR_DATE", "2020-01-01T00:00:00Z")
+        repo.commit(V2("40%"))
+    repo.git("switch", "-q", "main")
+    repo.commit(V3("20%"))
+    repo.git("switch", "-q", "promote")
+    repo.git(*update)
+    (change,) = changes("--base", "main", code=1)
+    assert [each["code"] for each in change["findings"]] == ["stale-promotion"]
+
+    repo.git("switch", "-qc", "again", "main")
+    repo.commit(V3("40%"))
+    assert changes("--base", "main")[0]["findings"] == []
 
 
 def test_it_touches_neither_the_working_tree_nor_the_index(repo):

@@ -1,5 +1,7 @@
 """`steppin rollback`: undoes a release, however many promotions followed it."""
 
+from collections.abc import Sequence
+
 import click
 
 from steppin.cli.options import editing
@@ -11,8 +13,10 @@ from steppin.cli.output.text import Failure, plain, show
 from steppin.repo.config.patterns import is_pattern
 from steppin.repo.edit.cautions import cautions
 from steppin.repo.edit.commit_message import in_environment, inert, rollback_subject
-from steppin.repo.edit.rollback import Rollback, find_ways, plan_of, roll_back
+from steppin.repo.edit.rollback import Rollback, Rollbacks
 from steppin.repo.git.saving import refuse_to_undo_work, save, save_and_commit
+from steppin.repo.release.live import Readings, states_in
+from steppin.repo.targets.desired import DesiredRollout
 
 
 @click.command("rollback")
@@ -46,19 +50,25 @@ def command(
         assert repository is not None
         tree = finder.tree
         chosen = [each.desired for each in editing.chosen_by(finder, path, selector, name)]
-        config = finder.config
-        named = [each for each in chosen if config.context_of(each.source.cluster) and not to]
-        readings = cluster.reader()(config, named) if named and not live else {}
-        readings |= cluster.read(config, chosen) if live else {}
-        problems = dict.fromkeys(each.problem for each in readings.values() if each.problem)
-        show(plain(f"This goes by the commits, since {each}") for each in problems)
-        records = {desired: each.state for desired, each in readings.items() if each.state}
+        reader, config = cluster.reader(), finder.config
+
+        def ask(these: Sequence[DesiredRollout]) -> Readings:
+            """A context in steppin.yaml is asked without --live, and its silence stops nothing."""
+            named = (e for e in these if live or config.context_of(e.source.cluster))
+            return reader(config, [] if to else [*named])
+
+        for problem in dict.fromkeys(filter(None, (e.problem for e in ask(chosen).values()))):
+            if live:
+                raise Failure(problem)
+            show([plain(f"This goes by the commits, since {problem}")])
+        way_finder = Rollbacks(repository, finder, lambda these: states_in(ask(these)))
         broadly = len(chosen) > 1 and (selector is not None or any(map(is_pattern, path)))
-        ways, left = find_ways(repository, finder, chosen, to, records, broadly=broadly)
+        ways, left = way_finder.ways(chosen, to, broadly=broadly)
         show(map(plain, left))
         if not (chosen := list(ways)):
             raise Failure("none of these can be rolled back. Nothing was changed.")
-        rollbacks = roll_back(repository, finder, ways)
+        found = way_finder.alone(ways, to, cluster.as_words() if live else [])
+        rollbacks = [*found.values()]
         files = rollbacks[0].files
         refuse_to_undo_work(repository, tree, files)
         if commit and (dirty := set(repository.uncommitted()).intersection(files)):
@@ -66,7 +76,7 @@ def command(
                 f"{tree.show(min(dirty))} has uncommitted changes, which would go into the "
                 "rollback. Commit or stash them, or leave out --commit."
             )
-        plan = plan_of(repository, finder, ways, files, records)
+        plan = way_finder.plan(found)
         restores = list(dict.fromkeys(map(_restores, rollbacks)))
         notes = dict.fromkeys(note for each in rollbacks for note in each.notes)
         warnings = finder.config.strictness.apply(cautions(finder, files, chosen))

@@ -40,8 +40,9 @@ class InDoubt(RepoError):
     """A refusal to choose among the commits of versions that may have been the last stable one."""
 
     def __init__(
-        self, now: DesiredRollout, why: str, candidates: Iterable[CommittedRollout]
+        self, now: DesiredRollout, why: str, candidates: Iterable[CommittedRollout], likely: WayBack
     ) -> None:
+        self.likely = likely
         newest = {each.desired.version: each for each in reversed([*candidates])}
         ways = [f"--to {e.commit.short} for {', '.join(e.desired.images)}" for e in newest.values()]
         super().__init__(
@@ -71,13 +72,13 @@ def by_commits(timeline: Iterable[CommittedRollout], *, is_shallow: bool) -> Way
 
     index = last_stable(known.likely)
     sure = last_stable(known.wary) if known.has_releases else index
-    goal, why = states[index], None
-    if index != sure:
+    goal, way, why = states[index], WayBack(commits[index], tuple(commits[:index])), None
+    if goal.version != states[sure].version:
         why = "a person may or may not have finished a release that had no pin"
         if goal.binds and any(
             e.binds and takes_over(e) for e in states if e.version == goal.version
         ):
-            why = "a pin at the end was lowered, and the two commits may have been merged together"
+            why = "a commit that let one finish and the next one may have been merged together"
     elif is_shallow and goal.version == states[-1].version:
         own = [each for each in reversed(states) if each.version == goal.version]
         why = None if surely_took_over(own) else "this clone is shallow, and may lack it"
@@ -85,8 +86,8 @@ def by_commits(timeline: Iterable[CommittedRollout], *, is_shallow: bool) -> Way
         candidates = commits[min(index, sure) : max(index, sure) + 1]
         stables = (*known.likely.stables, *known.wary.stables, states[sure].version)
         candidates = [each for each in candidates if each.desired.version in stables]
-        raise InDoubt(now, f"{why}. Only the cluster knows, and --live asks it", candidates)
-    return WayBack(commits[index], tuple(commits[:index]))
+        raise InDoubt(now, f"{why}. Only the cluster knows, and --live asks it", candidates, way)
+    return way
 
 
 def by_record(
@@ -134,10 +135,11 @@ def _way_to(
             "and no commit has its template. Check --context and --namespace, or give --to REF."
         )
     origin = version.made_from([each.desired for each in alike])
-    if origin is None and len({each.desired.version for each in alike}) > 1:
-        raise InDoubt(now, "several commits have its images, and none has its settings", alike)
     goal = next(each for each in alike if origin in (None, each.desired))
-    return WayBack(goal, tuple(read[: read.index(goal)]))
+    way = WayBack(goal, tuple(read[: read.index(goal)]))
+    if origin is None and len({each.desired.version for each in alike}) > 1:
+        raise InDoubt(now, "several commits have its images, and none has its settings", alike, way)
+    return way
 
 
 def pin_to_leave(now: DesiredRollout, way: WayBack) -> Pin:

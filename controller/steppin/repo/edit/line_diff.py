@@ -5,11 +5,13 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import takewhile
+from typing import TypeVar
 
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Files, Tree
 from steppin.repo.yaml.text import encode_like, newline_of
 
+T = TypeVar("T")
 _CONTEXT = 20
 _BARE_KEY = re.compile(r"( *)[^\s#][^#]*:\s*")
 
@@ -76,11 +78,11 @@ class Differences:
         pieces += last
 
 
-def fewest(hunks: Sequence[list[Piece]], suffices: Callable[[list[Piece]], bool]) -> list[Piece]:
+def fewest(hunks: Sequence[list[T]], suffices: Callable[[list[T]], bool]) -> list[T]:
     """Finds the fewest pieces that suffice. It starts from all, since some need each other."""
     needed = [piece for hunk in hunks for piece in hunk]
 
-    def spare(groups: Sequence[list[Piece]]) -> None:
+    def spare(groups: Sequence[list[T]]) -> None:
         nonlocal needed
         spared = {piece for group in groups for piece in group}
         rest = [piece for piece in needed if piece not in spared]

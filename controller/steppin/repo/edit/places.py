@@ -57,7 +57,7 @@ _OWN_FILE = (
     "# A map here is merged into the Application's, and a list replaces it.\n"
 )
 # Git cannot revert the commit of an image once the line after it has been edited.
-_HAVE_IMAGES = ("images", "postBuild")
+HAVE_IMAGES = ("images", "postBuild")
 
 
 def places(
@@ -86,7 +86,7 @@ def _with_hook(
     tree: Tree, desired: DesiredRollout, template: str, content: bytes, at: KeyPath
 ) -> Iterator[PinField]:
     note = f"Added lines to {tree.show(template)} that make annotations of the value steppin."
-    found = [each(at) for each in chain(*_layers(tree, desired))]
+    found = [each(at) for each in chain(*layers(tree, desired))]
     default = values_files(desired.source.path, ())[-1]
     if not tree.exists(default):
         empty = parse_first(tree.show(default), "")
@@ -139,7 +139,7 @@ def _stub(holder: Manifest, name: str, newline: str = "\n") -> str:
     return newline.join((*lines, f"  name: {splice.spelt(name)}", ""))
 
 
-def _name_before(name: str, *settings: object) -> str:
+def name_before(name: str, *settings: object) -> str:
     """A patch is applied before the prefix and the suffix."""
     for each in settings:
         name = name.removeprefix(str(dig(each, "namePrefix") or ""))
@@ -151,13 +151,13 @@ def _stub_in_overlay(tree: Tree, own: Kustomize, holder: Manifest) -> Iterator[P
     path = own.build_file
     if path is None or not tree.is_file(path):
         return
-    name = _name_before(holder.name, holder.source.settings.get("kustomize"), own.data)
+    name = name_before(holder.name, holder.source.settings.get("kustomize"), own.data)
     stem = re.sub(r"[^a-z0-9.-]", "-", name.lower())
     choices = (f"{stem}-pin.yaml", *(f"{stem}-pin-{n}.yaml" for n in range(2, 100)))
     file = next(each for each in choices if not tree.exists(join(own.folder, each)))
     document = tree.document(path)
     entry = {"path": file, "target": {"kind": holder.kind, "name": name}}
-    listed = splice.append(document, ("patches",), entry, not_after=_HAVE_IMAGES).span.text
+    listed = splice.append(document, ("patches",), entry, not_after=HAVE_IMAGES).span.text
     text, stub = _stub(holder, name, newline_of(document.span.text)), join(own.folder, file)
     pin_field = object_field(stub, parse_first(tree.show(stub), text), ())
     files: Files = {path: tree.encoded(path, listed), stub: text.encode()}
@@ -168,11 +168,11 @@ def _stub_in_deployer(
     tree: Tree, sections: Iterable[Section], holder: Manifest
 ) -> Iterator[PinField]:
     """For a folder that several deployers share."""
-    name = _name_before(holder.name, holder.source.settings.get("kustomize"))
+    name = name_before(holder.name, holder.source.settings.get("kustomize"))
     entry = {"target": {"kind": holder.kind, "name": name}, "patch": _stub(holder, name)}
     for path, document, at in sections:
         index = len(sequence(document.data, *at, "patches"))
-        edited = splice.append(document, (*at, "patches"), entry, not_after=_HAVE_IMAGES)
+        edited = splice.append(document, (*at, "patches"), entry, not_after=HAVE_IMAGES)
         if patch := edited.within((*at, "patches", index, "patch")):
             note = f"Added a patch in {tree.show(path)}."
             yield replace(object_field(path, patch, ()), note=note)
@@ -183,7 +183,7 @@ def _in_helm(
 ) -> Iterator[PinField]:
     source = holder.source
     *given, default = values_files(source.path, source.values)
-    own, others = _layers(tree, desired)
+    own, others = layers(tree, desired)
     files = [*_overrides(tree, desired), *_origins(tree, desired), *given]
     same = [] if key else _same_values(tree, desired, files)
     defaults = [] if key or is_mounted(default) else _same_values(tree, desired, [default])
@@ -197,7 +197,7 @@ def _in_helm(
     yield from (each for each in rest if each not in pinned)
 
 
-def _layers(tree: Tree, desired: DesiredRollout) -> tuple[list[Layer], list[Layer]]:
+def layers(tree: Tree, desired: DesiredRollout) -> tuple[list[Layer], list[Layer]]:
     """Where this target has its values written already, and where else they could be."""
 
     def layer(path: str, document: Document, at: KeyPath = ()) -> Layer:

@@ -12,10 +12,10 @@ from steppin.core.pin.resolve import resolve
 from steppin.repo.deployers.excerpts import with_own_parts
 from steppin.repo.edit.editor import Goal, edit_all, files_of
 from steppin.repo.edit.line_diff import Differences, Piece, fewest
+from steppin.repo.edit.override import overrides
 from steppin.repo.edit.proof import changed_rollouts, may_change, spell_pin
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Edited, Files, Tree, with_ancestors
-from steppin.repo.history.timeline import CommittedRollout
 from steppin.repo.render.mounts import is_mounted
 from steppin.repo.sources.source import Source
 from steppin.repo.targets.desired import DesiredRollout, counterpart, pin_error
@@ -47,6 +47,7 @@ class Restorer:
         self._pin, self._together = pin, together
         self.sharers: list[DesiredRollout] = []
         """The other Rollouts for whose sake some lines were left as they are."""
+        self.notes: list[str] = []
         self._source = source_of(now)
         self._renders: dict[object, list[DesiredRollout]] = {}
 
@@ -54,9 +55,8 @@ class Restorer:
         """Works out the edit: by whole lines, which keep comments, or else by single values."""
         if not self._source.is_plain or is_mounted(self._source.path):
             files = self._by_lines()
-            result = self._result(files)
-            if not result or result.template != self._then.template:
-                files = self._by_tags() or files
+            if not self._is_exact(files):
+                files = self._by_tags() or self._with_an_override(files)
             return self._with_pin(files)
         moved = self._then.manifest.path != self._now.manifest.path
         files = {} if moved else self._by_lines()
@@ -65,6 +65,29 @@ class Restorer:
             files = self._by_values()
         self.sharers = self._other_users_of_its_files(files)
         return {} if self.sharers else self._with_pin(files)
+
+    def _is_exact(self, files: Files) -> bool:
+        result = self._result(files)
+        return result is not None and result.template == self._then.template
+
+    def _with_an_override(self, files: Files) -> Files:
+        """Adds the settings that shared lines decide. A shared image is as bad for the others."""
+        tree, so_far = Edited(self._tree, files), self._result(files)
+        if so_far is None or so_far.images != self._then.images or not self.sharers:
+            return files
+
+        def is_exact(more: Files) -> bool:
+            return self._is_exact(files | more)
+
+        for more in overrides(tree, so_far, self._old_tree, self._then, is_exact):
+            if is_exact(more) and not self._disturbed(files | more):
+                fields = spell_differences(so_far.template, self._then.template)
+                self.notes.append(
+                    f"Other Rollouts share the lines of {fields}, so {tree.show(min(more))} now "
+                    f"overrides them for {so_far.title}. Take that out once they are mended."
+                )
+                return files | more
+        return files
 
     def _other_users_of_its_files(self, files: Files) -> list[DesiredRollout]:
         if self._now.workload is None and self._source.is_loose:
@@ -88,9 +111,7 @@ class Restorer:
             for match in re.finditer(rf"(?<![\w.-]){re.escape(present)}(?![\w.%-])", text):
                 edited = text[: match.start()] + earlier + text[match.end() :]
                 files: Files = {self._tree.real(path) or path: encode_like(content, edited)}
-                result = self._result(files)
-                if result and result.template == self._then.template and not self._disturbed(files):
-                    self.sharers = []
+                if self._is_exact(files) and not self._disturbed(files):
                     return files
         return {}
 
@@ -228,17 +249,10 @@ def _terms(pin: Pin) -> tuple[object, ...]:
     return pin.value, pin.for_images
 
 
-def shortfalls(
-    now: DesiredRollout, goal: CommittedRollout, pin: Pin, result: DesiredRollout
+def remarks(
+    now: DesiredRollout, then: DesiredRollout, pin: Pin, result: DesiredRollout
 ) -> Iterator[str]:
-    """How the result differs from the old commit, given the pin that was meant for it."""
-    then, old = goal.desired, goal.commit
-    if fields := spell_differences(result.template, then.template):
-        yield (
-            f"The result is not exactly the template of {old.short}, so Argo takes it for a new "
-            f"release, not a fast rollback. It differs in {fields}, which other Rollouts share "
-            "or these files do not decide."
-        )
+    """Says what else differs from the old commit, given the pin that was meant for the result."""
     if _terms(result.standing_pin) != _terms(then.standing_pin):
         why = "cannot be put back"
         if _terms(pin) != _terms(then.standing_pin) and not _is_invalid(result, then.standing_pin):

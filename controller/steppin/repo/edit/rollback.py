@@ -1,15 +1,17 @@
 """Works out the edit that takes Rollouts back to their last stable versions. Writes nothing."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 
+from steppin.core.model import some_of
 from steppin.repo.edit.cautions import refuse_other_branch
-from steppin.repo.edit.last_stable import WayBack, by_commits, by_record, pin_to_leave
+from steppin.repo.edit.last_stable import InDoubt, WayBack, by_commits, by_record, pin_to_leave
 from steppin.repo.edit.proof import unread_users
-from steppin.repo.edit.restore import Restorer, shortfalls
+from steppin.repo.edit.restore import Restorer, remarks
 from steppin.repo.errors import ArgumentError, MissingObject, RepoError
 from steppin.repo.git.log import Commit
 from steppin.repo.git.repository import UNSHALLOW, Repository
@@ -23,6 +25,9 @@ from steppin.repo.release.live import LiveState, Reading
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.tracking import find_again, source_of
+from steppin.repo.yaml.documents import spell_differences
+
+_SHARERS_SHOWN = 10
 
 
 @dataclass
@@ -34,87 +39,183 @@ class Rollback:
     notes: list[str] = field(default_factory=list)
 
 
-class SharedLines(RepoError):
-    """A Rollout cannot go its `way` unless these, if any, go back with it."""
+Ways = dict[DesiredRollout, WayBack]
 
-    def __init__(self, message: str, sharers: Sequence[DesiredRollout], way: WayBack) -> None:
+
+class _Obstacle(RepoError):
+    """A rollback cannot be exact unless the `sharers` go back too, or all go `to` one commit."""
+
+    def __init__(
+        self, message: str, sharers: Sequence[DesiredRollout] = (), to: str | None = None
+    ) -> None:
         super().__init__(message)
-        self.sharers, self.way = sharers, way
+        self.sharers, self.to = sharers, to
 
 
-class WaysDiffer(RepoError):
-    def __init__(self, message: str, oldest: Commit) -> None:
-        super().__init__(message)
-        self.oldest = oldest
+@dataclass(frozen=True)
+class Rollbacks:
+    """Works out rollbacks in one version of a repository. Each is exact, or is refused."""
 
+    repository: Repository
+    finder: Finder
+    states: Callable[[Sequence[DesiredRollout]], Mapping[DesiredRollout, LiveState]]
+    """What the clusters say, for those that can be asked."""
+    head: str = "HEAD"
 
-def find_way(
-    repository: Repository,
-    finder: Finder,
-    now: DesiredRollout,
-    to: str | None,
-    live: LiveState | None = None,
-    head: str = "HEAD",
-) -> WayBack:
-    timeline = Timeline(repository, finder.config, repository.resolve(to or head), now)
-    latest = next(iter(timeline), None)
-    if to is not None:
-        if latest is None:
-            raise RepoError(f"Rollout {now.title} is not in {to}, or cannot be read there.")
-        if latest.desired.template == now.template:
-            raise RepoError(f"Rollout {now.title} already has the template of {to}.")
-        return WayBack(latest)
-    passed_over = latest and latest.desired.template != now.template
-    newest = (
-        [_with_an_invalid_pin(repository, repository.resolve(head), now)] if passed_over else []
-    )
-    commits = partial(chain, newest, timeline)
-    recorded = live and by_record(commits, now, live)
-    way = recorded or by_commits(commits(), is_shallow=repository.shallow)
-    releases = way.releases if way else []
-    refuse_other_branch(repository, finder, now, None if recorded else releases)
-    if way is None:
-        causes = [f"This is a shallow clone. {UNSHALLOW}"] * repository.shallow
-        causes += timeline.unreadable[:1]
-        raise RepoError(" ".join([f"the history has no earlier template of {now.title}.", *causes]))
-    if live and live.only_tried(way.goal.desired):
-        images = ", ".join(way.goal.desired.images)
-        raise RepoError(f"{images} never finished in the cluster of {now.title}. Give --to REF.")
-    return way
+    def ways(
+        self, chosen: Sequence[DesiredRollout], to: str | None, *, broadly: bool = False
+    ) -> tuple[Ways, list[str]]:
+        """Finds where each goes back to, and says why any that was chosen `broadly` is left out."""
+        live = self.states(chosen)
 
+        def way_of(now: DesiredRollout) -> WayBack | RepoError:
+            try:
+                return self._way(now, to, live.get(now))
+            except RepoError as error:
+                if not broadly or isinstance(error, MissingObject | ArgumentError):
+                    raise
+                return error
 
-def find_ways(
-    repository: Repository,
-    finder: Finder,
-    chosen: Sequence[DesiredRollout],
-    to: str | None,
-    live: Mapping[DesiredRollout, LiveState],
-    *,
-    broadly: bool,
-) -> tuple[dict[DesiredRollout, WayBack], list[str]]:
-    """Finds where each goes back to, and says why any that was chosen `broadly` is left out."""
+        found = dict(zip(chosen, side_by_side(way_of, chosen, "Reading history"), strict=True))
+        ways = {now: way for now, way in found.items() if isinstance(way, WayBack)}
+        if (
+            to
+            and all(now.version == way.goal.desired.version for now, way in ways.items())
+            and ways
+        ):
+            raise RepoError(f"Rollout {chosen[0].title} already has the template of {to}.")
+        if broadly and not to:
+            doubts = {now: each for now, each in found.items() if isinstance(each, InDoubt)}
+            flying = _in_flight(ways | {now: each.likely for now, each in doubts.items()}, live)
+            for now in doubts.keys() & flying:  # To leave it out would pass for success.
+                raise doubts[now]
+            finished = RepoError("its release has finished. To undo that, name it.")
+            found |= dict.fromkeys({*ways, *doubts}.difference(flying), finished)
+            ways = {now: ways[now] for now in flying}
+        left, tree = (now for now in chosen if now not in ways), self.finder.tree
+        return ways, [f"Left out {now.title} ({now.where(tree)}): {found[now]}" for now in left]
 
-    def way_of(now: DesiredRollout) -> WayBack | str:
+    def alone(
+        self, ways: Ways, to: str | None, flags: Sequence[str]
+    ) -> dict[DesiredRollout, Rollback]:
+        """Takes just these back. If that cannot be exact, the refusal has a command that works."""
         try:
-            return find_way(repository, finder, now, to, live.get(now))
-        except RepoError as error:
-            if not broadly or isinstance(error, MissingObject | ArgumentError):
-                raise
-            return str(error)
+            return self._edit(ways)
+        except _Obstacle as obstacle:
+            revert = " ".join(dict.fromkeys(e.short for way in ways.values() for e in way.releases))
+            advice = f" To do it by hand, revert {revert} and keep the present pins." * bool(revert)
+            with suppress(RepoError):
+                found, to = self.with_sharers(ways, to)
+                words = [*_arguments(self.finder.tree, [*found]), *(["--to", to] if to else flags)]
+                advice = (
+                    f" To take them all back, run `steppin rollback {shlex.join(words)}`.{advice}"
+                )
+            raise RepoError(f"{obstacle.message} Nothing was changed.{advice}") from None
 
-    found = dict(zip(chosen, side_by_side(way_of, chosen, "Reading history"), strict=True))
-    ways = {now: way for now, way in found.items() if isinstance(way, WayBack)}
-    if broadly and not to:
-        flying = _of_the_releases_in_flight(ways, live)
-        found |= dict.fromkeys(
-            ways.keys() - flying, "its release has finished. To undo that, name it."
-        )
-        ways = {now: ways[now] for now in flying}
-    left = (now for now in chosen if now not in ways)
-    return ways, [f"Left out {now.title} ({now.where(finder.tree)}): {found[now]}" for now in left]
+    def with_sharers(
+        self, ways: Ways, to: str | None = None
+    ) -> tuple[dict[DesiredRollout, Rollback], str | None]:
+        """Takes back whoever shares their lines too, and says if all had to go to one commit."""
+        while True:
+            try:
+                return self._edit(ways), to
+            except _Obstacle as obstacle:
+                known = {each.identity for each in ways}
+                further = [each for each in obstacle.sharers if each.identity not in known]
+                if not further and (to or not obstacle.to):
+                    raise
+                chosen, before = (
+                    [*ways, *further],
+                    obstacle.to and self.repository.resolve(obstacle.to)[:7],
+                )
+            try:
+                to = to if further else before
+                ways = self.ways(chosen, to)[0]
+            except RepoError:
+                if to or not before:
+                    raise
+                ways, to = self.ways(chosen, before)[0], before
+
+    def plan(self, rollbacks: Mapping[DesiredRollout, Rollback]) -> Plan:
+        """Says what the edit does to each release."""
+        files, live = next(iter(rollbacks.values())).files, self.states([*rollbacks])
+        edited, config = Edited(self.finder.tree, files), self.finder.config
+        head = self.repository.resolve(self.head)
+        planner = Planner(self.repository, head, edited, config, config.strictness)
+
+        def row_of(now: DesiredRollout) -> Row:
+            after = find_again(edited, source_of(now), now)
+            return replace(planner.row(now, after, Reading(live.get(now))), reading=None)
+
+        return Plan(tuple(side_by_side(row_of, list(rollbacks), "Planning")))
+
+    def _way(self, now: DesiredRollout, to: str | None, live: LiveState | None) -> WayBack:
+        repository, sha = self.repository, self.repository.resolve(to or self.head)
+        timeline = Timeline(repository, self.finder.config, sha, now)
+        latest = next(iter(timeline), None)
+        if to is not None:
+            if latest is None:
+                raise RepoError(f"Rollout {now.title} is not in {to}, or cannot be read there.")
+            return WayBack(latest)
+        passed_over = latest and latest.desired.version != now.version
+        newest = [_with_an_invalid_pin(repository, sha, now)] if passed_over else []
+        commits = partial(chain, newest, timeline)
+        way = recorded = live and by_record(commits, now, live)
+        try:
+            way = way or by_commits(commits(), is_shallow=repository.shallow)
+        finally:  # That reason to refuse comes before any doubt.
+            releases = None if recorded else way.releases if way else []
+            refuse_other_branch(repository, self.finder, now, releases)
+        if way is None:
+            causes = [f"This is a shallow clone. {UNSHALLOW}"] * repository.shallow
+            problem = f"the history has no earlier template of {now.title}."
+            raise RepoError(" ".join([problem, *causes, *timeline.unreadable[:1]]))
+        if live and live.only_tried(way.goal.desired):
+            images = ", ".join(way.goal.desired.images)
+            raise RepoError(
+                f"{images} never finished in the cluster of {now.title}. Give --to REF."
+            )
+        return way
+
+    def _edit(self, ways: Ways) -> dict[DesiredRollout, Rollback]:
+        """Makes one edit for all. If their shared lines cannot suit them all, none is touched."""
+        try:
+            return self._restored(ways, [*ways])
+        except _Obstacle as obstacle:
+            with suppress(_Obstacle):
+                if len(ways) > 1 and not obstacle.sharers:
+                    return self._restored(ways, [])
+            raise
+
+    def _restored(
+        self, ways: Ways, together: Sequence[DesiredRollout]
+    ) -> dict[DesiredRollout, Rollback]:
+        """Each Rollout's part is made on top of the last one's."""
+        tree, files, notes = self.finder.tree, Files(), dict[DesiredRollout, list[str]]()
+        for now, way in ways.items():
+            edited, present = (
+                (Edited(tree, files), _result(tree, files, now)) if files else (tree, now)
+            )
+            then, old_tree = way.goal.desired, Snapshot.of(self.repository, way.goal.commit.sha)
+            pin = pin_to_leave(now, way)
+            restorer = Restorer(self.finder, edited, present, then, old_tree, pin, together)
+            files, notes[now] = files | restorer.files(), restorer.notes
+            if (result := _result(tree, files, now)).version != then.version:
+                raise _inexact(tree, result, way, restorer.sharers)
+        unread = [
+            f"Another target may change too. {e}" for e in unread_users(self.finder, [*files])
+        ]
+        rollbacks = {}
+        for now, way in ways.items():
+            if (result := _result(tree, files, now)).version != way.goal.desired.version:
+                raise _at_odds(tree, ways)
+            said = [*_passed_over(way), *unread, *notes[now]]
+            said += remarks(now, way.goal.desired, pin_to_leave(now, way), result)
+            rollbacks[now] = Rollback(way.goal, next(reversed(way.releases), None), files, said)
+        return rollbacks
 
 
-def _of_the_releases_in_flight(
+def _in_flight(
     ways: Mapping[DesiredRollout, WayBack], live: Mapping[DesiredRollout, LiveState]
 ) -> list[DesiredRollout]:
     """Chooses those in flight, and those that the same commits released. With none, all."""
@@ -132,24 +233,6 @@ def _of_the_releases_in_flight(
     ]
 
 
-def plan_of(
-    repository: Repository,
-    finder: Finder,
-    ways: Mapping[DesiredRollout, WayBack],
-    files: Files,
-    live: Mapping[DesiredRollout, LiveState],
-) -> Plan:
-    """What the edit of a rollback does to each release."""
-    edited, config = Edited(finder.tree, files), finder.config
-    planner = Planner(repository, repository.resolve("HEAD"), edited, config, config.strictness)
-
-    def row_of(now: DesiredRollout) -> Row:
-        after = find_again(edited, source_of(now), now)
-        return replace(planner.row(now, after, Reading(live.get(now))), reading=None)
-
-    return Plan(tuple(side_by_side(row_of, list(ways), "Planning")))
-
-
 def _with_an_invalid_pin(
     repository: Repository, head: str, now: DesiredRollout
 ) -> CommittedRollout:
@@ -159,38 +242,6 @@ def _with_an_invalid_pin(
     if committed is None or committed.template != now.template:
         raise RepoError(f"the template of {now.title} has uncommitted changes. Discard them first.")
     return CommittedRollout(repository.log(head).changes(source.inputs(tree))[0].commit, committed)
-
-
-def roll_back(
-    repository: Repository, finder: Finder, ways: Mapping[DesiredRollout, WayBack]
-) -> list[Rollback]:
-    """One edit for all. Each Rollout's part is made on top of the last one's."""
-    files: Files = {}
-    templates = []
-    for now, way in ways.items():
-        edited = Edited(finder.tree, files) if files else finder.tree
-        present = _result(finder.tree, files, now) if files else now
-        then, pin = way.goal.desired, pin_to_leave(now, way)
-        old_tree = Snapshot.of(repository, way.goal.commit.sha)
-        restorer = Restorer(finder, edited, present, then, old_tree, pin, list(ways))
-        files = files | restorer.files()
-        result = _result(finder.tree, files, now)
-        keeps_an_image = any(each in now.images for each in {*result.images} - {*then.images})
-        if result.template == now.template or keeps_an_image:
-            why = _why_not(finder.tree, list(ways), now, restorer.sharers, way)
-            raise SharedLines(why, restorer.sharers, way)
-        templates.append(result.template)
-
-    rollbacks, unread = [], unread_users(finder, list(files))
-    for (now, way), template in zip(ways.items(), templates, strict=True):
-        result = _result(finder.tree, files, now)
-        if result.template != template:
-            raise _why_not_together(finder.tree, ways)
-        notes = _passed_over(way)
-        notes += [f"Another target may change too. {e}" for e in unread]
-        notes += shortfalls(now, way.goal, pin_to_leave(now, way), result)
-        rollbacks.append(Rollback(way.goal, next(reversed(way.releases), None), files, notes))
-    return rollbacks
 
 
 def _result(tree: Tree, files: Files, desired: DesiredRollout) -> DesiredRollout:
@@ -207,39 +258,35 @@ def _passed_over(way: WayBack) -> list[str]:
     return [f"It passes over {each}, which was only tried or was undone." for each in others]
 
 
-def _why_not(
-    tree: Tree,
-    chosen: Sequence[DesiredRollout],
-    now: DesiredRollout,
-    sharers: Sequence[DesiredRollout],
-    way: WayBack,
-) -> str:
-    revert = " ".join(each.short for each in way.releases)
-    by_hand = f" To do it by hand, revert {revert} and keep the present pins." * bool(revert)
-    if not sharers:
-        return f"these files do not decide the template of {now.title}.{by_hand}"
-    names = ", ".join(f"{each.title} in {each.where(tree)}" for each in sharers)
-    everyone = (*chosen, *sharers)
-    places = list(dict.fromkeys(each.where(tree) for each in everyone))
-    if len(places) < len(everyone):
-        titles = dict.fromkeys(each.title for each in everyone)
-        places += [word for title in titles for word in ("--name", title)]
-    return (
-        f"cannot put back the template of {now.title} without changing other Rollouts: the lines "
-        f"are shared with {names}. To take them all back, run "
-        f"`steppin rollback {shlex.join(places)}`.{by_hand}"
-    )
+def _inexact(
+    tree: Tree, result: DesiredRollout, way: WayBack, sharers: Sequence[DesiredRollout]
+) -> _Obstacle:
+    fields = spell_differences(result.template, way.goal.desired.template)
+    names = some_of((f"{each.title} in {each.where(tree)}" for each in sharers), _SHARERS_SHOWN)
+    why = f"the lines are shared with {names}" if sharers else "these files do not decide that"
+    message = f"cannot put back {fields} of {result.title}: {why}."
+    return _Obstacle(message, sharers, _last_commit_before(way) if sharers else None)
 
 
-def _why_not_together(tree: Tree, ways: Mapping[DesiredRollout, WayBack]) -> WaysDiffer:
+def _at_odds(tree: Tree, ways: Ways) -> _Obstacle:
     needs = (
         f"{now.title} in {now.where(tree)} had {', '.join(way.goal.desired.images)} at "
         f"{way.goal.commit.short}"
         for now, way in ways.items()
     )
-    oldest = max(ways.values(), key=lambda way: len(way.releases)).goal.commit
-    return WaysDiffer(
-        f"these Rollouts share lines, and their last stable versions differ: {'; '.join(needs)}. "
-        f"To take them all to the oldest, add --to {oldest.short}.",
-        oldest,
+    oldest = max(ways.values(), key=lambda way: len(way.releases))
+    message = (
+        f"these Rollouts share lines, and their last stable versions differ: {'; '.join(needs)}."
     )
+    return _Obstacle(message, to=_last_commit_before(oldest))
+
+
+def _last_commit_before(way: WayBack) -> str:
+    """The newest that has the way's goal, which undoes the least for anyone else."""
+    return f"{way.releases[-1].short}~1" if way.releases else way.goal.commit.short
+
+
+def _arguments(tree: Tree, chosen: Sequence[DesiredRollout]) -> list[str]:
+    places = list(dict.fromkeys(each.where(tree) for each in chosen))
+    titles = dict.fromkeys(each.title for each in chosen) if len(places) < len(chosen) else {}
+    return [*places, *(word for title in titles for word in ("--name", title))]

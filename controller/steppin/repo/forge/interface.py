@@ -1,5 +1,6 @@
 """What steppin asks of a forge. It never merges."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
@@ -49,6 +50,10 @@ class Merge:
     """The user's name. None if the account is gone."""
     head: str
     """The pull request's last commit, from before any rebase or squash that the merge made."""
+
+
+Merges = Callable[[str], Merge | None]
+"""Finds the merge that brought a commit."""
 
 
 class Forge(Protocol):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from steppin.repo.git.client import Git, exactly
@@ -11,22 +12,30 @@ from steppin.repo.git.tree import with_ancestors
 _OPTIONS = (
     *("--first-parent", "-m", "--root", "--raw", "--no-abbrev", "--no-renames", "--no-follow"),
     *("--no-relative", "--ignore-submodules=none", "--no-show-signature", "--no-color", "-z"),
-    "--format=%H%n%an%n%cI%n%s",
+    "--format=%H%n%an%n%aI%n%cI%n%s",
 )
 # Each question walks the whole branch, so after a few it is cheaper to ask once about every file.
 _SINGLE_QUESTIONS = 3
+_ONE_REBASE = timedelta(seconds=5)
 
 
 @dataclass(frozen=True, slots=True)
 class Commit:
     sha: str
     author: str
+    authored: str
     time: str
+    """When it was committed. A rebase moves this, and leaves `authored`."""
     subject: str
 
     @property
     def short(self) -> str:
         return self.sha[:7]
+
+    def was_rebased_with(self, later: "Commit") -> bool:
+        """Whether one rebase rewrote both, so that they reached the branch together."""
+        authored, own, other = map(datetime.fromisoformat, (self.authored, self.time, later.time))
+        return abs(other - own) <= _ONE_REBASE < own - authored
 
 
 class FileChange(NamedTuple):
@@ -66,7 +75,7 @@ class Log:
         words = iter(self._git.run("log", *_OPTIONS, self._sha, *exactly(paths)).split("\0"))
         for word in filter(None, (each.lstrip("\n") for each in words)):
             if not word.startswith(":"):
-                age, commit = len(found), Commit(*word.split("\n", 3))
+                age, commit = len(found), Commit(*word.split("\n", 4))
                 continue
             *modes, old, new, _ = word[1:].split()
             sides = zip(modes, (old, new), strict=True)

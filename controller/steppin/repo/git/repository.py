@@ -46,10 +46,13 @@ class Repository(Git):
         """The content of a file, by its id. It is empty for no id."""
         return self.object(name, f"the file {name[:7]}")[1] if name else b""
 
-    def last_own_commit(self, base: str, tip: str, paths: Collection[str]) -> str | None:
-        """The newest that changes the paths on a branch, not counting what it merged in."""
-        options = ("--no-merges", "--full-history", "--topo-order", "-n1")
-        return self.run("rev-list", *options, f"{base}..{tip}", *exactly(paths)).strip() or None
+    def last_own_commit(
+        self, base: str, tip: str, paths: Collection[str]
+    ) -> tuple[str, datetime] | None:
+        """A branch's newest own commit that changes the paths, and when it was first written."""
+        options = ("--no-merges", "--full-history", "--topo-order", "-n1", "--format=%aI")
+        words = self.run("rev-list", *options, f"{base}..{tip}", *exactly(paths)).split()
+        return (words[1], datetime.fromisoformat(words[2])) if words else None
 
     def as_of(self, sha: str, moment: datetime) -> str | None:
         """Where the branch stood then."""

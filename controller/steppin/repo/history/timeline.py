@@ -103,6 +103,8 @@ class Timeline:
                 if wider := _watched(Snapshot.of(repository, commit.sha), found) - inputs:
                     latest = found
                     break  # It was made from other files then, whose commits were not listed.
+                if self._read and commit.was_rebased_with(self._read[-1].commit):
+                    found = replace(found, merged_with_next=True)
                 oldest = commit
                 may_have = _any_tag if unsearched else partial(changes.may_have, since=number)
                 yield CommittedRollout(commit, found, may_have)
@@ -277,7 +279,9 @@ def _judged(timeline: Timeline) -> Iterator[CommittedRollout]:
         approval, images = each.desired.standing_pin.approved, each.desired.images
         if approval and approval.names(images):
             earlier = timeline.recent([images], number)
-            each = replace(each, desired=Knowledge.of(e.desired for e in reversed(earlier)).desired)
+            each = replace(
+                each, desired=Knowledge.of(e.desired for e in reversed(earlier)).likely.desired
+            )
         yield each
 
 

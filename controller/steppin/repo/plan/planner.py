@@ -3,7 +3,10 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
 from steppin.repo.check.deployer_rules import check_chart_version, check_shared
@@ -12,12 +15,13 @@ from steppin.repo.config.selectors import Selector
 from steppin.repo.config.settings import FILE_NAME, Config, config_path, find_config, read_config
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.findings import Code, Finding, Strictness, for_a_way_out
+from steppin.repo.forge.interface import ForgeError, Merges
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Checkout, Snapshot
 from steppin.repo.git.tree import Edited, Tree
-from steppin.repo.history.timeline import Timeline
+from steppin.repo.history.timeline import CommittedRollout, Timeline
 from steppin.repo.parallel import side_by_side
-from steppin.repo.plan.risks import check_change, check_stale
+from steppin.repo.plan.risks import check_change, check_stale, may_be_stale
 from steppin.repo.plan.unrendered import check_unrendered
 from steppin.repo.policy.review import Review, review
 from steppin.repo.policy.rulebook import Rulebook
@@ -37,6 +41,7 @@ from steppin.repo.targets.loading import load_whole
 from steppin.repo.targets.pairing import Pair, pairs, touched
 from steppin.repo.targets.selection import each_once, environment_of, labels_of, may_match
 from steppin.repo.targets.survey import empty_targets
+from steppin.repo.targets.tracking import find_again, source_of
 
 _BLIND = (
     Code.NOT_READ,
@@ -88,6 +93,7 @@ class Planner:
     tip: str | None = None
     """The commit that is merged."""
     reader: Reader | None = None
+    merges: Merges | None = None
 
     def plan(self, arguments: Sequence[str], selector: Selector | None = None) -> Plan:
         head, selector = self.head, selector or Selector()
@@ -172,7 +178,10 @@ class Planner:
         return found.desired if found else None
 
     def _reviewed(self, rows: list[Row], old: Finder, new: Finder) -> list[Row]:
-        books = [Rulebook(self.repository, self.base, Waves(e), self.reader) for e in (old, new)]
+        books = [
+            Rulebook(self.repository, self.base, Waves(e), self.reader, self.merges)
+            for e in (old, new)
+        ]
         for book in books:
             book.read_ahead(row.change.desired for row in rows if not row.is_way_out)
 
@@ -199,15 +208,16 @@ class Planner:
         reading: Reading | None = None,
     ) -> Row:
         """What going from one version to the other does, by the history and the cluster's word."""
-        states, gaps, live = [], [], reading.state if reading else None
+        recent, gaps, live = [], [], reading.state if reading else None
         if before and after and not pin_error(after):
             timeline = Timeline(self.repository, self.config, self.base, before)
-            states = [e.desired for e in reversed(timeline.recent(_in_question(before, after)))]
+            recent = timeline.recent(_in_question(before, after))
             gaps = [f"what was committed in {each}" for each in timeline.unreadable[:1]]
+        states = [each.desired for each in reversed(recent)]
         change, known, drift = forecast(states, before, after, live, binds_id=self.config.binds_id)
         findings = list(check_change(change, known))
-        if self.tip:
-            findings += check_stale(self.repository, self.base, self.tip, self.head, change)
+        if self.tip and self.tip != self.base and may_be_stale(change):
+            findings += check_stale(change, self._written_for(change.desired, self.tip, recent))
         findings += check_rollout(change.after, self.strictness.require_pin) if change.after else ()
         is_new = reading and reading.is_absent and change.kind is ChangeKind.FIRST_DEPLOY
         # Another list of values files makes Flux package the chart again too.
@@ -222,6 +232,27 @@ class Planner:
             drift=drift,
             is_way_out=is_way_out(change, known, live),
         )
+
+    def _written_for(
+        self, desired: DesiredRollout, tip: str, recent: Sequence[CommittedRollout]
+    ) -> DesiredRollout | None:
+        """The Rollout as the author of the branch's last edit of it saw it."""
+        repository, source = self.repository, source_of(desired)
+        own = repository.last_own_commit(self.base, tip, source.inputs(self.head))
+        # A rebase puts the edit on top of later commits, and keeps only its time.
+        for newer, older in pairwise(recent):
+            if own and newer.desired.images != older.desired.images:
+                with suppress(ForgeError):
+                    merge = self.merges(newer.commit.sha) if self.merges else None
+                    if (merge.at if merge else datetime.fromisoformat(newer.commit.time)) > own[1]:
+                        return older.desired
+                break
+        try:
+            return find_again(Snapshot.of(repository, own[0] if own else tip), source, desired)
+        except MissingObject:
+            raise
+        except RepoError:
+            return None
 
 
 def _in_question(before: DesiredRollout, after: DesiredRollout) -> list[Sequence[str]]:

@@ -10,17 +10,13 @@ from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.positions import NOT_STARTED, Position, end_index, pod_share, unpinned_index
 from steppin.core.pin.reasons import Reason
 from steppin.repo.check.routing_rules import check_relabelling
-from steppin.repo.errors import MissingObject, Place, RepoError
+from steppin.repo.errors import Place
 from steppin.repo.findings import Code, Finding
-from steppin.repo.git.repository import Repository
-from steppin.repo.git.snapshot import Snapshot
-from steppin.repo.git.tree import Tree
 from steppin.repo.release.change import Change, ChangeKind
 from steppin.repo.release.direction import beyond_first_weight
 from steppin.repo.release.knowledge import Knowledge
 from steppin.repo.release.live import runs
 from steppin.repo.targets.desired import STEPS, DesiredRollout
-from steppin.repo.targets.tracking import find_again, source_of
 
 
 def check_change(change: Change, known: Knowledge | None) -> Iterator[Finding]:
@@ -185,21 +181,9 @@ def _pin_risks(
         yield Code.EXPERIMENT_RERUNS, place, f"the experiment at step {stop.index} runs again."
 
 
-def check_stale(
-    repository: Repository, base: str, tip: str, head: Tree, change: Change
-) -> Iterator[Finding]:
-    """Finds a promotion that was written for one version, and would merge onto another."""
-    after = change.after
-    if after is None or tip == base or not _may_be_for_other_images(change):
-        return
-    source = source_of(after)
-    sha = repository.last_own_commit(base, tip, source.inputs(head))
-    try:
-        seen = find_again(Snapshot.of(repository, sha or tip), source, after)
-    except MissingObject:
-        raise
-    except RepoError:
-        return
+def check_stale(change: Change, seen: DesiredRollout | None) -> Iterator[Finding]:
+    """Finds a promotion that was written for the version `seen`, and would merge onto another."""
+    after = change.desired
     if seen and seen.images != after.images:
         message = (
             f"Rollout {after.title}: this promotion was written for {', '.join(seen.images)}, "
@@ -208,7 +192,7 @@ def check_stale(
         yield Finding(Code.STALE_PROMOTION, after.place_of(), message)
 
 
-def _may_be_for_other_images(change: Change) -> bool:
+def may_be_stale(change: Change) -> bool:
     """Whether a change promotes without naming the images that it would promote."""
     before, after = change.before, change.after
     if not (before and after) or change.new_template or change.stop is None:

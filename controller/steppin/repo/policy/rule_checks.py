@@ -8,7 +8,7 @@ from math import ceil
 
 from steppin.core.argo.traffic import NO_TRAFFIC, spell_duration, spell_percent
 from steppin.core.model import timestamp
-from steppin.core.pin.positions import end_index, held_index, position_at, unpinned_index
+from steppin.core.pin.positions import held_index, position_at, unpinned_index
 from steppin.core.pin.resolve import resolve
 from steppin.core.pin.rolloutpin import Outcome
 from steppin.repo.findings import Code
@@ -38,7 +38,8 @@ class Ruling:
 class Clock:
     since: datetime | None
     now: datetime
-    is_the_clusters: bool
+    basis: str
+    """Whose clock it is, as a phrase round `{}` for the time."""
 
 
 def first_weight(rule: Rule, change: Change) -> Ruling | None:
@@ -79,12 +80,7 @@ def soak(rule: Rule, clock: Clock) -> Ruling:
     if clock.since is None:
         text = f"soak is {length}, and the history does not say when this pin was committed."
         return Ruling(rule, Code.SOAK, False, text)
-    start = timestamp(clock.since)
-    basis = (
-        f"held since {start}, by the cluster's clock"
-        if clock.is_the_clusters
-        else f"on the branch since {start}, by Git's commit time"
-    )
+    basis = clock.basis.format(timestamp(clock.since))
     until = clock.since + timedelta(seconds=rule.soak or 0)
     if clock.now >= until:
         return Ruling(rule, Code.SOAK, True, f"soak {length} is over: {basis}.")
@@ -125,9 +121,3 @@ def finished_in_cluster(images: Collection[str], state: LiveState) -> bool:
     if not (state.in_flight and state.images == state.stable_images):
         done.append(state.stable_images)
     return any(runs(each, images) for each in done)
-
-
-def finishes_in_git(desired: DesiredRollout) -> bool:
-    if desired.binds:
-        return desired.intent.limit.finishes
-    return unpinned_index(desired.rollout) == end_index(desired.rollout)

@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import groupby
 
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.findings import Code
+from steppin.repo.forge.interface import ForgeError, Merges
+from steppin.repo.git.log import Commit
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.history.timeline import Timeline, moves
@@ -14,8 +17,13 @@ from steppin.repo.policy import rule_checks
 from steppin.repo.policy.rule_checks import Clock, Ruling
 from steppin.repo.policy.rules import Rule
 from steppin.repo.policy.waves import Waves, spell_cycle
+from steppin.repo.release.knowledge import surely_took_over
 from steppin.repo.release.live import LiveState, Reader, Reading, Readings, runs
 from steppin.repo.targets.desired import DesiredRollout
+
+_BY_CLUSTER = "held since {}, by the cluster's clock"
+_BY_FORGE = "on the branch since {}, by the merge of its pull request"
+_BY_GIT = "on the branch since {}, by Git's commit time"
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Rulebook:
     base: str
     waves: Waves
     reader: Reader | None = None
+    merges: Merges | None = None
 
     def read_ahead(self, rollouts: Iterable[DesiredRollout]) -> None:
         """Reads the earlier waves of them all together, so that each cluster is asked once."""
@@ -41,8 +50,17 @@ class Rulebook:
 
     def soak(self, rule: Rule, desired: DesiredRollout, reading: Reading | None) -> Ruling:
         if reading and reading.at and reading.state and reading.state.held_since:
-            return rule_checks.soak(rule, Clock(reading.state.held_since, reading.at, True))
-        return rule_checks.soak(rule, Clock(self._pinned_since(desired), datetime.now(UTC), False))
+            return rule_checks.soak(rule, Clock(reading.state.held_since, reading.at, _BY_CLUSTER))
+        commit, now = self._pinned_by(desired), datetime.now(UTC)
+        try:
+            merge = self.merges(commit.sha) if commit and self.merges else None
+        except ForgeError as error:
+            text = f"soak cannot be judged, since the forge does not say when it began: {error}"
+            return Ruling(rule, Code.SOAK, False, text)
+        if merge:
+            return rule_checks.soak(rule, Clock(merge.at, now, _BY_FORGE))
+        since = datetime.fromisoformat(commit.time) if commit else None
+        return rule_checks.soak(rule, Clock(since, now, _BY_GIT))
 
     def after(self, rule: Rule, desired: DesiredRollout, images: Sequence[str]) -> Ruling:
         finder = self.waves.finder
@@ -104,15 +122,16 @@ class Rulebook:
         return sha is not None and self._finished_in_git(peer, images, sha)
 
     def _finished_in_git(self, peer: DesiredRollout, images: Sequence[str], sha: str) -> bool:
-        timeline, has_them = Timeline(self.repository, self.waves.finder.config, sha, peer), False
-        for each in timeline:
-            if each.rules_out(images):
+        timeline, oldest = Timeline(self.repository, self.waves.finder.config, sha, peer), None
+        for commits in (run for _, run in groupby(timeline, lambda each: each.desired.version)):
+            if (newest := next(commits)).rules_out(images):
                 return False
-            has_them = set(images) <= set(each.desired.images)
-            if has_them and rule_checks.finishes_in_git(each.desired):
+            release = [newest, *commits][::-1]
+            oldest = release[0] if set(images) <= set(newest.desired.images) else None
+            if oldest and surely_took_over([each.desired for each in release]):
                 return True
         # A first deploy skips every step.
-        return has_them and self._is_a_beginning(each.commit.sha)
+        return oldest is not None and self._is_a_beginning(oldest.commit.sha)
 
     def _is_a_beginning(self, sha: str) -> bool:
         """Whether a commit may be a first deploy. One that removes a file may be a move."""
@@ -121,12 +140,12 @@ class Rulebook:
             return not repository.shallow
         return all(map(Snapshot.of(repository, sha).exists, repository.changed(parent, sha)))
 
-    def _pinned_since(self, desired: DesiredRollout) -> datetime | None:
+    def _pinned_by(self, desired: DesiredRollout) -> Commit | None:
         def hold(each: DesiredRollout) -> tuple[object, ...]:
             return each.template, each.intent.limit, each.pin.retry, each.rollout.suspended
 
         timeline = Timeline(self.repository, self.waves.finder.config, self.base, desired)
         for move in moves(timeline):
             if move.before is None or hold(move.before) != hold(move.after):
-                return datetime.fromisoformat(move.commit.time)
+                return move.commit
         return None

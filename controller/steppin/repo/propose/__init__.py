@@ -2,5 +2,4 @@
 
 `run` makes one pass. `judging` gives each target one of the `verdicts`, those that are due become
 `proposals`, and `actions` compares these with the pull requests, each of which lists its `items`.
-`rollbacks` finds the edit for a rollback.
 """

@@ -14,6 +14,7 @@ from steppin.repo.edit.commit_message import (
 )
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit, SharedPin, files_of, try_all
 from steppin.repo.edit.promote import Subject, promote
+from steppin.repo.edit.rollback import Rollbacks, Ways
 from steppin.repo.errors import RepoError
 from steppin.repo.findings import Severity
 from steppin.repo.git.repository import Repository
@@ -24,9 +25,8 @@ from steppin.repo.parallel import side_by_side
 from steppin.repo.plan.planner import Plan, Planner
 from steppin.repo.policy.waves import Waves
 from steppin.repo.propose.items import BRANCH_PREFIX, Item
-from steppin.repo.propose.rollbacks import RollbackFinder
 from steppin.repo.propose.verdicts import Due, TargetVerdict, Verdicts, failed
-from steppin.repo.release.live import Reader, Readings
+from steppin.repo.release.live import LiveState, Reader, Readings, states_in
 from steppin.repo.release.wording import commit_subject
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.discovery import overlap
@@ -137,10 +137,10 @@ class _Proposer:
         return Proposal(Due.PROMOTION, self._items(group), tuple(group), title, files, plan)
 
     def _rollbacks(self) -> list[Proposal]:
-        ways = RollbackFinder(self.repository, self.sha, self.waves.finder, self.reader)
+        finder, ways = Rollbacks(self.repository, self.waves.finder, self._states, self.sha), Ways()
         for each in self._due(Due.ROLLBACK):
             try:
-                ways.of(each)
+                ways |= finder.ways([each], None)[0]
             except RepoError as error:
                 self.verdicts[each] = failed(f"it was aborted, but {error}")
         made: list[Proposal] = []
@@ -148,19 +148,31 @@ class _Proposer:
             if not (left := [e for e in group if e not in self._aborted_in(made)]):
                 continue
             try:
-                proposal = self._rollback(ways, left)
+                proposal = self._rollback(finder, {each: ways[each] for each in left})
                 if beside := [p for p in made if not p.files.keys().isdisjoint(proposal.files)]:
-                    proposal = self._rollback(ways, [*self._aborted_in(beside), *left])
+                    both = [*self._aborted_in(beside), *left]
+                    proposal = self._rollback(finder, {each: ways[each] for each in both})
                 made = [*(each for each in made if each not in beside), proposal]
             except RepoError as error:
                 self.verdicts |= dict.fromkeys(left, failed(f"it was aborted, but {error}"))
         return made
 
-    def _rollback(self, ways: RollbackFinder, aborted: Sequence[DesiredRollout]) -> Proposal:
-        found = ways.together(aborted)
+    def _states(self, chosen: Sequence[DesiredRollout]) -> dict[DesiredRollout, LiveState]:
+        return states_in(self.reader(self.waves.finder.config, chosen))
+
+    def _rollback(self, finder: Rollbacks, ways: Ways) -> Proposal:
+        found, to = finder.with_sharers(ways)
+        for each, state in self._states([*found]).items():
+            if state.only_tried(then := found[each].goal.desired):
+                raise RepoError(
+                    f"{each.title} in {each.where(self.waves.finder.tree)} shares its lines, and "
+                    f"would get {', '.join(then.images)}, which never finished there. Choose a "
+                    "commit for them all, with `steppin rollback --to`."
+                )
         moved, rollbacks = tuple(found), [*found.values()]
         title, files = rollback_subject(moved, rollbacks) + self._where(moved), rollbacks[0].files
         notes = tuple(dict.fromkeys(note for each in rollbacks for note in each.notes))
+        notes += (f"Their last stable versions differ, so all go back to {to}.",) if to else ()
         items = self._items(self._among(Due.ROLLBACK, moved))
         return Proposal(Due.ROLLBACK, items, moved, title, files, self._plan(files), notes)
 

@@ -23,7 +23,7 @@ class Knowledge:
     likely: Rehearsal
     """Every commit was synced, and a person finished each release that waited for one."""
     wary: Rehearsal
-    """Nobody did, and an `end` that review may have lowered before a merge was never synced."""
+    """Nobody did, and a commit that may have been merged with the next was never synced."""
     seen: LiveState | None = None
 
     @classmethod
@@ -114,7 +114,8 @@ def _with_certainty(release: Sequence[DesiredRollout]) -> Iterator[tuple[Desired
     for number, (desired, limit) in enumerate(zip(release, limits, strict=True)):
         following = next((each for each in limits[number:] if each != limit), limit)
         is_lowered = following < limit and following not in limits[:number]
-        yield desired, not (is_lowered and desired.binds and takes_over(desired))
+        is_lowered = is_lowered and desired.binds and takes_over(desired)
+        yield desired, not (is_lowered or desired.merged_with_next)
 
 
 def _since_adoption(release: list[DesiredRollout]) -> list[DesiredRollout]:

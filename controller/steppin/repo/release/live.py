@@ -150,6 +150,10 @@ Readings = dict[DesiredRollout, Reading]
 Reader = Callable[[Config, Sequence[DesiredRollout]], Readings]
 
 
+def states_in(readings: Readings) -> dict[DesiredRollout, LiveState]:
+    return {desired: each.state for desired, each in readings.items() if each.state}
+
+
 def runs(live: Collection[str], images: Iterable[str]) -> bool:
     """Whether a cluster has these images. It may give each a mirror's address, or its digest."""
 

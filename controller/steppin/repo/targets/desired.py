@@ -42,6 +42,8 @@ class DesiredRollout:
     approval_used: bool = False
     as_run: Template | None = None
     """Its template as the cluster has edited it. Both come from a rehearsal of its commits."""
+    merged_with_next: bool = False
+    """Its commit reached the branch together with a later one, so it may never have been synced."""
     rivals: Sequence[Manifest] = ()
     """Other RolloutPins that are as likely to be its companion."""
     live_replicas: int | None = None
