@@ -1,5 +1,7 @@
 """Pins in the shapes of real repositories: generated Applications, and library charts."""
 
+import json
+
 import pytest
 
 from tests.support.commands import images, pins, steppin
@@ -72,6 +74,16 @@ def test_the_image_updater_keeps_what_is_written_for_one_element(repo):
     repo.commit(chart() | elements(SOURCES["valuesObject"]) | {"updater.yaml": updater})
     steppin("set", "prod", "40%")
     assert "parameters:" in repo.read("chart/.argocd-source-prod.yaml")
+
+
+def test_that_file_is_not_made_where_its_name_is_in_doubt(repo):
+    shared = json.loads(elements(SOURCES["valuesObject"])["set.yaml"])
+    shared["metadata"]["namespace"] = "team"
+    repo.commit(chart() | {"set.yaml": text(shared)})
+    steppin("set", "prod", "40%", code=1)
+    repo.commit({"chart/.argocd-source-team_prod.yaml": ""})
+    steppin("set", "prod", "40%")
+    assert repo.git("status", "--short") == "M chart/.argocd-source-team_prod.yaml"
 
 
 def test_no_list_of_the_application_is_hidden(repo):

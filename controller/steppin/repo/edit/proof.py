@@ -37,6 +37,8 @@ def shortfall(before: DesiredRollout, result: DesiredRollout, wanted: Pin) -> st
                 f"after this edit, Rollout {result.title} would render with the {what} {got}, not "
                 f"{asked}. Another file sets it, or nothing reads this key."
             )
+    for gap in (each for each in result.source.gaps if each not in before.source.gaps):
+        return f"this edit cannot be proved without {gap}."
     for finding in check_rollout(result):
         if finding.code is Code.UNQUOTED_VALUE and finding.place == result.place_of():
             return f"{finding.message} {finding.code.remedy}"
