@@ -290,7 +290,8 @@ def test_what_github_or_gitlab_would_link_is_broken_up(special):
 
 
 def test_code_closes_no_issue_and_text_starts_no_command():
-    assert "#1" not in "".join(fenced(["Closes #1"]))
+    for closing in ("Closes #1", "fixed: https://git.corp/a/b/-/issues/1", "Resolve issue ABC-1"):
+        assert closing not in "".join(fenced([closing]))
     assert not markdown("/merge").startswith("/")
 
 

@@ -63,8 +63,10 @@ def command(
         listed = [finding_report.as_json(each) for each in findings]
         show_json({"rollouts": len(rollouts), "findings": listed})
     else:
-        draw = finding_report.as_annotations if output == "github" else finding_report.as_text
-        show(draw(findings))
+        if output == "github":
+            finding_report.annotate(findings)
+        else:
+            show(finding_report.as_text(findings))
         show([f"Checked {count(len(rollouts), 'Rollout')}: {finding_report.tally(findings)}."])
     sys.exit(1 if has_errors(findings) else 0)
 

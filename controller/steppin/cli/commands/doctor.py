@@ -9,7 +9,7 @@ import click
 
 from steppin.cli.options import format_option
 from steppin.cli.options.cluster import ClusterFlags, context_options
-from steppin.cli.output.text import plain, show, show_json, table
+from steppin.cli.output.text import show, show_json, table
 from steppin.cluster.doctor import Diagnosis
 from steppin.cluster.doctor.checks import judge
 from steppin.cluster.doctor.facts import gather
@@ -52,7 +52,7 @@ def command(
         checks = [{"check": name, **asdict(diagnosis)} for name, diagnosis in diagnoses.items()]
         show_json({"context": context, "healthy": healthy, "checks": checks})
     else:
-        show([plain(f"Context: {context}"), *table(_rows(diagnoses))])
+        show([f"Context: {context}", *table(_rows(diagnoses))])
     sys.exit(0 if healthy else 1)
 
 

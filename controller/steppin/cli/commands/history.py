@@ -10,7 +10,7 @@ from steppin.cli.options import format_option
 from steppin.cli.options import repo as options
 from steppin.cli.options.cluster import ClusterFlags, kubectl_options
 from steppin.cli.output.history import Entry, as_text, move_entry
-from steppin.cli.output.text import Failure, show, show_json, terminal_width
+from steppin.cli.output.text import Failure, show, show_json, tell, terminal_width
 from steppin.repo.git.repository import UNSHALLOW
 from steppin.repo.history.timeline import Timeline, moves
 from steppin.repo.targets.selection import by_path_or_name
@@ -72,7 +72,7 @@ def command(
     else:
         show(list(as_text(commits, releases, terminal_width()))[1:] or ["No pinned Rollouts."])
     for each in failures:
-        click.echo(f"Left out: {each.message}", err=True)
+        tell(f"Left out: {each.message}")
 
 
 def _from_git(

@@ -9,7 +9,7 @@ from steppin.cli.options import editing
 from steppin.cli.options import repo as options
 from steppin.cli.options.cluster import ClusterFlags, kubectl_options
 from steppin.cli.output import findings as finding_report
-from steppin.cli.output.text import Failure, plain, show
+from steppin.cli.output.text import Failure, show
 from steppin.repo.edit.adopt import adopt, those_at_rest
 from steppin.repo.edit.commit_message import adoption_subject
 from steppin.repo.findings import has_errors
@@ -51,12 +51,12 @@ def command(
             raise Failure("no Rollout was found, so nothing was changed.")
         readings = cluster.read(finder.config, chosen, all_needed=False) if live else {}
         absent = (desired.title for desired, each in readings.items() if each.is_absent)
-        show(plain(f"The cluster has no {each}, so none of it is in flight.") for each in absent)
+        show(f"The cluster has no {each}, so none of it is in flight." for each in absent)
         observed = {desired: each.observed for desired, each in readings.items() if each.observed}
         if add_pauses:
             at_rest = those_at_rest(repository, finder.config, chosen, observed if live else None)
         result = adopt(finder, chosen, pin, observed, at_rest)
-        show(map(plain, result.notes))
+        show(result.notes)
         if result.files:
             saving = replace(saving, message=saving.message or adoption_subject(finder, result))
             editing.finish(finder, repository, result.edits, saving, files=result.files)
@@ -64,5 +64,5 @@ def command(
         elif not result.left:
             show(["Every Rollout has a pin already. Nothing was changed."])
         show(finding_report.as_text(finder.config.strictness.apply(result.faults)))
-        show(map(plain, result.left))
+        show(result.left)
     sys.exit(1 if result.left or has_errors(unread) else 0)

@@ -9,7 +9,7 @@ import click
 from steppin.cli.options import editing
 from steppin.cli.options import repo as options
 from steppin.cli.options.cluster import ClusterFlags, kubectl_options
-from steppin.cli.output.text import plain, show
+from steppin.cli.output.text import show
 from steppin.repo.edit.editor import EditRequest, edit_all
 from steppin.repo.edit.promote import promotable, promote
 from steppin.repo.policy.waves import Waves
@@ -47,7 +47,7 @@ def command(
         records = cluster.read(finder.config, [each.desired for each in subjects]) if live else {}
         among_many = bool(selector) or len(subjects) > len(paths)
         subjects, left = promotable(finder, subjects, records, among_many=among_many)
-        show(map(plain, left))
+        show(left)
         now, waves = datetime.now(UTC), Waves(finder)
         edits = edit_all(finder, [promote(e, asked, now, waves) for e in subjects])
         editing.finish(finder, repository, edits, saving, "Promote {names} to {pins}")

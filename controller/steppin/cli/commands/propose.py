@@ -12,7 +12,7 @@ from steppin.cli.options import repo as options
 from steppin.cli.options.cluster import ClusterFlags, kubectl_options
 from steppin.cli.options.forge import ForgeFlags, forge_options
 from steppin.cli.output import proposals as report
-from steppin.cli.output.text import plain, show, show_json
+from steppin.cli.output.text import show, show_json, tell
 from steppin.repo.errors import RepoError
 from steppin.repo.forge.connect import connect
 from steppin.repo.forge.location import git_authorization, token_for
@@ -52,9 +52,7 @@ def command(
         except RepoError as error:
             if not dry_run:
                 raise
-            click.echo(
-                plain(f"warning: existing pull requests were not checked: {error}"), err=True
-            )
+            tell(f"warning: existing pull requests were not checked: {error}")
         else:
             client = stack.enter_context(connect(location, token))
             remote = Remote(

@@ -1,6 +1,5 @@
 """`steppin status`: where each release stands against its pin."""
 
-import json
 import sys
 from contextlib import suppress
 from functools import partial
@@ -16,7 +15,7 @@ from steppin.cli.options.cluster import (
     object_name,
 )
 from steppin.cli.output import status as status_report
-from steppin.cli.output.text import Failure, plain, show, terminal_width
+from steppin.cli.output.text import Failure, json_lines, show, tell, terminal_width
 from steppin.cluster.status import Wanted, as_detailed_json
 from steppin.cluster.views import Releases, changes
 from steppin.kube.client import Client
@@ -54,12 +53,12 @@ def command(
             if (view := await releases.one(namespace, name)) is None:
                 raise Failure(f"there is no Rollout {name} in the namespace {namespace}")
             if as_json:
-                return [json.dumps(as_detailed_json(view), indent=indent)]
+                return json_lines(as_detailed_json(view), indent)
             return status_report.in_detail(view, terminal_width())
         where = None if everywhere else namespace
         listing = await releases.listing(where, wanted, in_full=as_json and not watch)
         if as_json:
-            return [json.dumps(listing.as_json(), indent=indent)]
+            return json_lines(listing.as_json(), indent)
         return status_report.in_rows(listing, where, terminal_width())
 
     async def work(client: Client) -> None:
@@ -75,8 +74,8 @@ def command(
 
 def _show_again(seen: list[str] | str, as_json: bool) -> None:
     if isinstance(seen, str):
-        click.echo(plain(f"Trying again: {seen}"), err=True)
+        tell(f"Trying again: {seen}")
         return
     if not as_json:
-        click.clear() if sys.stdout.isatty() else click.echo()
+        click.clear() if sys.stdout.isatty() else show([""])
     show(seen)

@@ -11,7 +11,7 @@ from steppin.cli.options.cluster import (
     kubectl_options,
     object_name,
 )
-from steppin.cli.output.text import plain, show
+from steppin.cli.output.text import show, tell
 from steppin.cluster.views import arrival
 from steppin.core.pin.reasons import State
 
@@ -45,12 +45,9 @@ def command(
     the earlier ones.
     """
 
-    def tell(news: str) -> None:
-        click.echo(plain(news), err=True)
-
     state, news = cluster.run(
         lambda client: arrival(client, cluster.namespace, name, pin, images, timeout, tell)
     )
     outcome, code = _OUTCOMES[state]
-    show([plain(f"{name} {outcome}. {news}")])
+    show([f"{name} {outcome}. {news}"])
     sys.exit(code)

@@ -10,7 +10,7 @@ from click.shell_completion import CompletionItem
 from steppin.cli.options import all_of, as_one
 from steppin.cli.options import repo as options
 from steppin.cli.output import findings as finding_report
-from steppin.cli.output.text import plain, show
+from steppin.cli.output.text import show, tell
 from steppin.repo.edit.cautions import cautions
 from steppin.repo.edit.commit_message import pins_subject
 from steppin.repo.edit.editor import EditRequest, PinEdit, files_of
@@ -80,7 +80,7 @@ def chosen_by(
         if each.deployer and each.deployer.kind == "ApplicationSet"
     }
     for finding in filter(None, unread):
-        click.echo(plain(f"{finding.place}: warning: {finding.message}"), err=True)
+        tell(f"{finding.place}: warning: {finding.message}")
     return chosen
 
 
@@ -133,7 +133,7 @@ def finish(
         lines.append(f"Committed {save_and_commit(repository, tree, files, text)[:7]}: {text}")
     elif files:
         save(tree, files)
-    show(map(plain, lines))
+    show(lines)
     show(finding_report.as_text(finder.config.strictness.apply(findings)))
 
 

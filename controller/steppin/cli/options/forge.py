@@ -11,7 +11,7 @@ import click
 from steppin.cli.options import as_one
 from steppin.cli.output.comment.verdict import ERROR
 from steppin.cli.output.plan import COMMENT_MARK, as_markdown
-from steppin.cli.output.text import fenced, plain, shortened
+from steppin.cli.output.text import fenced, shortened, tell
 from steppin.repo.errors import ArgumentError, RepoError
 from steppin.repo.forge.location import (
     KINDS,
@@ -94,11 +94,11 @@ class PlanComment:
         if number is None and not os.environ.get("CI"):
             raise ArgumentError("outside CI, --comment needs --pull-request NUMBER.")
         if number is None:
-            click.echo("This job is for no pull request, so no comment was posted.", err=True)
+            tell("This job is for no pull request, so no comment was posted.")
             return
         with connect(location, token_for(location, os.environ)) as forge:
             forge.keep_comment(number, COMMENT_MARK, "\n".join(lines), create=create)
 
 
 def _warn(error: RepoError) -> None:
-    click.echo(plain(f"warning: the comment was not posted: {error}"), err=True)
+    tell(f"warning: the comment was not posted: {error}")

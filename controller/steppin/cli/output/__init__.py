@@ -1,4 +1,4 @@
 """Draws the commands' results as text, JSON and Markdown, one module for each kind of result.
 
-Anything that a user wrote goes through `output`, so that it stays text.
+`text` prints them, and keeps what a user wrote from becoming a command or markup.
 """

@@ -1,21 +1,22 @@
 """Findings in each output format."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
-import click
-
-from steppin.cli.output.text import count, markdown, plain, workflow_command
+from steppin.cli.output.text import count, markdown, prose, show_workflow_command, styled
 from steppin.repo.findings import Finding, Severity
+from steppin.repo.git.tree import repository_root
 
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow"}
 
 
 def as_text(findings: Iterable[Finding], indent: str = "") -> Iterator[str]:
     for each in findings:
-        label = click.style(f"{each.severity}", fg=_COLOURS[each.severity], bold=True)
-        yield f"{indent}{plain(str(each.place))}: {label}: {plain(each.message)} [{each.code}]"
+        place, rest = f"{indent}{each.place}: ", f": {each.message} [{each.code}]"
+        yield styled(place, each.severity, rest, colour=_COLOURS[each.severity], bold=True)
         yield f"{indent}  {each.remedy}"
-        yield from (f"{indent}    {plain(line)}" for line in each.lines)
+        yield from (f"{indent}    {line}" for line in each.lines)
 
 
 def as_json(finding: Finding) -> dict[str, object]:
@@ -29,17 +30,20 @@ def as_json(finding: Finding) -> dict[str, object]:
     }
 
 
-def as_annotations(findings: Iterable[Finding]) -> Iterator[str]:
+def annotate(findings: Iterable[Finding]) -> None:
+    """Has GitHub mark each on its line. It takes a path from the root of the repository."""
+    here = Path.cwd()
     for each in findings:
-        place = {"file": each.place.file, "line": each.place.line, "title": f"steppin {each.code}"}
-        yield workflow_command(each.severity, f"{each.message} {each.remedy}", **place)
+        file = os.path.relpath(each.place.file, repository_root(here) or here)
+        place = {"file": file, "line": each.place.line, "title": f"steppin {each.code}"}
+        show_workflow_command(each.severity, f"{each.message} {each.remedy}", **place)
 
 
 def as_markdown(finding: Finding) -> str:
     place = markdown(str(finding.place))
     return (
         f"- **{finding.severity.capitalize()}** `{finding.code}` at {place}: "
-        f"{markdown(finding.message)} {finding.remedy}"
+        f"{markdown(finding.message)} {prose(finding.remedy)}"
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from steppin.cli.output.text import fitted_table, plain, table
+from steppin.cli.output.text import fitted_table, table
 
 if TYPE_CHECKING:
     from steppin.repo.history.timeline import Move
@@ -35,13 +35,13 @@ def move_entry(move: "Move") -> Entry:
 
 def as_text(commits: list[Entry], releases: list[Entry], width: int | None = None) -> Iterator[str]:
     for entry in commits:
-        yield from ("", plain(f"{entry['name']} in Git ({entry['source']})"))
+        yield from ("", f"{entry['name']} in Git ({entry['source']})")
         rows = [_move_row(move, brief=width is not None) for move in entry["moves"]]
         rows.insert(0, ("WHEN", "WHO", "COMMIT", "PIN", "IMAGES", "SUBJECT"))
         yield from fitted_table(rows, width, cut=["SUBJECT", "IMAGES", "WHO"], drop=["SUBJECT"])
-        yield from map(plain, entry["gaps"])
+        yield from entry["gaps"]
     for entry in releases:
-        yield from ("", plain(f"{entry['namespace']}/{entry['name']} in the cluster"))
+        yield from ("", f"{entry['namespace']}/{entry['name']} in the cluster")
         rows = [
             (
                 _time(each["startedAt"] or "-", brief=width is not None),
@@ -72,7 +72,7 @@ def _course(release: Entry, title: str) -> list[str]:
         for move in release["pins"]
     ]
     lines = table(sorted(happened, key=lambda each: each[0]))
-    return ["", plain(title), *lines] if lines else []
+    return ["", title, *lines] if lines else []
 
 
 def _time(moment: str, *, brief: bool) -> str:

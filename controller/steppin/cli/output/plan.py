@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-import click
-
 from steppin.cli.output import findings as finding_report
 from steppin.cli.output.comment import review_lines
 from steppin.cli.output.comment.verdict import NOTHING, UNSURE
 from steppin.cli.output.facts import evidence, facts, least_seconds, sides
 from steppin.cli.output.targets import live_json
-from steppin.cli.output.text import plain, table
+from steppin.cli.output.text import Drawn, styled, table
 from steppin.cluster.status import spell_share
 from steppin.core.pin.positions import NOT_STARTED, Position, pod_share
 from steppin.repo.forge.interface import MAX_BODY
@@ -23,8 +21,8 @@ COMMENT_MARK = "<!-- steppin plan -->"
 def as_text(plan: Plan) -> Iterator[str]:
     for number, row in enumerate(plan.rows):
         yield from [""] * bool(number)
-        yield plain(f"{row.change.desired.title} ({row.where}): {row.change.kind}")
-        yield "  " + click.style(plain(summary(row.change)), bold=True)
+        yield f"{row.change.desired.title} ({row.where}): {row.change.kind}"
+        yield styled("  ", summary(row.change), bold=True)
         told = [*facts(row.change), *evidence(row)]
         yield from (f"    {line}" for line in table(told))
         yield from finding_report.as_text(row.findings, "  ")
@@ -35,7 +33,7 @@ def as_text(plan: Plan) -> Iterator[str]:
 def as_markdown(plan: Plan) -> Iterator[str]:
     yield COMMENT_MARK
     # One line break follows the mark, and one ends a file of this.
-    yield from review_lines(plan, MAX_BODY - len(COMMENT_MARK) - 2)
+    yield from map(Drawn, review_lines(plan, MAX_BODY - len(COMMENT_MARK) - 2))
 
 
 def as_json(plan: Plan) -> dict[str, object]:

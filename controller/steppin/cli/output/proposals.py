@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from steppin.cli.output import findings as finding_report
 from steppin.cli.output.comment import review_lines
-from steppin.cli.output.text import markdown, plain, table
+from steppin.cli.output.text import markdown, table, title
 from steppin.core.model import timestamp
 from steppin.repo.forge.interface import MAX_BODY, fitted
 from steppin.repo.propose.actions import ForgeAction, Verb
@@ -30,13 +30,13 @@ def pull_request_text(action: ForgeAction) -> tuple[str, str]:
     if proposal := action.proposal:
         end = ["", *_bullets(proposal.notes), "", _FOOTER] if proposal.notes else ["", _FOOTER]
         room = MAX_BODY - sum(len(line) + 1 for line in (mark, *end))
-        return fitted(plain(proposal.title)), "\n".join(
+        return fitted(title(proposal.title)), "\n".join(
             [mark, *review_lines(proposal.plan, room), *end]
         )
     assert action.pull_request is not None
-    title, why = action.pull_request.title, _bullets(action.reasons)
+    old_title, why = action.pull_request.title, _bullets(action.reasons)
     if action.verb is Verb.PAUSE:
-        return title, "\n".join(
+        return old_title, "\n".join(
             [mark, "### Do not merge this now: steppin cannot vouch for it", "", *why]
         )
     earlier = [
@@ -45,7 +45,7 @@ def pull_request_text(action: ForgeAction) -> tuple[str, str]:
         without_mark(action.pull_request.body),
     ]
     body = "\n".join(["### Closed by steppin: this is no longer due", "", *why, "", *earlier])
-    return title, body[: MAX_BODY - len(_END_OF_FOLD)] + _END_OF_FOLD
+    return old_title, body[: MAX_BODY - len(_END_OF_FOLD)] + _END_OF_FOLD
 
 
 def as_text(result: RunResult, dry_run: bool) -> Iterator[str]:
@@ -62,8 +62,8 @@ def as_text(result: RunResult, dry_run: bool) -> Iterator[str]:
         action, verb = done.action, done.action.verb
         what = f"Would {verb}" if dry_run and verb is not Verb.KEEP else _PAST[verb]
         place = action.pull_request.url if action.pull_request else action.branch
-        yield plain(f"{f'Could not {verb}' if done.problem else what}: {_title(action)} ({place})")
-        yield from (plain(f"  {each}") for each in (*action.reasons, done.problem) if each)
+        yield f"{f'Could not {verb}' if done.problem else what}: {_title(action)} ({place})"
+        yield from (f"  {each}" for each in (*action.reasons, done.problem) if each)
     yield from [] if result.done else ["Nothing to propose."]
 
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import click
-
 from steppin.cli.output.ladder import (
     COLOURS,
     in_one_line,
@@ -11,7 +9,7 @@ from steppin.cli.output.ladder import (
     of_the_pods,
     release_ladder,
 )
-from steppin.cli.output.text import fitted_table, plain, spell_age, wrapped, wrapped_facts
+from steppin.cli.output.text import fitted_table, plain, spell_age, styled, wrapped, wrapped_facts
 from steppin.cluster.status import (
     Listing,
     View,
@@ -36,14 +34,14 @@ _APPROVALS = {
 def in_detail(view: View, width: int | None) -> list[str]:
     observed, readiness = view.observed, view.readiness
     metadata = observed.rollout.metadata
-    state = click.style(plain(f"{readiness.state} ({readiness.reason})"), COLOURS[readiness.state])
+    name, state = f"{metadata.namespace}/{metadata.name}", f"{readiness.state} ({readiness.reason})"
     return [
-        f"{plain(f'{metadata.namespace}/{metadata.name}')}: {state}",
+        styled(f"{name}: ", state, colour=COLOURS[readiness.state]),
         *wrapped(f"  {plain(readiness.message)}", width, 2),
         *wrapped_facts(_facts(view), width),
         "",
         *(f"  {line}" for line in release_ladder(view, width)),
-        *(["", plain(f"  Next: {view.next}")] if view.next else []),
+        *(["", f"  Next: {view.next}"] if view.next else []),
     ]
 
 
@@ -91,10 +89,10 @@ def _pods_and_failures(view: View) -> Iterator[tuple[str, str]]:
 
 
 def in_rows(listing: Listing, namespace: str | None, width: int | None) -> list[str]:
-    views, problems = listing.views, map(plain, listing.unreadable)
+    views, problems = listing.views, listing.unreadable
     if not views:
         where = f"the namespace {namespace}" if namespace else "any namespace"
-        return [plain(f"No {'matching ' * listing.is_narrowed}Rollouts in {where}."), *problems]
+        return [f"No {'matching ' * listing.is_narrowed}Rollouts in {where}.", *problems]
     rows = [("NAMESPACE", "NAME", "PIN", "TRAFFIC", "STEPS", "STATE", "REASON", "IMAGE", "AGE")]
     for view in views:
         observed, metadata = view.observed, view.observed.rollout.metadata
@@ -109,7 +107,7 @@ def in_rows(listing: Listing, namespace: str | None, width: int | None) -> list[
         rows.append((*identity, traffic, in_one_line(view), state, reason, image, age))
     shown = [row[0 if namespace is None else 1 :] for row in rows]
     doubts = dict.fromkeys(each.liveness.doubt for each in views if each.liveness)
-    notes = (plain(f"Cannot tell whether steppin runs: {each}.") for each in doubts if each)
+    notes = (f"Cannot tell whether steppin runs: {each}." for each in doubts if each)
     return [
         *fitted_table(shown, width, cut=["IMAGE"], drop=["STEPS", "STATE", "IMAGE"]),
         *notes,

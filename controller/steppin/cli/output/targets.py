@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from steppin.cli.output.text import plain, spell_age, table
+from steppin.cli.output.text import spell_age, table
 from steppin.cluster.status import seconds_since
 from steppin.core.model import Json, some_of, timestamp
 from steppin.repo.release.live import Reading
@@ -73,7 +73,7 @@ def _remarks(listed: Sequence[Json]) -> list[str]:
         live = each.get("live", {})
         for remark in filter(None, (each["note"], live.get("problem") or live.get("drift"))):
             about.setdefault(remark, []).append(each["target"])
-    lines = [plain(f"{some_of(targets)}: {remark}") for remark, targets in about.items()]
+    lines = [f"{some_of(targets)}: {remark}" for remark, targets in about.items()]
     return [""] * bool(lines) + lines
 
 

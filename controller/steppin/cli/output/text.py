@@ -21,16 +21,23 @@ _SYNTAX = re.compile(
     re.VERBOSE,
 )
 # Forges find these in the rendered text, where no escape is left, but not across an empty space.
-_LINKED = re.compile(
-    r"""
-      [@#!~&$](?=\S) | %(?=[\w"]) | \[(?=[\w\[+-]) | \{(?=[+-]) | \*(?=iteration)  # References
+_REFERENCES = r"""
+      (?<!\w)@(?=\S) | [#!~&$](?=\S) | %(?=[\w"]) | \[(?=[\w\[+-]) | \{(?=[+-]) | \*(?=iteration)
     | \b(?:[A-Z][A-Z\d_]*|(?i:gh))-(?=\d)  # GH-1, and the keys of other trackers
     | :(?=//) | (?i:www)(?=\.)
     | :(?!\d\d:)(?=[\w+-]+:)  # An emoji, but not the time of day
-    | (?i:[\da-f]{6}(?=[\da-f]))  # A commit
-    """,
-    re.VERBOSE,
-)
+"""
+_IN_A_TITLE = re.compile(_REFERENCES, re.VERBOSE)
+# A title keeps a tag or a digest whole, to be searched for. Elsewhere it would link to a commit.
+_LINKED = re.compile(rf"{_REFERENCES} | @(?=\S) | (?i:[\da-f]{{6}}(?=[\da-f]))", re.VERBOSE)
+_CLOSING = re.compile(r"(?i)\b(?:cl|fi|re|im)(?=(?:os|x|solv|plement)\w*:? +(?:issues? +)?\S*\d)")
+# GitHub's `::` starts a line. Its `##[` and Azure's `##vso[` count anywhere. Their runners compare
+# text by the rules of a language, which pass over some characters that are not ASCII.
+_LOG_COMMAND = re.compile(r"^([^!-~]*):(?=[^ -~]*:)|#(?=[^ -~]*#[^ #\[]*\[)")
+
+
+class Drawn(str):
+    """A line that is printed with its colours or markup. Users' text in it is escaped already."""
 
 
 def plain(text: str) -> str:
@@ -49,6 +56,12 @@ def markdown(text: str) -> str:
     return escaped.replace("&#36;", "<span>&#36;</span>")
 
 
+def prose(text: str) -> str:
+    """As `markdown`, for a sentence of ours that has `code` in it and may quote a user."""
+    parts = re.split(r"( ?`[^`]+` ?)", plain(text))
+    return "".join(each if number % 2 else markdown(each) for number, each in enumerate(parts))
+
+
 def literal(name: str) -> str:
     """A name or an image. Forges link nothing in code, so there it can be copied as it is."""
     return f"`{name}`" if re.fullmatch(r"[\w./:@…-]+", plain(name)) else markdown(name)
@@ -60,14 +73,48 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
 
 
+def title(text: str) -> str:
+    """For a pull request and its commit, where nothing can be escaped: `[skip ci]` counts there."""
+    return _IN_A_TITLE.sub("\\g<0>\u200b", plain(text).replace("`", "'"))
+
+
 def fenced(lines: Sequence[str]) -> list[str]:
     longest = max((len(run) for line in lines for run in re.findall("`+", line)), default=0)
     fence = "`" * max(3, longest + 1)
     # GitLab looks for "Closes #1" in code too.
-    return [f"{fence}text", *(re.sub(r"#(?=\d)", "#\u200b", plain(e)) for e in lines), fence]
+    return [f"{fence}text", *(_CLOSING.sub("\\g<0>\u200b", plain(e)) for e in lines), fence]
 
 
-def workflow_command(name: str, message: str, **properties: object) -> str:
+def styled(before: str, word: str, after: str = "", *, colour: str = "", bold: bool = False) -> str:
+    word = click.style(plain(word), fg=colour or None, bold=bold or None)
+    return Drawn(plain(before) + word + plain(after))
+
+
+def show(lines: Iterable[str], *, err: bool = False) -> None:
+    """Prints lines, of which none can steer a terminal or be a command to a CI runner.
+
+    Commands print all that they say through this, so they need not escape it themselves.
+    """
+    for line in lines:
+        _echo(_no_command(line if isinstance(line, Drawn) else plain(line)), err)
+
+
+def tell(text: str) -> None:
+    """Prints a warning or news, apart from the command's result."""
+    show(text.split("\n"), err=True)
+
+
+def json_lines(value: object, indent: int | None = 2) -> list[str]:
+    return json.dumps(_scrubbed(value), indent=indent).split("\n")
+
+
+def show_json(value: object) -> None:
+    show(json_lines(value))
+
+
+def show_workflow_command(name: str, message: str, **properties: object) -> None:
+    """Prints a command of our own to GitHub's runner."""
+
     def data(text: str) -> str:
         return plain(text).replace("%", "%25")
 
@@ -75,18 +122,12 @@ def workflow_command(name: str, message: str, **properties: object) -> str:
         return data(str(text)).replace(":", "%3A").replace(",", "%2C")
 
     listed = ",".join(f"{key}={value(each)}" for key, each in properties.items())
-    return f"::{name} {listed}::{data(message)}"
+    _echo("::" + _no_command(f"{name} {listed}::{data(message)}"), err=False)
 
 
-def show(lines: Iterable[str]) -> None:
-    """For lines that are already safe."""
-    encoding = sys.stdout.encoding or "utf-8"
-    for line in lines:
-        click.echo(line.encode(encoding, "replace").decode(encoding))
-
-
-def show_json(value: object) -> None:
-    click.echo(json.dumps(_scrubbed(value), indent=2))
+def _no_command(line: str) -> str:
+    """Spells out a command's first character, in the way that leaves JSON what it was."""
+    return _LOG_COMMAND.sub(lambda found: f"{found[1] or ''}\\u{ord(found[0][-1]):04x}", line)
 
 
 def _scrubbed(value: object) -> object:
@@ -95,6 +136,11 @@ def _scrubbed(value: object) -> object:
     if isinstance(value, list | tuple):
         return list(map(_scrubbed, value))
     return without_credentials(value) if isinstance(value, str) else value
+
+
+def _echo(line: str, err: bool) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(line.encode(encoding, "replace").decode(encoding), err=err)
 
 
 def count(number: int, noun: str) -> str:
@@ -111,8 +157,11 @@ def spell_age(seconds: float) -> str:
 
 class Failure(click.ClickException):
     def __init__(self, error: object, exit_code: int = 1) -> None:
-        super().__init__("\n".join(map(plain, str(error).split("\n"))))
+        super().__init__(str(error))
         self.exit_code = exit_code  # type: ignore[misc]
+
+    def show(self, file: object = None) -> None:
+        tell(f"Error: {self.message}")
 
 
 def terminal_width() -> int | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from steppin.cli.output.comment.groups import grouped, label, rank, risk_of
 from steppin.cli.output.facts import bad_news, is_troubled, is_unseen
-from steppin.cli.output.text import count
+from steppin.cli.output.text import count, prose
 from steppin.repo.findings import Finding, Severity
 from steppin.repo.plan.planner import Plan, Row
 
@@ -99,5 +99,7 @@ def _of_findings(plan: Plan, rows: list[Row], severity: Severity) -> Iterator[To
         ]
         what = f"{len(own)} {severity}s" if own[1:] else severity.capitalize()
         yield Topic(
-            f"{ERROR if is_error else WARNING} **{what}** `{code}`. {remedy}", notes, is_error
+            f"{ERROR if is_error else WARNING} **{what}** `{code}`. {prose(remedy)}",
+            notes,
+            is_error,
         )
