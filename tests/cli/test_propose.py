@@ -4,12 +4,14 @@ import asyncio
 import json
 import os
 import sys
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from steppin.repo.forge.client import ForgeClient
 from steppin.repo.git.remote import Remote
+from steppin.repo.propose import old_branches
 from steppin.sandbox.ports import reserved_port
 from tests.support.files import run as run_program
 from tests.support.fleet import V1, V2, V3, HostedFleet
@@ -17,6 +19,11 @@ from tests.support.pace import together
 
 PROD = "prod/web.yaml"
 TO_60, BACK = "Promote web to 60% in prod", "Roll back web to web:1 in prod"
+SIGNER = """#!/bin/sh
+cat > /dev/null
+printf '\\n[GNUPG:] SIG_CREATED \\n' >&2
+printf -- '-----BEGIN PGP SIGNATURE-----\\n\\nx\\n-----END PGP SIGNATURE-----\\n'
+"""
 
 
 @pytest.fixture
@@ -133,6 +140,48 @@ async def test_what_a_person_closed_or_wrote_stands(held, repo):
     assert await fleet.propose() == [("close", BACK), ("open", TO_60)]
     assert fleet.pull_requests[1]["branch"] == f"{branch}-2"
     assert amended.items() <= branches(fleet).items()
+
+
+async def test_a_branch_goes_once_it_is_merged_or_has_long_been_closed(held, monkeypatch):
+    fleet = await held("prod", "staging", "dev")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2021-01-01T00:00:00Z")
+    await fleet.propose()
+    merged, closed, still_open = fleet.pull_requests
+    fleet.repo.git("push", "-q", fleet.forge.reviewer_url, "HEAD:refs/heads/steppin/mine")
+    await asyncio.to_thread(fleet.forge.merge, merged["number"], "squash")
+    fleet.forge.close(closed["number"])
+
+    await fleet.propose("--dry-run")
+    assert merged["branch"] in branches(fleet)
+    await fleet.propose()
+    assert branches(fleet).keys() == {closed["branch"], still_open["branch"], "steppin/mine"}
+    monkeypatch.setattr(old_branches, "KEPT_FOR", timedelta(days=-1))
+    await fleet.propose()
+    assert branches(fleet).keys() == {still_open["branch"], "steppin/mine"}
+
+
+async def test_a_rule_that_demands_signatures_is_named_until_git_signs(held, repo, monkeypatch):
+    fleet = await held()
+    rule = {"rule_name": "steppin/*", "enable_push": True, "require_signed_commits": True}
+    fleet.forge.call("POST", "branch_protections", rule)
+    await fleet.propose(code=1)
+    assert "commit.gpgSign" in fleet.pull_requests[0]["problem"]
+    fleet.forge.call("DELETE", "branch_protections/steppin%2F*")
+
+    # Gitea shows a rule on the base to an administrator alone. GitHub shows it to any token.
+    monkeypatch.setattr(ForgeClient, "demands_signatures", lambda _, branch: branch == "main")
+    assert await fleet.propose() == [("open", TO_60)]
+    assert "only signed commits" in fleet.pull_requests[0]["reasons"][0]
+    assert "only signed commits" in fleet.forge.pull_request(1)["body"]
+
+    signer = repo.root.parent / "signer"
+    signer.write_text(SIGNER)
+    signer.chmod(0o755)
+    repo.git("config", "gpg.program", str(signer))
+    repo.git("config", "commit.gpgSign", "true")
+    assert await fleet.propose() == [("update", TO_60)]
+    assert "gpgsig" in repo.git("cat-file", "commit", *branches(fleet).values())
+    assert "only signed commits" not in fleet.forge.pull_request(1)["body"]
 
 
 async def test_a_partial_clone_is_read_with_the_token_alone(held, tmp_path, monkeypatch):

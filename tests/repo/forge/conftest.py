@@ -3,7 +3,7 @@ import os
 import pytest
 from urllib3 import Retry
 
-from steppin.repo.forge import client, http
+from steppin.repo.forge import client, rate_limit
 from tests.repo.forge.fake import Fake
 
 
@@ -15,10 +15,11 @@ def no_proxy(monkeypatch):
 
 @pytest.fixture
 def pauses(monkeypatch):
-    """The seconds that a client would have slept."""
+    """The seconds that a client would have slept. No other time passes for a rate limit."""
     slept = []
-    for module in (client, http):
+    for module in (client, rate_limit):
         monkeypatch.setattr(module, "sleep", slept.append)
+    monkeypatch.setattr(rate_limit, "monotonic", lambda: sum(slept))
     monkeypatch.setattr(Retry, "sleep", lambda self, _=None: slept.append(self.get_backoff_time()))
     return slept
 

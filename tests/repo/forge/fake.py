@@ -53,14 +53,18 @@ class Fake:
         self.location = Location(kind, self.api_url, "acme/deploy" if self.is_github else "a/b/c")
         self.forge = connect(self.location, TOKEN)
         self.pulls, self.comments, self.script, self.requests, self.replies = [], [], [], [], []
+        self.rules, self.protection = [], None
         self.is_app, self.ended = False, threading.Event()
         self._ids = itertools.count(100)
 
     @classmethod
     @contextmanager
-    def served(cls, kind):
+    def served(cls, kind, tls=None):
         with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-            server.fake = self = cls(kind, f"http://127.0.0.1:{server.server_port}")
+            if tls:
+                server.socket = tls.wrap_socket(server.socket, server_side=True)
+            scheme = "https" if tls else "http"
+            server.fake = self = cls(kind, f"{scheme}://127.0.0.1:{server.server_port}")
             threading.Thread(target=server.serve_forever, args=(0.002,)).start()
             try:
                 with self.forge:
@@ -98,7 +102,8 @@ class Fake:
             comment = comments = rf"{pulls}/\d+/notes"
         for route, action in {
             "GET /api/v[34]/user": self._user,
-            "POST /api/graphql": lambda _: Reply(200, {"data": {"viewer": {"databaseId": US}}}),
+            "POST /api/graphql": self._graphql,
+            rf"GET {root}/rules/branches/[^/]+": lambda it: self._page(it, self.rules),
             f"GET {root}": lambda _: Reply(200, {"id": 1}),
             f"GET {of_commit}": self._of_commit,
             f"GET {pulls}": self._list,
@@ -116,6 +121,11 @@ class Fake:
         if self.is_app:
             return Reply(403, {"message": "Resource not accessible by integration"})
         return Reply(200, {"id": US})
+
+    def _graphql(self, request):
+        repository = {"ref": {"refUpdateRule": self.protection}}
+        known = {"viewer": {"databaseId": US}, "repository": repository}
+        return Reply(200, {"data": {k: v for k, v in known.items() if k in request.body["query"]}})
 
     def _list(self, request):
         query = request.query

@@ -153,6 +153,23 @@ def test_an_app_finds_its_own_comment(fake):
 
 
 @only("github")
+@pytest.mark.parametrize(
+    ("rule", "protection", "demands"),
+    [
+        ("deletion", None, False),
+        ("deletion", {"requiresSignatures": False}, False),
+        ("deletion", {"requiresSignatures": True}, True),
+        ("required_signatures", None, True),
+        (None, {"requiresSignatures": True}, True),
+    ],
+)
+def test_a_ruleset_or_a_protection_demands_signatures(fake, rule, protection, demands):
+    fake.rules, fake.protection = [{"type": rule}], protection
+    fake.script = [] if rule else [Reply(403, {"message": "Upgrade to enable this feature."})]
+    assert fake.forge.demands_signatures("release/1") is demands
+
+
+@only("github")
 def test_the_setting_that_stops_actions_is_named(fake):
     said = "GitHub Actions is not permitted to create or approve pull requests."
     fake.script = [Reply(403, {"message": said})]

@@ -46,14 +46,38 @@ def test_a_rate_limit_is_waited_out(fake, pauses, status, headers, message, seco
     assert pauses == [seconds]
 
 
-def test_the_waits_of_a_run_are_bounded_together(fake, pauses, monkeypatch):
+def test_the_waits_of_ten_minutes_are_bounded_together(fake, pauses, monkeypatch):
     limited = Reply(429, {}, {"Retry-After": "100"})
     fake.script = [limited, None, limited]
     fake.forge.open_pull_requests()
     monkeypatch.setattr(http.time, "time", lambda: EPOCH)
     with pytest.raises(ForgeError, match=r"rate limit.*Try again at 2021-01-01 00:01:40 UTC"):
         fake.forge.open_pull_requests()
-    assert pauses == [100]
+    # GitHub may ban a client that goes on asking.
+    with pytest.raises(ForgeError, match="rate limit"):
+        open_one(fake.forge)
+    assert (pauses, len(fake.requests)) == ([100], 3)
+
+    pauses.append(600)
+    fake.script = [limited]
+    assert fake.forge.open_pull_requests() == []
+
+
+def test_many_writes_to_github_go_one_a_second(fake, pauses):
+    fake.add_pull("web")
+    for _ in range(12):
+        fake.forge.update(1, "Promote", "")
+    assert pauses == [1, 1]
+
+
+@pytest.mark.parametrize(("count", "etag"), [(1, '"a"'), (100, None)])
+def test_a_list_is_fetched_again_only_if_it_may_have_changed(fake, count, etag):
+    fake.add_pull("web")
+    listed = fake.forge.open_pull_requests()
+    page = Reply(200, fake.replies[0].content * count, {"ETag": '"a"'})
+    fake.script = [page, Reply(304, b"") if etag else page]
+    assert fake.forge.open_pull_requests() == fake.forge.open_pull_requests() == listed
+    assert fake.requests[-1].headers["If-None-Match"] == etag
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import base64
 import json
+from pathlib import Path
 
 import pytest
 
@@ -25,7 +26,7 @@ GITLAB_CI = {
     "CI_SERVER_URL": "https://git.corp/lab",
     "CI_API_V4_URL": "https://git.corp/lab/api/v4",
     "CI_PROJECT_PATH": "ci/app",
-    "CI_REPOSITORY_URL": "http://gitlab-ci-token:s3cret@inner:8080/ci/app.git",
+    "CI_PROJECT_DIR": "/builds/ci/app",
 }
 
 
@@ -60,16 +61,20 @@ def test_by_the_remote(remote, expected):
         ("https://git.corp/ci/app", GITEA_ACTIONS, "gitea https://git.corp/api/v1 ci/app"),
         ("https://git.corp/lab/a/b/c", GITLAB_CI, "gitlab https://git.corp/lab/api/v4 a/b/c"),
         ("git@git.corp:lab/b.git", GITLAB_CI, "gitlab https://git.corp/lab/api/v4 lab/b"),
-        ("http://inner:8080/ci/app.git", GITLAB_CI, "gitlab https://git.corp/lab/api/v4 ci/app"),
-        (
-            "http://inner:8080/ci/app.git",
-            {**GITLAB_CI, "CI_MERGE_REQUEST_PROJECT_PATH": "upstream/app"},
-            "gitlab https://git.corp/lab/api/v4 upstream/app",
-        ),
+        ("https://github.com/ci/app", GITLAB_CI, "github https://api.github.com ci/app"),
     ],
 )
 def test_by_ci_as_far_as_it_is_about_the_remote(remote, environ, expected):
     assert locate(remote, environ) == Location(*expected.split())
+
+
+@pytest.mark.parametrize("remote", ["http://inner:8080/ci/app.git", "git@inner:ci/app.git"])
+@pytest.mark.parametrize("parent", ["", "upstream/app"])
+def test_a_runners_own_clone_is_of_the_jobs_server_by_any_name(remote, parent):
+    environ = GITLAB_CI | {"CI_MERGE_REQUEST_PROJECT_PATH": parent}
+    found, project = locate(remote, environ, folder=Path("/builds/ci/app")), parent or "ci/app"
+    assert (found.api_url, found.repository) == ("https://git.corp/lab/api/v4", project)
+    assert found.git_url == f"https://git.corp/lab/{project}.git"
 
 
 @pytest.mark.parametrize(
@@ -179,6 +184,9 @@ def test_git_gets_no_token_for_another_server(remote):
         ({"CI_MERGE_REQUEST_IID": "7"}, 7),
         ({"CI_MERGE_REQUEST_IID": "7", "CI_MERGE_REQUEST_EVENT_TYPE": "merge_train"}, None),
         ({"CI_MERGE_REQUEST_IID": "x"}, None),
+        ({"CI_OPEN_MERGE_REQUESTS": "a/b!7", "CI_PROJECT_PATH": "a/b"}, 7),
+        ({"CI_OPEN_MERGE_REQUESTS": "a/b!7,a/b!8", "CI_PROJECT_PATH": "a/b"}, None),
+        ({"CI_OPEN_MERGE_REQUESTS": "upstream/b!7", "CI_PROJECT_PATH": "a/b"}, None),
         ({}, None),
     ],
 )

@@ -3,6 +3,7 @@
 import os
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import click
@@ -15,9 +16,10 @@ from steppin.cli.output import proposals as report
 from steppin.cli.output.text import show, show_json, tell
 from steppin.repo.errors import RepoError
 from steppin.repo.forge.connect import connect
-from steppin.repo.forge.location import git_authorization, token_for
-from steppin.repo.git.remote import NAME, Remote
+from steppin.repo.forge.location import git_settings, token_for
+from steppin.repo.git.remote import Remote
 from steppin.repo.git.repository import UNSHALLOW, Repository
+from steppin.repo.propose.old_branches import delete_old_branches
 from steppin.repo.propose.run import Run
 
 
@@ -55,13 +57,17 @@ def command(
             tell(f"warning: existing pull requests were not checked: {error}")
         else:
             client = stack.enter_context(connect(location, token))
-            remote = Remote(
-                repository, git_authorization(location, token, repository.remotes[NAME][-1])
-            )
+            remote = Remote(repository, partial(git_settings, location, token))
         run = Run(repository, remote, client, reader, report.pull_request_text, dry_run)
         result = run.propose(lambda tree: options.finder_in(tree, ()), base, selector)
         if output == "json":
             show_json(report.as_json(result, dry_run))
         else:
             show(report.as_text(result, dry_run))
+        if client and not dry_run:
+            try:
+                for name in delete_old_branches(remote, client, base):
+                    tell(f"Deleted the old branch {name}.")
+            except RepoError as error:
+                tell(f"warning: old branches were left: {error}")
     sys.exit(1 if result.has_failed else 0)

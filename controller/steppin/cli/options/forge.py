@@ -40,8 +40,8 @@ class ForgeFlags:
         urls: list[str | None] = [*git.remotes.get("origin", ())] or [None]
         find = partial(locate, kind=self.forge, api_url=self.api_url, repository=self.repository)
         with suppress(ArgumentError):
-            return find(urls[0], os.environ)
-        return find(urls[-1], os.environ)
+            return find(urls[0], os.environ, folder=git.root)
+        return find(urls[-1], os.environ, folder=git.root)
 
 
 forge_options = as_one(

@@ -28,7 +28,8 @@ def pull_request_text(action: ForgeAction) -> tuple[str, str]:
     """The title and the body. One that we close has no mark, which tells it from a person's no."""
     mark = mark_of(action.items)
     if proposal := action.proposal:
-        end = ["", *_bullets(proposal.notes), "", _FOOTER] if proposal.notes else ["", _FOOTER]
+        notes = (*action.reasons, *proposal.notes)
+        end = ["", *_bullets(notes), "", _FOOTER] if notes else ["", _FOOTER]
         room = MAX_BODY - sum(len(line) + 1 for line in (mark, *end))
         return fitted(title(proposal.title)), "\n".join(
             [mark, *review_lines(proposal.plan, room), *end]

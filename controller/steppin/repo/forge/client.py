@@ -20,7 +20,7 @@ from steppin.repo.forge.interface import (
     PullRequest,
     fitted,
 )
-from steppin.repo.forge.location import Location
+from steppin.repo.forge.location import Location, Token
 
 PUSH_SECONDS = 15.0
 """How long a forge may take to know of a branch that was pushed."""
@@ -48,14 +48,16 @@ class ForgeClient(ABC):
     COMMENTS = ""
     DRAFT: ClassVar[str | None] = None
     """A pattern for the start of a title, where that is what makes a draft."""
+    WRITE_SECONDS = 0.0
+    """The time that the forge asks for between one write and the next, when there are many."""
     EDIT = "PATCH"
     HEAD, BASE, BODY = "head", "base", "body"
     AUTHOR = "user"
     CLOSED: ClassVar[Mapping[str, str]] = {"state": "closed"}
 
-    def __init__(self, location: Location, token: str) -> None:
+    def __init__(self, location: Location, token: Token) -> None:
         self._location = location
-        self._http = Http(location.api_url, token, self.HEADERS)
+        self._http = Http(location, token, self.HEADERS, self.WRITE_SECONDS)
         self._user: int | None = None
 
     def __enter__(self) -> Self:
@@ -88,6 +90,9 @@ class ForgeClient(ABC):
                 return None
             (number, _, _, url), (by, head) = self._fields(item), self._merger_and_head(item)
             return Merge(int(number), url, _time(item, "merged_at"), by, head)
+
+    def demands_signatures(self, branch: str) -> bool:
+        return False
 
     def open(self, branch: str, base: str, title: str, body: str) -> PullRequest:
         wanted = {self.HEAD: branch, self.BASE: base, "title": fitted(title)}

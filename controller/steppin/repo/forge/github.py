@@ -1,11 +1,19 @@
 """GitHub, and GitHub Enterprise."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import ClassVar
+from urllib.parse import quote
 
 from steppin.repo.forge.client import ForgeClient, Payload
 from steppin.repo.forge.http import Refused
 from steppin.repo.forge.interface import ForgeError
+
+_PROTECTION = """query($owner: String!, $name: String!, $ref: String!) {
+  repository(owner: $owner, name: $name) {
+    ref(qualifiedName: $ref) { refUpdateRule { requiresSignatures } }
+  }
+}"""
 
 
 class GitHub(ForgeClient):
@@ -19,6 +27,20 @@ class GitHub(ForgeClient):
     OPEN_NEWEST_FIRST = "state=open&sort=created&direction=desc&per_page=100"
     CLOSED_LAST_CHANGED_FIRST = "state=closed&sort=updated&direction=desc&per_page=100"
     COMMENTS = "per_page=100"
+    WRITE_SECONDS = 1.0
+
+    def demands_signatures(self, branch: str) -> bool:
+        with self._to(f"read the rules of {branch}", self.READ_RIGHT):
+            with suppress(Refused):  # Not every plan, or version of the server, has rulesets.
+                path = f"{self._root}/rules/branches/{quote(branch, safe='')}"
+                rules = self._http.items(path, "per_page=100")
+                if any(each["type"] == "required_signatures" for each in rules):
+                    return True
+            # REST shows a classic protection only to an administrator.
+            owner, name = self._location.repository.split("/")
+            found = self._graphql(_PROTECTION, owner=owner, name=name, ref=f"refs/heads/{branch}")
+            rule = found["repository"]["ref"]["refUpdateRule"]
+            return bool(rule and rule["requiresSignatures"])
 
     def _fields(self, item: Payload) -> tuple[int, str, str, str]:
         return item["number"], item["head"]["ref"], item["base"]["ref"], item["html_url"]
@@ -55,8 +77,10 @@ class GitHub(ForgeClient):
         except Refused as refused:
             if refused.status != 403:
                 raise
-        # Only GraphQL tells an App's or a workflow's token its user. Enterprise Server has it
-        # beside /api/v3.
+        # Only GraphQL tells an App's or a workflow's token its user.
+        return int(self._graphql("{ viewer { databaseId } }")["viewer"]["databaseId"])
+
+    def _graphql(self, query: str, **variables: str) -> Payload:
+        # Enterprise Server has it beside /api/v3.
         path = "/../graphql" if self._location.api_url.endswith("/v3") else "/graphql"
-        answer = self._http.call("POST", path, {"query": "{ viewer { databaseId } }"})
-        return int(answer["data"]["viewer"]["databaseId"])
+        return self._http.call("POST", path, {"query": query, "variables": variables})["data"]

@@ -5,9 +5,6 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
-from time import sleep
 from typing import Any, Self
 from urllib.parse import quote, unquote, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -17,14 +14,16 @@ from urllib3 import HTTPResponse
 from urllib3.exceptions import HTTPError, SSLError
 
 from steppin.repo.forge.interface import ForgeError
+from steppin.repo.forge.location import Location, Token, read_token
+from steppin.repo.forge.rate_limit import RateLimit
 
 CONNECT_SECONDS = 10.0
 ANSWER_SECONDS = 60.0
-RATE_LIMIT_SECONDS = 150.0
-"""For all the requests of a run together."""
 MAX_RESPONSE_BYTES = 32 * 2**20
 MAX_PAGES = 500
 MAX_REDIRECTS = 3
+_KEPT_ANSWERS = 200
+_FULL_PAGE = 100
 
 
 class Refused(ForgeError):
@@ -57,19 +56,22 @@ _RETRIES = _Retry(
 
 
 class Http:
-    """A path starts with a slash, and is relative to the API's URL."""
+    """Makes the requests to one API, for as long as a process lives. A path is below its URL."""
 
-    def __init__(self, api_url: str, token: str, headers: Mapping[str, str]) -> None:
-        self._api_url, self._token = api_url, token
+    def __init__(
+        self, location: Location, token: Token, headers: Mapping[str, str], write_seconds: float
+    ) -> None:
+        self._api_url, self._token, self._pool = location.api_url, token, _pool(location)
         self._headers = {
             "Accept": "application/json",
-            "Authorization": f"Bearer {token}",
             "Content-Type": "application/json",
             "User-Agent": "steppin",
             **headers,
         }
-        self._pool = _pool(api_url)
-        self._patience = RATE_LIMIT_SECONDS
+        self._limit = RateLimit(write_seconds)
+        self._secrets: set[str] = set()
+        self._answers: dict[str, HTTPResponse] = {}
+        """By URL. To ask whether one has changed costs nothing of GitHub's rate limit."""
 
     def close(self) -> None:
         self._pool.clear()
@@ -88,23 +90,23 @@ class Http:
             # Only the query is taken. A link has the server's public name, which may not be the
             # one that we were given, and the token must go to no other.
             link = re.search(r'<[^>?]*\?([^>]*)>;\s*rel="next"', answer.headers.get("Link", ""))
+            if not link and len(page) >= _FULL_PAGE:
+                # It could gain a next page, and keep its ETag.
+                self._answers = {k: v for k, v in self._answers.items() if v is not answer}
             if not link or not page:
                 return
             query = link[1]
         raise ForgeError(f"the list has more than {MAX_PAGES} pages.")
 
     def hide(self, text: str) -> str:
-        for spelling in (self._token, quote(self._token, safe=""), json.dumps(self._token)[1:-1]):
+        for spelling in self._secrets:
             text = text.replace(spelling, "***")
         return text
 
     def _request(self, method: str, path: str, body: object) -> HTTPResponse:
         url = urljoin(f"{self._api_url}/", f".{path}")
         for _ in range(MAX_REDIRECTS + 1):
-            answer = self._exchange(method, url, body)
-            while (seconds := _rate_limit_wait(answer)) is not None:
-                self._wait_out(seconds)
-                answer = self._exchange(method, url, body)
+            answer = self._within_the_limit(method, url, body)
             if answer.status < 300:
                 return answer
             if answer.status >= 400:
@@ -121,13 +123,30 @@ class Http:
             url = target
         raise ForgeError("the forge redirects again and again.")
 
-    def _exchange(self, method: str, url: str, body: object) -> HTTPResponse:
+    def _within_the_limit(self, method: str, url: str, body: object) -> HTTPResponse:
+        known = self._answers.pop(url, None) if method == "GET" else None
+        headers = {"If-None-Match": known.headers["ETag"]} if known else {}
+        while True:
+            self._limit.wait(is_write=method != "GET")
+            answer = self._exchange(method, url, body, headers)
+            if not self._limit.is_hit(answer, _reason(answer) if answer.status == 403 else ""):
+                break
+        answer = known if known and answer.status == 304 else answer
+        if method == "GET" and answer.status == 200 and "ETag" in answer.headers:
+            self._answers = dict([*self._answers.items(), (url, answer)][-_KEPT_ANSWERS:])
+        return answer
+
+    def _exchange(
+        self, method: str, url: str, body: object, headers: dict[str, str]
+    ) -> HTTPResponse:
+        token = read_token(self._token)
+        self._secrets |= {token, quote(token, safe=""), json.dumps(token)[1:-1]}
         try:
             with self._pool.request(
                 method,
                 url,
                 body=None if body is None else json.dumps(body).encode(),
-                headers=self._headers,
+                headers=self._headers | headers | {"Authorization": f"Bearer {token}"},
                 timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=ANSWER_SECONDS),
                 retries=_RETRIES,
                 redirect=False,
@@ -137,16 +156,8 @@ class Http:
         except (HTTPError, OSError) as error:
             cause = getattr(error, "reason", None) or error
             problem = f"no answer from {self._api_url} ({self._shown(str(cause))})."
-            advice = " For a private certificate authority, set SSL_CERT_FILE."
+            advice = " For a private certificate authority, set STEPPIN_FORGE_CA_FILE."
             raise ForgeError(problem + advice * isinstance(cause, SSLError)) from None
-
-    def _wait_out(self, seconds: float) -> None:
-        if seconds > self._patience:
-            then = datetime.fromtimestamp(time.time() + seconds, UTC)
-            problem = f"the rate limit is used up. Try again at {then:%Y-%m-%d %H:%M:%S} UTC."
-            raise ForgeError(problem)
-        self._patience -= seconds
-        sleep(seconds)
 
     def _shown(self, text: str) -> str:
         """The token is hidden first, since a cut could leave a part of it."""
@@ -165,15 +176,25 @@ def _content(response: urllib3.BaseHTTPResponse) -> bytes:
     return bytes(content)
 
 
-def _pool(api_url: str) -> urllib3.PoolManager:
-    api = urlsplit(api_url)
+def _pool(location: Location) -> urllib3.PoolManager:
+    api, trust = urlsplit(location.api_url), None
+    if location.ca_file:
+        trust = urllib3.util.create_urllib3_context()
+        trust.load_default_certs()
+        try:
+            trust.load_verify_locations(location.ca_file)
+        except OSError as error:
+            problem = f"{location.ca_file} cannot be read as certificates in PEM: {error.strerror}."
+            raise ForgeError(problem) from None
     proxy = getproxies().get(api.scheme)
     if not proxy or proxy_bypass(api.netloc):
-        return urllib3.PoolManager()
+        return urllib3.PoolManager(ssl_context=trust)
     try:
         url = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
         headers = urllib3.make_headers(proxy_basic_auth=unquote(url.auth) if url.auth else None)
-        return urllib3.ProxyManager(url._replace(auth=None).url, proxy_headers=headers)
+        return urllib3.ProxyManager(
+            url._replace(auth=None).url, proxy_headers=headers, ssl_context=trust
+        )
     except (HTTPError, ValueError):
         raise ForgeError(f"{api.scheme.upper()}_PROXY is not an http or https URL.") from None
 
@@ -196,28 +217,3 @@ def _words(value: object) -> str:
     if isinstance(value, list):
         return "; ".join(map(_words, value))
     return "" if value is None else str(value)
-
-
-def _rate_limit_wait(answer: HTTPResponse) -> float | None:
-    """In seconds, by the server's clock. None if the answer is not a rate limit's."""
-    if answer.status not in (403, 429):
-        return None
-    get = answer.headers.get
-    now = _moment(get("Date", "")) or time.time()
-    after = get("Retry-After", "")
-    until = now + int(after) if re.fullmatch("[0-9]{1,9}", after) else _moment(after)
-    for prefix in ("X-RateLimit", "RateLimit"):
-        if until is None and get(f"{prefix}-Remaining") == "0":
-            until = _moment(get(f"{prefix}-Reset", ""))
-    if until is not None:
-        return max(until - now, 1.0)
-    # GitHub asks for a minute after a secondary limit that names no time.
-    return 60.0 if answer.status == 429 or "rate limit" in _reason(answer).lower() else None
-
-
-def _moment(text: str) -> float | None:
-    if re.fullmatch("[0-9]{1,10}", text):
-        return float(text)
-    with suppress(ValueError, OverflowError):
-        return parsedate_to_datetime(text).timestamp()
-    return None

@@ -70,6 +70,9 @@ class Forge(Protocol):
         With no branch, it is a merge into any. One commit may be merged into several.
         """
 
+    def demands_signatures(self, branch: str) -> bool:
+        """Whether the token can see a rule that lets only signed commits into a branch."""
+
     def open(self, branch: str, base: str, title: str, body: str) -> PullRequest: ...
 
     def update(self, number: int, title: str, body: str) -> None: ...

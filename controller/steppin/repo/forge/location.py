@@ -13,6 +13,8 @@ from steppin.repo.forge.interface import ForgeError
 
 ForgeKind = Literal["github", "gitlab", "gitea"]
 KINDS: tuple[ForgeKind, ...] = get_args(ForgeKind)
+Token = str | Path
+"""The token, or the file that has it."""
 
 _API_PATHS: dict[ForgeKind, str] = {"github": "/api/v3", "gitlab": "/api/v4", "gitea": "/api/v1"}
 _HOSTS: dict[ForgeKind, str] = {
@@ -39,6 +41,10 @@ class Location:
     api_url: str
     repository: str
     """OWNER/NAME. On GitLab, groups may be nested."""
+    ca_file: str | None = None
+    """Has the certificate authority of the forge, if that is a private one."""
+    git_url: str | None = None
+    """Where Git is to go instead of the remote, whose address only a CI runner vouches for."""
 
 
 def locate(
@@ -48,35 +54,79 @@ def locate(
     kind: ForgeKind | None = None,
     api_url: str | None = None,
     repository: str | None = None,
+    folder: Path | None = None,
 ) -> Location:
-    """By the flags, else by CI's variables as far as they are about the remote, else by it."""
+    """Finds the forge of the clone in `folder`.
+
+    It goes by the flags, else by CI's variables as far as they are about the remote, else by that.
+    """
     remote, job = _parse(remote_url), _job(environ)
     api = _api(api_url, "--api-url") if api_url else None
-    if job and remote_url and not (remote and job.is_on_server_of(remote)):
+    by_runner = bool(job and remote and job.has_cloned(remote, folder))
+    if job and remote_url and not (by_runner or (remote and job.is_on_server_of(remote))):
         job = None
     found = kind or _kind(api, job, remote)
     if job and job.kind != found:
-        job = None
+        job, by_runner = None, False
     api = api or (_api(job.api_url, "CI's API URL") if job else _usual_api(found, remote))
-    if not repository and job and remote in (None, job.clone):
+    if not repository and job and (remote is None or by_runner):
         repository = job.repository
-    return Location(found, str(api), _repository(found, repository, api, remote))
+    repository = _repository(found, repository, api, remote)
+    ca_file = environ.get("STEPPIN_FORGE_CA_FILE") or (job.ca_file if job else None)
+    git_url = f"{str(api).removesuffix(_API_PATHS[found])}/{repository}.git" if by_runner else None
+    return Location(found, str(api), repository, ca_file, git_url)
 
 
-def token_for(location: Location, environ: Mapping[str, str]) -> str:
+def token_for(location: Location, environ: Mapping[str, str]) -> Token:
+    if file := environ.get("STEPPIN_FORGE_TOKEN_FILE"):
+        read_token(Path(file))
+        return Path(file)
     names = ("STEPPIN_FORGE_TOKEN", *_TOKEN_VARIABLES[location.kind])
     for name in names:
         if token := environ.get(name, "").strip():
-            if not re.fullmatch(r"[!-~]+", token):
-                raise ForgeError(
-                    f"{name} cannot go in an HTTP header: it has a space, a control character "
-                    "or one that is not ASCII."
-                )
-            return token
+            return _fit_for_a_header(token, name)
     problem = f"there is no token for {location.api_url}. Set {' or '.join(names[:2])}."
     if location.kind == "gitlab" and environ.get("CI_JOB_TOKEN"):
         problem += " CI_JOB_TOKEN can neither open a merge request nor comment."
     raise ForgeError(problem)
+
+
+def read_token(token: Token) -> str:
+    """Its present value. Ask for each request, since a file may be rotated at any time."""
+    if isinstance(token, str):
+        return token
+    # The path is not shown: it may be the token, put in the wrong variable.
+    source = "the file that STEPPIN_FORGE_TOKEN_FILE names"
+    try:
+        text = token.read_text("ascii", "replace").strip()
+    except OSError as error:
+        raise ForgeError(f"{source} cannot be read: {error.strerror}.") from None
+    if not text:
+        raise ForgeError(f"{source} is empty.")
+    return _fit_for_a_header(text, source)
+
+
+def _fit_for_a_header(token: str, source: str) -> str:
+    if not re.fullmatch(r"[!-~]+", token):
+        raise ForgeError(
+            f"{source} cannot go in an HTTP header: it has a space, a control character or one "
+            "that is not ASCII."
+        )
+    return token
+
+
+def git_settings(location: Location, token: Token, remote_url: str) -> list[tuple[str, str]]:
+    """What Git needs to reach the forge as we do. Nothing, for a remote on another server."""
+    url = location.git_url or re.sub(r"(?<=://)[^/\s]*@", "", remote_url)
+    if not (authorization := git_authorization(location, read_token(token), url)):
+        return []
+    return [
+        *([(f"url.{url}.insteadOf", remote_url)] if location.git_url else []),
+        # The empty value drops the header that a job's checkout has left, with the job's token.
+        (f"http.{url}.extraHeader", ""),
+        (f"http.{url}.extraHeader", f"Authorization: {authorization}"),
+        *([(f"http.{url}.sslCAInfo", location.ca_file)] if location.ca_file else []),
+    ]
 
 
 def git_authorization(location: Location, token: str, remote_url: str | None) -> str | None:
@@ -102,7 +152,10 @@ def pull_request_number(environ: Mapping[str, str], location: Location | None = 
     elif environ.get("CI_MERGE_REQUEST_EVENT_TYPE") == "merge_train":
         return None
     else:
-        number = environ.get("CI_MERGE_REQUEST_IID", "")
+        # A branch's pipeline has a list of them, such as group/app!7,group/fork!8.
+        only = re.fullmatch(r"([^,]+)!(\d+)", environ.get("CI_OPEN_MERGE_REQUESTS", ""))
+        own = only[2] if only and only[1] == environ.get("CI_PROJECT_PATH") else ""
+        number = environ.get("CI_MERGE_REQUEST_IID") or own
     return int(number) if re.fullmatch(r"[1-9][0-9]{0,17}", number) else None
 
 
@@ -155,12 +208,19 @@ class _Job:
     server: _Address
     api_url: str
     repository: str
-    clone: _Address | None
-    """A GitLab runner may clone by another name than the server's."""
+    clone: tuple[Path, str] | None = None
+    """The folder that a GitLab runner has cloned into, and the project."""
+    ca_file: str | None = None
 
     def is_on_server_of(self, remote: _Address) -> bool:
         same_port = remote.port == self.server.port or not remote.is_http
-        return remote == self.clone or (remote.host == self.server.host and same_port)
+        return remote.host == self.server.host and same_port
+
+    def has_cloned(self, remote: _Address, folder: Path | None) -> bool:
+        """A runner's `clone_url` may give the server any name, and no variable shows which."""
+        if not (self.clone and folder and folder.resolve() == self.clone[0].resolve()):
+            return False
+        return remote.path.removesuffix(".git").endswith(f"/{self.clone[1]}")
 
     def is_for(self, location: Location) -> bool:
         """Servers are not compared, since --api-url may give another name of the same one."""
@@ -173,12 +233,13 @@ def _job(environ: Mapping[str, str]) -> _Job | None:
         # A fork's pipeline is for a merge request of the project that it was forked from.
         project = get("CI_MERGE_REQUEST_PROJECT_PATH") or get("CI_PROJECT_PATH", "")
         api_url = get("CI_API_V4_URL") or f"{server}/api/v4"
-        return _Job("gitlab", server, api_url, project, _parse(get("CI_REPOSITORY_URL")))
+        clone = Path(get("CI_PROJECT_DIR", "/")), get("CI_PROJECT_PATH", "")
+        return _Job("gitlab", server, api_url, project, clone, get("CI_SERVER_TLS_CA_FILE") or None)
     if server := _parse(get("GITHUB_SERVER_URL")):
         api_url, repository = get("GITHUB_API_URL", ""), get("GITHUB_REPOSITORY", "")
         if get("GITEA_ACTIONS") or get("FORGEJO_ACTIONS") or api_url.endswith("/api/v1"):
-            return _Job("gitea", server, f"{server}/api/v1", repository, None)
-        return _Job("github", server, api_url or str(_github_api(server)), repository, None)
+            return _Job("gitea", server, f"{server}/api/v1", repository)
+        return _Job("github", server, api_url or str(_github_api(server)), repository)
     return None
 
 

@@ -23,6 +23,7 @@ class Git:
         self.root = root
         # With optional locks, even `git status` rewrites the index.
         self._environment = os.environ | {"GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+        self._settings: list[tuple[str, str]] = []
         self.configure(settings, **variables)
         self._reader: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
@@ -33,9 +34,11 @@ class Git:
         """The branch that is being merged into, if the user named one."""
 
     def configure(self, settings: Iterable[tuple[str, str]], **variables: str) -> None:
-        """Adds to git's environment. Settings go there too, since anyone can read arguments."""
-        first = int(self._environment.get("GIT_CONFIG_COUNT") or 0)
-        for index, (key, value) in enumerate(settings, first):
+        """Sets git's environment. Settings go there too, since anyone can read arguments."""
+        added = list(settings)
+        self._settings = [*(e for e in self._settings if e[0] not in dict(added)), *added]
+        first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+        for index, (key, value) in enumerate(self._settings, first):
             variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
             variables["GIT_CONFIG_COUNT"] = str(index + 1)
         self._environment |= variables

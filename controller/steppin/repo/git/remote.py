@@ -5,7 +5,7 @@ import re
 import secrets
 import subprocess
 import tempfile
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from steppin.core.model import digest, quoted
@@ -21,6 +21,13 @@ TIMEOUT_SECONDS = 300
 _SILENCE = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "60"}
 _SEAL = "\nSteppin-Seal: "
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+# As GitHub, GitLab and Gitea refuse a push.
+_UNSIGNED = re.compile("verified signature|must be signed|unverified commit")
+HOW_TO_SIGN = "Give Git a signing key that the forge knows, and set commit.gpgSign."
+
+Settings = list[tuple[str, str]]
+Access = Callable[[str], Settings]
+"""Gives the settings with which Git may reach a URL, as they are now."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,21 +36,26 @@ class Branch:
     is_ours: bool
     """Nobody's work is lost if it is replaced."""
     edit: Files | None = None
-    """What our one commit writes, if the base still has the files that it started from."""
+    """What our one commit writes, unless it must be made again: on a newer base, or signed."""
+    is_merged: bool = False
+    """The base has what our one commit writes."""
+    made_at: float = 0
 
 
 class Remote:
-    def __init__(self, repository: Repository, authorization: str | None = None) -> None:
+    def __init__(self, repository: Repository, access: Access = lambda _: []) -> None:
         if NAME not in repository.remotes:
             raise ArgumentError(f"this clone has no remote called {NAME}.")
-        self._repository = repository
+        self._repository, self._access = repository, access
+        self._granted: Settings = []
         settings = [*_SILENCE.items(), ("core.hooksPath", os.devnull), ("gc.auto", "0")]
-        if authorization:
-            # The empty value drops the header that a CI job's checkout has left, whose token starts
-            # no workflow.
-            key = f"http.{_CREDENTIALS.sub('', repository.remotes[NAME][-1])}.extraHeader"
-            settings += [(key, ""), (key, f"Authorization: {authorization}")]
         repository.configure(settings, GIT_TERMINAL_PROMPT="0")
+        self._renew_access()
+
+    @property
+    def signs(self) -> bool:
+        """Whether the commits that it makes are signed."""
+        return self._repository.run("config", "--bool", "commit.gpgSign", allow=[1]) == "true\n"
 
     def tip(self, branch: str | None) -> tuple[str, str]:
         """The name and commit of a branch, or of the default one. The commit is fetched."""
@@ -81,8 +93,7 @@ class Remote:
             # No two runs make the same commit, so that a push is a lock.
             nonce, text = secrets.token_hex(4), f"{message}\n"
             sealed = f"{text}{_SEAL}{nonce} {digest([nonce, tree, base, text])}"
-            signs = git.run("config", "--bool", "commit.gpgSign", allow=[1]).strip() == "true"
-            arguments = (*["-S"] * signs, "-p", base, *saying(sealed), tree)
+            arguments = (*["-S"] * self.signs, "-p", base, *saying(sealed), tree)
             return git.run("commit-tree", *arguments).strip()
 
     def push(self, branch: str, sha: str | None, present: Branch | None) -> bool:
@@ -110,8 +121,12 @@ class Remote:
             return Branch(sha, is_ours=False)
         mine, then, now = (Snapshot.of(repository, each) for each in (sha, parents[0], base))
         paths = repository.changed(parents[0], sha)
+        edit = {path: mine.read(path) for path in paths}
         fits = all(then.read(path) == now.read(path) for path in paths)
-        return Branch(sha, True, {path: mine.read(path) for path in paths} if fits else None)
+        fits = fits and ("\ngpgsig" in header or not self.signs)
+        is_merged = all(now.read(path) == content for path, content in edit.items())
+        [made_at] = re.findall(r"(?m)^committer .* (\d+) \S+$", header)
+        return Branch(sha, True, edit if fits else None, is_merged, int(made_at))
 
     def _stage(self, git: Git, path: str, content: bytes | None) -> None:
         if content is None:
@@ -128,7 +143,14 @@ class Remote:
             options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
             self._run("fetch from", "fetch", "--quiet", "--no-auto-gc", *options, NAME, *lacking)
 
+    def _renew_access(self) -> None:
+        if (granted := self._access(self._repository.remotes[NAME][-1])) != self._granted:
+            self._granted = granted
+            self._repository.configure(granted)
+            self._repository.close()  # In a partial clone, its reader fetches with the old token.
+
     def _run(self, action: str, *arguments: str) -> str:
+        self._renew_access()
         try:
             status, output, errors = self._repository.attempt(*arguments, timeout=TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
@@ -138,5 +160,6 @@ class Remote:
             said = _CREDENTIALS.sub("", " ".join(filter(None, map(str.strip, lines))))
             # That is how Git says that the server did not take the header.
             refused = " The server refused the token." * ("terminal prompts disabled" in said)
-            raise RepoError(f"cannot {action} {NAME}: {said[:1000]}{refused}")
+            advice = f" {HOW_TO_SIGN}" if _UNSIGNED.search(said) else refused
+            raise RepoError(f"cannot {action} {NAME}: {said[:1000]}{advice}")
         return os.fsdecode(output)

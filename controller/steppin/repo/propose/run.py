@@ -1,13 +1,14 @@
 """One pass of `propose`. Whatever step it is killed at, the next finds what is left to do."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from steppin.repo.edit.commit_message import inert
 from steppin.repo.errors import RepoError
 from steppin.repo.findings import Finding, has_errors
 from steppin.repo.forge.interface import AlreadyOpen, Forge, PullRequest
-from steppin.repo.git.remote import Branch, Remote
+from steppin.repo.git.remote import HOW_TO_SIGN, Branch, Remote
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Edited, Tree
@@ -95,7 +96,20 @@ class Run:
 
         targets = _targets(result, selector, present)
         actions = actions_for(proposals, present, branches, targets, base)
+        if proposals and self._would_lack_a_signature(base):
+            reason = f"{base} takes only signed commits, and this one is not. {HOW_TO_SIGN}"
+            actions = [
+                replace(each, reasons=(reason,)) if each.verb in (Verb.OPEN, Verb.UPDATE) else each
+                for each in actions
+            ]
         return replace(result, done=[attempt(each) for each in actions])
+
+    def _would_lack_a_signature(self, base: str) -> bool:
+        with suppress(RepoError):  # It is only advice, and must not hold up a rollback.
+            return bool(
+                self.forge and not self.remote.signs and self.forge.demands_signatures(base)
+            )
+        return False
 
     def _listed(self) -> list[PullRequest]:
         return self.forge.open_pull_requests() if self.forge else []
