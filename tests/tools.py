@@ -1,6 +1,10 @@
-"""The programs that tests run. `python -m tests.tools` installs them."""
+"""The programs and the data that tests need. `python -m tests.tools` installs them."""
 
+import subprocess
 import sys
+import tarfile
+import tempfile
+from pathlib import Path
 
 from steppin.sandbox import binaries
 from steppin.sandbox.errors import SandboxError
@@ -12,6 +16,9 @@ TOOLS = (
     "kustomize==5.8.1",
 )
 GITEA = ("gitea==1.25.5",)
+OCTOKIT = "@octokit/openapi@23.0.2"
+# The service, and the oldest Enterprise Server that the package has.
+GITHUB_DESCRIPTIONS = ("api.github.com.json", "ghes-3.17.json")
 
 
 def folder():
@@ -23,9 +30,26 @@ def gitea():
     return binaries.ensure(GITEA) / "gitea"
 
 
+def github_descriptions():
+    """GitHub's published descriptions of its API. The package is 400 MB, so only these are kept."""
+    kept = binaries.cache_folder() / OCTOKIT.strip("@").replace("/", "-")
+    files = [kept / name for name in GITHUB_DESCRIPTIONS]
+    if not all(map(Path.exists, files)):
+        kept.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=kept) as scratch:
+            subprocess.run(["npm", "pack", "--loglevel=error", OCTOKIT], cwd=scratch, check=True)
+            with tarfile.open(*Path(scratch).glob("*.tgz")) as package:
+                for file in files:
+                    whole = Path(scratch, file.name)
+                    whole.write_bytes(package.extractfile(f"package/generated/{file.name}").read())
+                    whole.replace(file)
+    return files
+
+
 if __name__ == "__main__":
     try:
         folder()
         gitea()
+        github_descriptions()
     except SandboxError as error:
         sys.exit(str(error))

@@ -4,6 +4,7 @@ import pytest
 from urllib3 import Retry
 
 from steppin.repo.forge import client, rate_limit
+from tests.repo.forge.description import descriptions_of
 from tests.repo.forge.fake import Fake
 
 
@@ -26,5 +27,9 @@ def pauses(monkeypatch):
 
 @pytest.fixture(params=["github", "gitlab"])
 def fake(request, pauses):
+    """Whatever a test's client sends to it, and what it usually answers, must be as described."""
     with Fake.served(request.param) as served:
         yield served
+    for description in descriptions_of(served.kind):
+        for exchange in served.usual:
+            description.check_exchange(*exchange)

@@ -1,5 +1,5 @@
 """GitHub or GitLab on loopback. It gives only fields that a client needs, so that
-test_descriptions.py, which checks what passes here, checks all that a client reads."""
+holding its replies against the API's description checks all that a client reads."""
 
 import itertools
 import json
@@ -54,6 +54,8 @@ class Fake:
         self.forge = connect(self.location, TOKEN)
         self.pulls, self.comments, self.script, self.requests, self.replies = [], [], [], [], []
         self.rules, self.protection = [], None
+        self.usual = []
+        """Each REST request that got the usual reply, with that reply."""
         self.is_app, self.ended = False, threading.Event()
         self._ids = itertools.count(100)
 
@@ -114,7 +116,9 @@ class Fake:
             rf"(?:DELETE|{edit}) {comment}/(\d+)": self._edit_comment,
         }.items():
             if match := re.fullmatch(route, f"{request.method} {request.path}"):
-                return action(request, *map(int, match.groups()))
+                reply = action(request, *map(int, match.groups()))
+                self.usual += [(request, reply)] * (action != self._graphql)
+                return reply
         return Reply(404, {"message": "Not Found"})
 
     def _user(self, _):
