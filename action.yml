@@ -4,7 +4,7 @@ description: Reviews what a pull request does to Argo Rollouts, or proposes thei
 inputs:
   command:
     description: >-
-      `review` runs `steppin check` and `steppin plan`, on pull_request and merge_group.
+      `review` runs `steppin plan`, on pull_request and merge_group.
       `propose` runs `steppin propose`.
     default: review
   token:
@@ -93,7 +93,5 @@ runs:
           echo "::error::steppin needs the whole history. Give actions/checkout fetch-depth: 0."
           exit 2
         fi
-        status=0
-        "$steppin" check . -o github || status=$?
-        "$steppin" plan --base "$base" --head HEAD -o markdown "${arguments[@]}" | tee -a "$GITHUB_STEP_SUMMARY"
-        exit "$status"
+        # Not `check`: a fault elsewhere in the repository must not keep this change from merging.
+        "$steppin" plan --base "$base" --head HEAD -o github "${arguments[@]}"

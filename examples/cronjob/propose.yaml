@@ -63,7 +63,9 @@ spec:
               args:
                 - |
                   helper='!f() { echo username=x-access-token; printf password=; printenv STEPPIN_FORGE_TOKEN; }; f'
-                  git -c "credential.$REPOSITORY.helper=$helper" clone --quiet --no-checkout "$REPOSITORY" clone
+                  git -c "credential.$REPOSITORY.helper=$helper" \
+                    ${STEPPIN_FORGE_CA_FILE:+-c "http.sslCAInfo=$STEPPIN_FORGE_CA_FILE"} \
+                    clone --quiet --no-checkout "$REPOSITORY" clone
                   cd clone
                   exec steppin propose --forge "$FORGE"
               resources:

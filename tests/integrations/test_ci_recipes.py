@@ -21,12 +21,15 @@ from tests.support.files import EXAMPLES, ROOT, documents, only, outside, parse,
 from tests.support.yaml_text import canary, rollout
 
 (ACTION,) = documents(ROOT / "action.yml")
-(PIPELINE,) = documents(EXAMPLES / "gitlab/steppin.gitlab-ci.yml")
+(REVIEW,) = documents(EXAMPLES / "gitlab/steppin.gitlab-ci.yml")
+(SCHEDULE,) = documents(EXAMPLES / "gitlab/steppin-propose.gitlab-ci.yml")
+PIPELINE = REVIEW | SCHEDULE
 CRONJOB = EXAMPLES / "cronjob/propose.yaml"
 POD = only(documents(CRONJOB), "CronJob")["spec"]["jobTemplate"]["spec"]["template"]["spec"]
 PODS = Resource("", "v1", "pods", "Pod")
 BIN = Path(sys.executable).parent
 FILE = "app/web.yaml"
+STRAY = rollout("20%", name="other").replace("kind: Rollout", "kind: rollout")
 
 
 class Project:
@@ -125,7 +128,7 @@ class Project:
 
     def job(self, name, **variables):
         script = "\n".join(PIPELINE[name]["script"])
-        return self.run("sh", "-ec", script, **self.it_is_gitea, **variables)
+        return self.run("sh", "-ec", script, TMPDIR=self.temp, **self.it_is_gitea, **variables)
 
     def comments(self, number):
         return [each["body"] for each in self.forge.comments(number)]
@@ -180,7 +183,7 @@ def queued(project):
 def assert_is_the_queued_plan(text):
     assert "40% → 100%" in text
     assert "follows-prod" in text
-    assert "follows-main" not in text
+    assert "follows-main" not in text.replace("follows-main deploys this file", "")
 
 
 @pytest.fixture(scope="module")
@@ -242,11 +245,39 @@ def test_the_action_comments_unless_the_pull_request_is_a_forks(project, promoti
     assert "20% → 80%" in comment
 
 
-def test_a_finding_fails_the_action_and_it_still_plans(project):
-    project.branch("main", at("20%") | {"other.yaml": rollout("9", name="other")})
-    project.branch("promote", at("40%"))
-    assert "::error file=other.yaml," in project.review(1, fork=True, code=1)
-    assert "20% → 40%" in project.summary
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"app/other.yaml": rollout("9", name="other")},
+        {"app/other.yaml": rollout("20%", name="other") + "x: ["},
+        {"app/other.yaml": STRAY},
+        {
+            "other/kustomization.yaml": "resources: [absent.yaml, web.yaml]",
+            "other/web.yaml": rollout("20%"),
+        },
+    ],
+    ids=["pin", "yaml", "stray", "render"],
+)
+def test_a_fault_fails_only_the_pull_request_that_makes_it(project, fault):
+    project.branch("main", at("20%", "web:1"), at("20%"))
+    project.branch("break", fault)
+    assert "::error file=" in project.review(1, fork=True, code=1)
+
+    project.branch("main")
+    mended = dict.fromkeys(fault)
+    for change, words in ((at("40%"), "20% → 40%"), (at("20%", "web:1"), "Rollback"), (mended, "")):
+        project.repo.git("checkout", "-q", "main")
+        project.branch("change", change)
+        assert "::error" not in project.review(1, fork=True)
+        assert words in project.summary
+
+
+def test_a_finding_is_marked_by_its_path_from_the_root(project):
+    project.branch("main", at("20%"))
+    project.branch("promote", at("9"))
+    log = project.review(1, fork=True, code=1, **{"working-directory": "app"})
+    assert f"::error file={FILE}," in log
+    assert "Do not merge" in project.summary
 
 
 def test_the_action_plans_a_merge_group_from_what_is_ahead_of_it(project, queued):
@@ -290,6 +321,19 @@ def test_gitlabs_plan_comments_if_it_has_a_token(project, promotion):
     assert "20% → 80%" in comment
 
 
+def test_gitlabs_plan_joins_a_branchs_pipeline_and_starts_none(project, promotion):
+    assert {job["stage"] for job in REVIEW.values()} == {".post"}
+    project.job(
+        "steppin-plan",
+        CI_DEFAULT_BRANCH="main",
+        CI_PROJECT_PATH=project.name,
+        CI_OPEN_MERGE_REQUESTS=f"{project.name}!{promotion}",
+        STEPPIN_FORGE_TOKEN=project.server.token,
+    )
+    (comment,) = project.comments(promotion)
+    assert "20% → 80%" in comment
+
+
 def test_gitlabs_plan_in_a_train_is_from_what_is_ahead_of_it(project, queued):
     log = project.job(
         "steppin-plan",
@@ -299,17 +343,14 @@ def test_gitlabs_plan_in_a_train_is_from_what_is_ahead_of_it(project, queued):
     assert_is_the_queued_plan(log)
 
 
-def test_gitlabs_schedule_pushes_with_its_own_token(project, held, reader):
+def test_gitlabs_schedule_proposes_from_a_project_of_its_own(project, held, reader):
     project.branch("main", *held)
     project.publish()
-    # A runner leaves the job's token in the remote's URL, and that one cannot push.
-    reads = project.server.new_token("bot", "read:repository")
-    url = project.forge.clone_url.replace("//", f"//gitlab-ci-token:{reads}@")
-    project.repo.git("remote", "set-url", "origin", url)
+    project.name = "ops/schedules"
     project.job(
         "steppin-propose",
-        STEPPIN_FORGE_TOKEN=reads,
-        STEPPIN_PROPOSE_TOKEN=project.server.token,
+        STEPPIN_REPOSITORY=project.forge.clone_url,
+        STEPPIN_FORGE_TOKEN=project.server.token,
         STEPPIN_KUBECONFIG=reader,
     )
     assert "40%" in project.proposed_pins()

@@ -1,8 +1,10 @@
 """`steppin plan`: what merging does to each release."""
 
+import os
 import sys
 from contextlib import nullcontext
 from dataclasses import astuple
+from pathlib import Path
 
 import click
 
@@ -10,13 +12,14 @@ from steppin.cli.options import format_option
 from steppin.cli.options import repo as options
 from steppin.cli.options.cluster import ClusterFlags, kubectl_options
 from steppin.cli.options.forge import ForgeFlags, PlanComment, forge_options
+from steppin.cli.output import findings as finding_report
 from steppin.cli.output import plan as plan_report
 from steppin.cli.output.text import show, show_json
 from steppin.cluster.targets.state_files import StateFiles
 from steppin.repo.config.selectors import Selector
 from steppin.repo.findings import Strictness, has_errors
 from steppin.repo.git.repository import Repository
-from steppin.repo.plan.planner import Planner, with_present_config
+from steppin.repo.plan.planner import Plan, Planner, with_present_config
 from steppin.repo.release.live import Reader
 
 
@@ -39,7 +42,7 @@ from steppin.repo.release.live import Reader
 )
 @options.selector_option
 @options.values_option
-@format_option("text", "json", "markdown")
+@format_option("text", "json", "markdown", "github")
 @options.strictness_options
 @kubectl_options
 @forge_options
@@ -81,15 +84,24 @@ def command(
                 repository, base, merged, config, strictness, finder.values, tip, reader
             )
             plan = planner.plan(paths, None if selector is None else Selector.parse(selector))
-        if output == "json":
-            show_json(plan_report.as_json(plan))
-        else:
-            show(
-                plan_report.as_markdown(plan) if output == "markdown" else plan_report.as_text(plan)
-            )
+        _show(plan, output)
         if post:
             post.keep(plan)
     sys.exit(1 if has_errors(plan.all_findings) else 0)
+
+
+def _show(plan: Plan, output: str) -> None:
+    if output == "json":
+        show_json(plan_report.as_json(plan))
+    elif output == "markdown":
+        show(plan_report.as_markdown(plan))
+    else:
+        show(plan_report.as_text(plan))
+    if output == "github":
+        finding_report.annotate(plan.all_findings)
+        if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+            with Path(summary).open("a", encoding="utf-8") as file:
+                file.writelines(f"{line}\n" for line in plan_report.as_markdown(plan))
 
 
 def _reader(live: bool, state: tuple[str, ...], cluster: ClusterFlags) -> Reader | None:

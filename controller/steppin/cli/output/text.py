@@ -105,7 +105,7 @@ def tell(text: str) -> None:
 
 
 def json_lines(value: object, indent: int | None = 2) -> list[str]:
-    return json.dumps(_scrubbed(value), indent=indent).split("\n")
+    return list(map(Drawn, json.dumps(_scrubbed(value), indent=indent).split("\n")))
 
 
 def show_json(value: object) -> None:

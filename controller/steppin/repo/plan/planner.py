@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from steppin.repo.check.deployer_rules import check_chart_version, check_shared
-from steppin.repo.check.rollout_rules import check_alone, check_rollout
+from steppin.repo.check.rollout_rules import check_alone, check_rollout, check_strays
 from steppin.repo.config.selectors import Selector
 from steppin.repo.config.settings import FILE_NAME, Config, config_path, find_config, read_config
 from steppin.repo.errors import MissingObject, RepoError
@@ -118,6 +118,10 @@ class Planner:
         findings = [*loaded.findings(), *new.problems(changed), *check_shared(rollouts)]
         for companion in (each for each in alone if each.path in (None, *changed)):
             findings += check_alone(companion)
+        strayed = {each.message for each in check_strays(earlier.manifests, before)}
+        findings += (
+            e for e in check_strays(loaded.manifests, rollouts) if e.message not in strayed
+        )
         findings += [] if loaded.errors else empty_targets(new, new_sources, rollouts)
         findings += values_left_out(new, new_sources, rollouts)
         scopes = [head.path_of(each) for each in arguments if new.is_path(each)]
