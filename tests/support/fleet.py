@@ -145,6 +145,15 @@ class HostedFleet(Fleet):
         self.repo.commit(files)
         self.repo.git("push", "-q", self.forge.reviewer_url, "HEAD:main")
 
+    def open(self, branch, files, *, fork=False):
+        """A person's pull request, by its number."""
+        home = self.forge.fork if fork else self.forge
+        self.repo.git("switch", "-qc", branch)
+        self.repo.commit(files)
+        self.repo.git("push", "-q", home.reviewer_url, branch)
+        self.repo.git("switch", "-q", "main")
+        return self.forge.open(f"{home.full_name.partition('/')[0]}:{branch}")["number"]
+
     async def merge(self, pull_request, style="merge"):
         await asyncio.to_thread(self.forge.merge, pull_request["number"], style)
         self.repo.git("pull", "-q", "--ff-only", self.forge.reviewer_url, "main")
@@ -154,7 +163,7 @@ class HostedFleet(Fleet):
         """What it did with each pull request, and each target's verdict."""
         said = await self.json("propose", "--forge=gitea", *arguments, code=code)
         self.verdicts = {each["target"]: each for each in said["targets"]}
-        self.pull_requests = said["pullRequests"]
+        self.pull_requests, self.statuses = said["pullRequests"], said["statuses"]
         return [(each["action"], each["title"]) for each in self.pull_requests]
 
     def titles(self, state="open"):

@@ -8,6 +8,7 @@ import os
 import secrets
 import time
 from contextlib import asynccontextmanager
+from functools import cached_property
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -164,6 +165,20 @@ class Repository:
         """The style is merge, squash or rebase."""
         wanted = {"Do": style, "delete_branch_after_merge": delete_branch}
         self._once_known(405, "POST", f"pulls/{number}/merge", wanted)
+
+    def status(self, number, name="steppin/live"):
+        """The state and the description that a pull request's head has. Both may be None."""
+        head = self.pull_request(number)["head"]["sha"]
+        found = self.call("GET", f"commits/{head}/status")["statuses"] or ()
+        own = ((e["status"], e["description"]) for e in found if e["context"] == name)
+        return next(own, (None, None))
+
+    @cached_property
+    def fork(self):
+        """The reviewer's, in an organization."""
+        owner = self._gitea.call("POST", "orgs", {"username": f"org-{secrets.token_hex(4)}"})
+        made = self.call("POST", "forks", {"organization": owner["username"]})
+        return Repository(self._gitea, made["full_name"])
 
     def close(self, number):
         self.call("PATCH", f"pulls/{number}", {"state": "closed"})

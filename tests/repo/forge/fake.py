@@ -57,6 +57,7 @@ class Fake:
         self.usual = []
         """Each REST request that got the usual reply, with that reply."""
         self.is_app, self.ended = False, threading.Event()
+        self.statuses = []
         self._ids = itertools.count(100)
 
     @classmethod
@@ -108,6 +109,8 @@ class Fake:
             rf"GET {root}/rules/branches/[^/]+": lambda it: self._page(it, self.rules),
             f"GET {root}": lambda _: Reply(200, {"id": 1}),
             f"GET {of_commit}": self._of_commit,
+            rf"GET {root}(?:/repository)?/commits/\w+/statuses": self._statuses,
+            rf"POST {root}/statuses/\w+": self._new_status,
             f"GET {pulls}": self._list,
             f"POST {pulls}": self._open,
             rf"(?:GET|{edit}) {pulls}/(\d+)": self._edit,
@@ -148,6 +151,33 @@ class Fake:
         found = [each for each in self.pulls if request.path.split("/")[-2] in each["commits"]]
         return self._page(request, list(map(self._pull, found)))
 
+    def _statuses(self, request):
+        sha, query = request.path.split("/")[-2], request.query
+        found = [
+            each
+            for each in self.statuses
+            if each["sha"] == sha
+            if query.get("name", each["context"]) == each["context"]
+            if query.get("pipeline_id") in (None, str(each.get("pipeline_id")))
+        ]
+        return self._page(request, list(map(self._status, reversed(found))))
+
+    def _new_status(self, request):
+        status = request.body | {"id": next(self._ids), "sha": request.path.split("/")[-1]}
+        text = status["description"]
+        if len(text) > 140 or max(text) > "\uffff":
+            return Reply(422, {"message": "Validation Failed"})
+        last = self.statuses[-1]["state"] if self.statuses else None
+        if not self.is_github and last == status["state"] == "pending":
+            return Reply(400, {"message": "Cannot transition status via :enqueue from :pending"})
+        self.statuses.append(status)
+        return Reply(201, self._status(status))
+
+    def _status(self, status):
+        keys = ("context", "state") if self.is_github else ("name", "status")
+        own = dict(zip(keys, (status["context"], status["state"]), strict=True))
+        return own | {"id": status["id"], "description": status["description"]}
+
     def _page(self, request, items):
         page = int(request.query.get("page", 1))
         links = {"first": 1} | ({"next": page + 1} if len(items) > page * PAGE_SIZE else {})
@@ -174,7 +204,8 @@ class Fake:
         if wanted.get(key) == value:
             pull["state"] = "closed"
         merger = {"merged_by": pull.get("by") and {"login": pull["by"]}} if self.is_github else {}
-        return Reply(200, self._pull(pull) | merger)
+        pipeline = {"head_pipeline": pull["pipeline"]} if "pipeline" in pull else {}
+        return Reply(200, self._pull(pull) | merger | pipeline)
 
     def _new_comment(self, request):
         return Reply(201, self._comment(self.add_comment(US, request.body["body"])))
@@ -190,7 +221,7 @@ class Fake:
     def _pull(self, pull):
         changed, url = f"2021-01-{pull['day']:02}T00:00:00Z", f"{self.url}/{pull['number']}"
         merged, source = changed if pull["state"] == "merged" else None, 2 if pull["fork"] else 1
-        head = f"{pull['number']:040}"
+        head, changed = f"{pull['number']:040}", pull.get("changed", changed)
         shared = {"title": pull["title"], "updated_at": changed, "merged_at": merged}
         if self.is_github:
             repo = None if pull["fork"] == "deleted" else {"id": source}

@@ -18,7 +18,9 @@ def bodies(fake):
 
 def test_open_update_and_close(fake):
     made = fake.forge.open("steppin/web", "main", "Promote", "Held")
-    assert made == PullRequest(1, "steppin/web", "main", "Promote", "Held", f"{fake.url}/1")
+    assert made == PullRequest(
+        1, "steppin/web", "main", "Promote", "Held", f"{fake.url}/1", f"{1:040}"
+    )
     with pytest.raises(AlreadyOpen):
         fake.forge.open("steppin/web", "main", "Promote", "Held")
     fake.forge.update(1, "Promote further", "Still held")

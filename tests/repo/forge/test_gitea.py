@@ -57,9 +57,9 @@ def push(repo, remote, location):
 def test_a_pull_request_from_its_push_to_the_deletion_of_its_branch(gitea, forge, remote, push):
     push("steppin/web")
     made = forge.open("steppin/web", "main", "Promote to 40%", "One\r\ntwo → three\n")
-    url = remote.pull_request(1)["html_url"]
+    url, head = remote.pull_request(1)["html_url"], remote.pull_request(1)["head"]["sha"]
     assert made == PullRequest(
-        1, "steppin/web", "main", "Promote to 40%", "One\ntwo → three\n", url
+        1, "steppin/web", "main", "Promote to 40%", "One\ntwo → three\n", url, head
     )
     assert forge.open_pull_requests() == [made]
     with pytest.raises(AlreadyOpen):

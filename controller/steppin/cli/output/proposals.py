@@ -10,6 +10,7 @@ from steppin.repo.forge.interface import MAX_BODY, fitted
 from steppin.repo.propose.actions import ForgeAction, Verb
 from steppin.repo.propose.items import Item, mark_of, without_mark
 from steppin.repo.propose.run import ActionResult, RunResult
+from steppin.repo.propose.statuses import StatusResult
 from steppin.repo.targets.desired import DesiredRollout
 
 _MOST_REMARKS, _LONGEST_REMARK = 10, 600
@@ -66,6 +67,10 @@ def as_text(result: RunResult, dry_run: bool) -> Iterator[str]:
         yield f"{f'Could not {verb}' if done.problem else what}: {_title(action)} ({place})"
         yield from (f"  {each}" for each in (*action.reasons, done.problem) if each)
     yield from [] if result.done else ["Nothing to propose."]
+    for each in (each for each in result.statuses if each.is_new or each.problem):
+        what = "Could not mark" if each.problem else "Marked"
+        yield f"{what} as {each.status.state}: {each.pull_request.url}"
+        yield f"  {each.problem or each.status.description}"
 
 
 def as_json(result: RunResult, dry_run: bool) -> dict[str, object]:
@@ -91,6 +96,7 @@ def as_json(result: RunResult, dry_run: bool) -> dict[str, object]:
     return {
         "targets": sorted(targets, key=lambda each: (each["target"], each["name"])),
         "pullRequests": list(map(_done_json, result.done)),
+        "statuses": list(map(_status_json, result.statuses)),
         "findings": list(map(finding_report.as_json, result.findings)),
         "dryRun": dry_run,
     }
@@ -106,6 +112,17 @@ def _done_json(done: ActionResult) -> dict[str, object]:
         "url": pull_request and pull_request.url,
         "reasons": action.reasons,
         "problem": done.problem,
+    }
+
+
+def _status_json(result: StatusResult) -> dict[str, object]:
+    return {
+        "number": result.pull_request.number,
+        "url": result.pull_request.url,
+        "state": result.status.state,
+        "description": result.status.description,
+        "changed": result.is_new,
+        "problem": result.problem,
     }
 
 

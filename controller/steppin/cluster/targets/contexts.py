@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -47,6 +48,10 @@ class Clusters:
             found = {each: self._known[context, each.identity] for each in group}
             readings |= self._claims.readings(context, found)
         return readings
+
+    def __copy__(self) -> "Clusters":
+        """One that shares what has been read, and keeps its further claims to itself."""
+        return replace(self, _claims=deepcopy(self._claims))
 
     async def _read_all(self, groups: _Groups) -> None:
         await asyncio.gather(*(self._read_cluster(*each) for each in groups.items()))

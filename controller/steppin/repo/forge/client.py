@@ -18,6 +18,7 @@ from steppin.repo.forge.interface import (
     ForgeError,
     Merge,
     PullRequest,
+    Status,
     fitted,
 )
 from steppin.repo.forge.location import Location, Token
@@ -25,6 +26,7 @@ from steppin.repo.forge.location import Location, Token
 PUSH_SECONDS = 15.0
 """How long a forge may take to know of a branch that was pushed."""
 _RECENT = 10
+_LONGEST_STATUS = 140
 _CHECK_FLAGS = "Check --forge and --api-url."
 _REFUSALS = {
     401: "the token is wrong, expired or revoked",
@@ -43,9 +45,13 @@ class ForgeClient(ABC):
     READ_RIGHT: ClassVar[str]
     WRITE_RIGHT: ClassVar[str]
     COMMENT_RIGHT: ClassVar[str]
+    STATUS_RIGHT: ClassVar[str]
     OPEN_NEWEST_FIRST: ClassVar[str]
     CLOSED_LAST_CHANGED_FIRST: ClassVar[str]
     COMMENTS = ""
+    STATUSES = "per_page=100"
+    STATE = "state"
+    """The key that has a status's state in an answer."""
     DRAFT: ClassVar[str | None] = None
     """A pattern for the start of a title, where that is what makes a draft."""
     WRITE_SECONDS = 0.0
@@ -66,13 +72,13 @@ class ForgeClient(ABC):
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def open_pull_requests(self) -> list[PullRequest]:
+    def open_pull_requests(self, *, forks: bool = False) -> list[PullRequest]:
         with self._to("list the pull requests", self.READ_RIGHT):
-            return self._ours(self._http.items(self._pulls, self.OPEN_NEWEST_FIRST))
+            return self._listed(self._http.items(self._pulls, self.OPEN_NEWEST_FIRST), forks=forks)
 
     def unmerged_pull_requests(self, since: datetime) -> list[PullRequest]:
         with self._to("list the pull requests", self.READ_RIGHT):
-            unmerged = self._ours(each for each in self._closed(since) if not each["merged_at"])
+            unmerged = self._listed(each for each in self._closed(since) if not each["merged_at"])
         # One that gave way in `open` must not be taken for one that a person turned down.
         return [each for each in unmerged if not each.body.startswith(_DUPLICATE)]
 
@@ -88,7 +94,8 @@ class ForgeClient(ABC):
                 return None
             if item is None:
                 return None
-            (number, _, _, url), (by, head) = self._fields(item), self._merger_and_head(item)
+            number, _, _, url = self._fields(item)
+            by, head = self._merger(item), self._head(item)
             return Merge(int(number), url, _time(item, "merged_at"), by, head)
 
     def demands_signatures(self, branch: str) -> bool:
@@ -101,7 +108,7 @@ class ForgeClient(ABC):
             made = self._pull_request(self._create(branch, wanted))
             # Two requests at once can both pass the forge's own check. The later one gives way.
             newest = self._http.items(self._pulls, self.OPEN_NEWEST_FIRST)
-            for other in self._ours(islice(newest, _RECENT)):
+            for other in self._listed(islice(newest, _RECENT)):
                 if other.number < made.number and (other.branch, other.base) == (branch, base):
                     self.close(made.number, f"{_DUPLICATE}\nA duplicate of {other.url}")
                     raise AlreadyOpen(f"{branch} has an open pull request.")
@@ -119,6 +126,15 @@ class ForgeClient(ABC):
         wanted = {**self.CLOSED, self.BODY: self._sent(body)}
         with self._to(f"close pull request {number}", self.WRITE_RIGHT):
             self._http.call(self.EDIT, f"{self._pulls}/{number}", wanted)
+
+    def set_status(self, pull_request: PullRequest, name: str, status: Status) -> bool | None:
+        # GitHub takes no character of four bytes.
+        words = self._http.hide(status.description).split()
+        text = "".join(e if e.isprintable() and e <= "\uffff" else "?" for e in " ".join(words))
+        text = text if len(text) <= _LONGEST_STATUS else f"{text[: _LONGEST_STATUS - 3]}..."
+        with self._to(f"set the status of pull request {pull_request.number}", self.STATUS_RIGHT):
+            wanted = {"context": name, "state": status.state.value, "description": text}
+            return self._set_status(pull_request, wanted)
 
     def keep_comment(self, number: int, mark: str, body: str, *, create: bool) -> None:
         if not mark.strip() or not body.startswith(mark):
@@ -152,8 +168,24 @@ class ForgeClient(ABC):
     def _merged_with(self, commit: str, branch: str | None) -> Payload | None:
         """The pull request that brought a commit."""
 
-    def _merger_and_head(self, item: Payload) -> tuple[str | None, str]:
-        return (item["merged_by"] or {}).get("login"), item["head"]["sha"]
+    def _merger(self, item: Payload) -> str | None:
+        return item["merged_by"] and str(item["merged_by"]["login"])
+
+    def _head(self, item: Payload) -> str:
+        return str(item["head"]["sha"])
+
+    def _set_status(self, pull_request: PullRequest, wanted: dict[str, str]) -> bool | None:
+        head = pull_request.head
+        listed = self._http.items(f"{self._root}/commits/{head}/statuses", self.STATUSES)
+        own = (each for each in listed if each["context"] == wanted["context"])
+        last = max(own, key=lambda each: each["id"], default=None)
+        if last and (last[self.STATE], last["description"]) == (
+            wanted["state"],
+            wanted["description"],
+        ):
+            return False
+        self._http.call("POST", f"{self._root}/statuses/{head}", wanted)
+        return True
 
     def _means_already_open(self, refused: Refused) -> bool:
         return refused.status == 409
@@ -236,8 +268,8 @@ class ForgeClient(ABC):
         found = (e for e in items if e["merged_at"] and branch in (None, self._fields(e)[2]))
         return sorted(found, key=lambda each: _time(each, "merged_at"))
 
-    def _ours(self, items: Iterable[Payload]) -> list[PullRequest]:
-        found = (self._pull_request(each) for each in items if not self._is_from_fork(each))
+    def _listed(self, items: Iterable[Payload], *, forks: bool = False) -> list[PullRequest]:
+        found = (self._pull_request(e) for e in items if forks or not self._is_from_fork(e))
         # One is on two pages if the list grew between them.
         return sorted({each.number: each for each in found}.values(), key=lambda each: each.number)
 
@@ -245,7 +277,12 @@ class ForgeClient(ABC):
         number, branch, base, url = self._fields(item)
         title = item["title"].removeprefix(self._draft_prefix(item["title"]))
         texts = (branch, base, title, self._received(item[self.BODY]), url)
-        return PullRequest(int(number), *map(self._http.hide, texts))
+        branch, base, title, body, url = map(self._http.hide, texts)
+        if not re.fullmatch("[0-9a-f]*", head := self._head(item)):
+            raise ValueError(head)
+        return PullRequest(
+            int(number), branch, base, title, body, url, head, self._is_from_fork(item)
+        )
 
     def _draft_prefix(self, title: str) -> str:
         found = self.DRAFT and re.match(rf"((?:{self.DRAFT})\s*)+", title, re.IGNORECASE)

@@ -13,8 +13,11 @@ class Gitea(ForgeClient):
     READ_RIGHT = "the scope read:repository, and a user who may read the repository"
     WRITE_RIGHT = "the scope write:repository, and a user who may write to the repository"
     COMMENT_RIGHT = "the scopes write:issue and read:user, and a user who may read the repository"
+    STATUS_RIGHT = WRITE_RIGHT
     OPEN_NEWEST_FIRST = "state=open&limit=50"
     CLOSED_LAST_CHANGED_FIRST = "state=closed&sort=recentupdate&limit=50"
+    STATUSES = "sort=highestindex&limit=50"
+    STATE = "status"
     DRAFT = r"WIP:|\[WIP\]"
 
     def _fields(self, item: Payload) -> tuple[int, str, str, str]:

@@ -24,6 +24,7 @@ class GitHub(ForgeClient):
     READ_RIGHT = "the permission pull-requests: read (for a classic token, the scope repo)"
     WRITE_RIGHT = "the permission pull-requests: write (for a classic token, the scope repo)"
     COMMENT_RIGHT = f"{WRITE_RIGHT}, which a workflow that a fork started does not get"
+    STATUS_RIGHT = "the permission statuses: write (for a classic token, the scope repo)"
     OPEN_NEWEST_FIRST = "state=open&sort=created&direction=desc&per_page=100"
     CLOSED_LAST_CHANGED_FIRST = "state=closed&sort=updated&direction=desc&per_page=100"
     COMMENTS = "per_page=100"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 from typing import Protocol
 
 from steppin.repo.errors import RepoError
@@ -37,6 +38,21 @@ class PullRequest:
     title: str
     body: str
     url: str
+    head: str = ""
+    """Its last commit."""
+    is_from_fork: bool = False
+
+
+class StatusState(StrEnum):
+    SUCCESS = "success"
+    FAILURE = "failure"
+    PENDING = "pending"
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    state: StatusState
+    description: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,9 +73,9 @@ Merges = Callable[[str], Merge | None]
 
 
 class Forge(Protocol):
-    """A listing is oldest first, and has no pull request from a fork."""
+    """A listing is oldest first, and has no pull request from a fork unless it is asked to."""
 
-    def open_pull_requests(self) -> list[PullRequest]: ...
+    def open_pull_requests(self, *, forks: bool = False) -> list[PullRequest]: ...
 
     def unmerged_pull_requests(self, since: datetime) -> list[PullRequest]:
         """Those that were closed without a merge, and last changed at or after that time."""
@@ -79,6 +95,9 @@ class Forge(Protocol):
 
     def close(self, number: int, body: str) -> None:
         """In one request, so that none is ever closed without the body that says why."""
+
+    def set_status(self, pull_request: PullRequest, name: str, status: Status) -> bool | None:
+        """Gives its head this status. False if it has it already, and None if it is too early."""
 
     def keep_comment(self, number: int, mark: str, body: str, *, create: bool) -> None:
         """Makes this the text of our one comment that starts with `mark`."""

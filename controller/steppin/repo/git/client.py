@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -32,6 +32,8 @@ class Git:
         """For what follows from objects alone, and so holds for every tree of this repository."""
         self.base: str | None = None
         """The branch that is being merged into, if the user named one."""
+        self.before_fetching: Callable[[Any, str], None] | None = None
+        """Hears of each address that a render of a tree is about to fetch, and may raise."""
 
     def configure(self, settings: Iterable[tuple[str, str]], **variables: str) -> None:
         """Sets git's environment. Settings go there too, since anyone can read arguments."""

@@ -66,7 +66,7 @@ class Remote:
         if not (found and (name := branch or (default and default[1]))):
             lack = f"no branch {quoted(branch)}" if branch else "no default branch. Give --base"
             raise ArgumentError(f"{NAME} has {lack}.")
-        self._fetch([found[1]])
+        self.fetch([found[1]])
         return name, found[1]
 
     def branches(self, prefixes: Collection[str], base: str) -> dict[str, Branch]:
@@ -76,7 +76,7 @@ class Remote:
             for sha, name in re.findall(r"(?m)^([0-9a-f]+)\trefs/heads/(.+)$", listing)
             if name.startswith(tuple(prefixes))
         }
-        self._fetch(heads.values())
+        self.fetch(heads.values())
         return {name: self._branch(sha, base) for name, sha in heads.items()}
 
     def commit(self, base: str, files: Files, message: str) -> str:
@@ -137,7 +137,7 @@ class Remote:
         mode = listed[0].split()[0] if listed else "100644"
         git.run("update-index", "--add", "--cacheinfo", mode, blob, path)
 
-    def _fetch(self, commits: Collection[str]) -> None:
+    def fetch(self, commits: Collection[str]) -> None:
         """Fetches into no ref, so that two runs in one clone take no lock from each other."""
         if lacking := [sha for sha in commits if not self._repository.find(sha)]:
             options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")

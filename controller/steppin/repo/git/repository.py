@@ -38,6 +38,10 @@ class Repository(Git):
     def parent_of(self, sha: str) -> str | None:
         return self.object(f"{sha}^")[0] or None
 
+    def has_ancestor(self, sha: str, other: str) -> bool:
+        """A commit is one of its own."""
+        return not self.attempt("merge-base", "--is-ancestor", other, sha)[0]
+
     def log(self, sha: str) -> Log:
         found: Log = self.cache.setdefault((Log, sha), Log(self, sha))
         return found

@@ -91,6 +91,12 @@ class Tree(ABC):
         """A store for what is keyed by content, and so holds for related trees too."""
         return self.git.cache if self.git else self._cache
 
+    def about_to_fetch(self, addresses: Iterable[str]) -> None:
+        """Raises RepoError if a render of these files may not fetch one of them."""
+        if self.git and (guard := self.git.before_fetching):
+            for each in addresses:
+                guard(self, each)
+
     @abstractmethod
     def read(self, path: str) -> bytes | None:
         """A file's bytes, or None. One over the size limit may be cut just past it."""

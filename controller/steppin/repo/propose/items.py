@@ -39,7 +39,8 @@ def target_key(desired: DesiredRollout) -> str:
 
 
 def is_proposal(pull_request: PullRequest, base: str) -> bool:
-    return pull_request.base == base and pull_request.branch.startswith(BRANCH_PREFIX)
+    is_ours = pull_request.branch.startswith(BRANCH_PREFIX) and not pull_request.is_from_fork
+    return is_ours and pull_request.base == base
 
 
 def mark_of(items: Iterable[Item]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from steppin.repo.edit.commit_message import inert
 from steppin.repo.errors import RepoError
@@ -20,6 +20,7 @@ from steppin.repo.propose.actions import ForgeAction, TargetNow, Verb, actions_f
 from steppin.repo.propose.items import Item, is_proposal, items_in, target_key
 from steppin.repo.propose.judging import judge, proposed_elsewhere, turned_down
 from steppin.repo.propose.proposals import proposals_for
+from steppin.repo.propose.statuses import Memory, Statuses, StatusResult
 from steppin.repo.propose.verdicts import Due, TargetVerdict, Verdicts
 from steppin.repo.release.live import Reader
 from steppin.repo.targets.discovery import Finder
@@ -40,11 +41,13 @@ class RunResult:
     verdicts: Verdicts
     findings: Sequence[Finding]
     done: Sequence[ActionResult] = ()
+    statuses: Sequence[StatusResult] = ()
 
     @property
     def has_failed(self) -> bool:
         unknown = any(each.due is Due.UNKNOWN for each in self.verdicts.values())
-        return unknown or has_errors(self.findings) or any(each.problem for each in self.done)
+        undone = any(e.problem for e in self.done) or any(e.problem for e in self.statuses)
+        return unknown or undone or has_errors(self.findings)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Run:
     text_of: Callable[[ForgeAction], tuple[str, str]]
     """The title and the body that a pull request is to have."""
     dry_run: bool = False
+    memory: Memory = field(default_factory=Memory)
 
     def propose(
         self, finder_in: Callable[[Tree], Finder], branch: str | None, selector: str | None
@@ -64,8 +68,32 @@ class Run:
         # Before the branch and the clusters are read, so that nothing newer is judged by them.
         listed = self._listed()
         base, sha = self.remote.tip(branch)
-        known = [each for each in listed if is_proposal(each, base)]
         self.repository.base = f"refs/heads/{base}"
+
+        def statuses(done: Sequence[ActionResult]) -> list[StatusResult]:
+            if self.dry_run or self.forge is None:
+                return []
+            reach = (self.repository, self.remote, self.forge, self.reader)
+            into = [each for each in listed if each.base == base and each.head]
+            setter = Statuses(*reach, sha, finder_in, selector, self.memory)
+            return list(setter.set(into, [each.action for each in done]))
+
+        try:
+            result = self._propose(finder_in, base, sha, selector, listed)
+        except RepoError:
+            statuses(())  # None may stay green, and one of them may be what mends the branch.
+            raise
+        return replace(result, statuses=statuses(result.done))
+
+    def _propose(
+        self,
+        finder_in: Callable[[Tree], Finder],
+        base: str,
+        sha: str,
+        selector: str | None,
+        listed: Sequence[PullRequest],
+    ) -> RunResult:
+        known = [each for each in listed if is_proposal(each, base)]
         finder = finder_in(Edited(Snapshot.of(self.repository, sha), {}))
         found, waves = survey(finder, (), selector), Waves(finder)
         findings = finder.config.strictness.apply(
@@ -112,7 +140,7 @@ class Run:
         return False
 
     def _listed(self) -> list[PullRequest]:
-        return self.forge.open_pull_requests() if self.forge else []
+        return self.forge.open_pull_requests(forks=True) if self.forge else []
 
     def _do(self, action: ForgeAction, base: str, sha: str, branch: Branch | None) -> ForgeAction:
         old, proposal = action.pull_request, action.proposal
@@ -129,6 +157,7 @@ class Run:
             commit = self.remote.commit(sha, proposal.files, title)
             if not self.remote.push(action.branch, commit, branch):
                 return _given_way(action)
+            action = replace(action, pull_request=old and replace(old, head=commit))
         if old is None:
             try:
                 return replace(

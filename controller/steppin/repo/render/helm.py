@@ -12,7 +12,7 @@ from steppin.core.model import Json, quoted
 from steppin.core.pin.rolloutpin import API_VERSION, KIND
 from steppin.repo.errors import ArgumentError, Place, ProgramFailed, RenderError, RepoError
 from steppin.repo.git.tree import Tree, is_under, join, leaves
-from steppin.repo.render.kustomize import Kustomize, readable_in
+from steppin.repo.render.kustomize import Kustomize, readable_in, urls_in
 from steppin.repo.render.tool import (
     PIN_FIELDS,
     Patch,
@@ -103,6 +103,11 @@ class Helm(Tool):
             workspace.write("../post/kustomization.yaml", kustomization.encode())
             output = workspace.run("kustomize", ["build"], "../post")
         return output
+
+    def addresses(self, overrides: Json) -> Iterator[str]:
+        yield from (each for each in _repositories(self) if each and not each.startswith(_LOCAL))
+        for each in sequence(overrides, "postRenderers"):
+            yield from urls_in(dig(each, "patches"))
 
     def named_paths(self) -> list[str]:
         urls = (str(dig(each, "repository")) for each in sequence(self.data, "dependencies"))
@@ -242,15 +247,19 @@ def _refuse_strange_repositories(chart: Tool) -> None:
     """Refuses a dependency that needs a plugin or leaves the repository, in any file."""
     from steppin.repo.render.remote_charts import refuse_plugins
 
+    for url in _repositories(chart):
+        if not url.startswith(_LOCAL):
+            refuse_plugins(url, chart.place)
+        elif leaves(join(chart.folder, url.removeprefix(_LOCAL))):
+            raise RenderError(f"the dependency {url} is outside the repository", chart.place)
+
+
+def _repositories(chart: Tool) -> Iterator[str]:
     for name in (CHART, _LOCK, "requirements.yaml", "requirements.lock"):
         path = join(chart.folder, name)
         data = data_of(chart.tree.show(path), chart.tree.skim(path))
         listed = under_key(data, "dependencies")
-        for url in (str(url) for each in listed for url in under_key(each, "repository")):
-            if not url.startswith(_LOCAL):
-                refuse_plugins(url, chart.place)
-            elif leaves(join(chart.folder, url.removeprefix(_LOCAL))):
-                raise RenderError(f"the dependency {url} is outside the repository", chart.place)
+        yield from (str(url) for each in listed for url in under_key(each, "repository"))
 
 
 def _fetch(workspace: "Workspace", chart: Tool, dependency: object) -> bool:

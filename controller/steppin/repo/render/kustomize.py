@@ -63,7 +63,7 @@ class Kustomize(Tool):
         from steppin.repo.render.kustomize_workspace import build
 
         tools = [each for each in options.closure if isinstance(each, Kustomize)]
-        workspace.may_move = any(each._is_remote() for each in tools) or _has_url(overrides)
+        workspace.may_move = any(each._is_remote() for each in tools) or any(urls_in(overrides))
         return build(workspace, tools, overrides, _NO_PATHS)
 
     def _is_remote(self) -> bool:
@@ -74,8 +74,25 @@ class Kustomize(Tool):
             not all(self.tree.exists(join(self.folder, each)) for each in names)
             or any(any(under_key(self.data, key)) for key in _CHARTS)
             or any(re.search(_FETCHING, e + self.tree.skim(join(self.folder, e))) for e in files)
-            or _has_url(self.data)
+            or any(urls_in(self.data))
         )
+
+    def addresses(self, overrides: Json) -> Iterator[str]:
+        listed = [each for key in (*_INCLUDES, *_PLUGINS) for each in under_key(self.data, key)]
+        plugins = set(_strings([each for key in _PLUGINS for each in under_key(self.data, key)]))
+        for name in _strings([*listed, overrides.get("components")]):
+            path = join(self.folder, name)
+            is_inline = name in plugins and bool(re.search(r":\s|\{", name))
+            # Kustomize tries such a name as a repository even if a folder has it.
+            if not is_inline and re.search(r"(?i)[:@]|^github\.com", name):
+                yield from [] if self.tree.is_file(path) and ":" not in name else [name]
+            elif name in plugins:
+                texts = (
+                    [name] if is_inline else map(self.tree.skim, self.tree.files(path) or [path])
+                )
+                for span in (each for text in texts for each in spans(path, text)):
+                    yield from urls_in(parse(span).data)
+        yield from urls_in([self.data, overrides])
 
     def named_paths(self) -> list[str]:
         # A dozen fields hold paths, and generators write theirs as KEY=PATH.
@@ -206,12 +223,15 @@ def _strings(value: Any) -> Iterator[str]:
         yield from _strings([item for key, item in value.items() if key not in ("name", "target")])
 
 
-def _has_url(data: object) -> bool:
-    """Whether any field other than a literal or an annotation is a URL to download."""
+def urls_in(data: object) -> Iterator[str]:
+    """The URLs to download, in any field other than a literal or an annotation."""
     fields = {k: v for k, v in mapping(data).items() if k not in _NO_PATHS and k != "literals"}
-    values = data if isinstance(data, list) else list(fields.values())
-    is_url = isinstance(data, str) and re.match(r"(?i)([^\s=]*=)?https?://", data)
-    return bool(is_url) or any(map(_has_url, values))
+    if isinstance(data, str) and (
+        found := re.match(r"(?is)(?:[^=]*?=)??((https?|oci)://.*)", data)
+    ):
+        yield from [] if "\n" in data[: found.start(1)] else [found[1]]
+    for each in data if isinstance(data, list) else fields.values():
+        yield from urls_in(each)
 
 
 def _could_be_path(text: str) -> bool:

@@ -29,6 +29,10 @@ def is_mounted(path: str) -> bool:
     return path.startswith((_REVISION, _CHART, ELSEWHERE))
 
 
+def is_remote_chart(path: str) -> bool:
+    return path.startswith(_CHART)
+
+
 def revision_and_path(path: str) -> tuple[str, str] | None:
     kind, key, inner = _parts(path)
     return (_decoded(key)[0], inner) if kind == _REVISION else None
@@ -111,6 +115,7 @@ class Mounted(Tree):
 
         words = _decoded(key)
         if kind == _CHART:
+            self._below.about_to_fetch(words[:1])
             return unpacked(self._below, f"{kind}/{key}/chart", words[:3], bool(words[3]))
         git, name = self.git, words[0].removeprefix("refs/heads/")
         # A local branch may be behind what the deployer sees.

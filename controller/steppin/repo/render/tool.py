@@ -107,6 +107,10 @@ class Tool(ABC):
         """
         return True
 
+    def addresses(self, overrides: Json) -> Iterable[str]:
+        """What `render` may fetch from elsewhere, as the files spell it."""
+        return ()
+
     def stands_alone(self) -> bool:
         """False if it renders only as a part of another."""
         return True

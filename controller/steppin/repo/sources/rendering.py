@@ -1,15 +1,16 @@
 """Renders a source once for each content, and keeps only the objects that steppin reads."""
 
 import io
+import json
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from steppin.core.model import Json
 from steppin.repo.errors import ProgramFailed, RenderError
 from steppin.repo.git.tree import Tree, join
-from steppin.repo.render.mounts import is_mounted, revision_and_path
+from steppin.repo.render.mounts import is_mounted, is_remote_chart, revision_and_path
 from steppin.repo.render.renderers import tool_in
 from steppin.repo.sources.overrides import is_overrides_file, settings_of
 from steppin.repo.sources.source import Source, outermost
@@ -28,6 +29,7 @@ _KIND = re.compile(r"""\nkind: *["']?(\w+)["']? *(?:#.*)?\r?(?:\n|\Z)""")
 _READ_WHOLE = re.compile(
     r"Rollout\w*|Deployment|ReplicaSet|PodTemplate|Service|DestinationRule|VirtualNode|\w*List"
 )
+_SCHEMA_REFERENCE = re.compile(r'(?i)"\$?(\w*ref|schema|id)": *"((?:https?:|//)[^"#]*)')
 _SECTION = re.compile(r"\n(?=[^\s#-])")
 WITH_A_BUILD = "# With a build in the version of the chart\n"
 OURS = r"""\bkind["']?\s*:\s*["']?Rollout"""
@@ -77,6 +79,7 @@ def _renders(tree: Tree, source: Source, whole: bool) -> list[str]:
         return output if whole else _all_abridged(output), workspace, by_chance
 
     def run() -> Rendered:
+        tree.about_to_fetch(_addresses(tree, source, settings, files))
         output, workspace, by_chance = once()
         outputs = [output, *([once()[0]] if by_chance and "Rollout" in output else [])]
         if settings.get("unknownBuild") and "Rollout" in output and not by_chance:
@@ -128,20 +131,48 @@ def _has_a_secret(output: str) -> bool:
 def has_chance(workspace: "Workspace", settings: Json) -> bool:
     """Whether a template, even in a chart that was fetched, may call for the time or for chance."""
 
-    def has(name: str, content: bytes) -> bool:
-        if not name.endswith(".tgz"):
-            return bool(_CHANCE.search(content))
-        try:
-            with tarfile.open(fileobj=io.BytesIO(content)) as archive:
-                files = ((e.name, archive.extractfile(e)) for e in archive if e.isfile())
-                return any(has(inner, file.read()) for inner, file in files if file)
-        except (tarfile.TarError, EOFError, OSError):
-            return True
+    files = ((e.name, e.read_bytes()) for e in workspace.root.rglob("*") if e.is_file())
+    return any(
+        content is None or _CHANCE.search(content)
+        for _, content in _unpacked([("", str(settings).encode()), *files])
+    )
 
+
+def _unpacked(files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes | None]]:
+    """These files, with those of each chart's archive in its place. None is a damaged archive."""
     import tarfile
 
-    files = (each for each in workspace.root.rglob("*") if each.is_file())
-    return has("", str(settings).encode()) or any(has(e.name, e.read_bytes()) for e in files)
+    for name, content in files:
+        if not name.endswith(".tgz"):
+            yield name, content
+            continue
+        try:
+            with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+                inner = ((e.name, archive.extractfile(e)) for e in archive if e.isfile())
+                yield from _unpacked((path, file.read()) for path, file in inner if file)
+        except (tarfile.TarError, EOFError, OSError):
+            yield name, None
+
+
+def _addresses(
+    tree: Tree, source: Source, settings: Json, files: dict[str, bytes]
+) -> Iterator[str]:
+    """All that a render may fetch. A remote chart answers for its own."""
+    for each in source.options(tree).closure:
+        yield from () if is_remote_chart(each.folder) else each.addresses(settings)
+    # Helm follows the references of a chart's schema.
+    for name, content in _unpacked(e for e in files.items() if not is_remote_chart(e[0])):
+        if content and name.endswith("values.schema.json"):
+            for key, text in _SCHEMA_REFERENCE.findall(_unescaped(content)):
+                is_built_in = key == "schema" and re.match(r"https?://json-schema\.org/", text)
+                yield from () if is_built_in else [text]
+
+
+def _unescaped(schema: bytes) -> str:
+    try:
+        return json.dumps(json.loads(schema))
+    except (ValueError, RecursionError):
+        return schema.decode(errors="replace")
 
 
 def _settings(view: Tree, source: Source) -> Json:
