@@ -75,7 +75,7 @@ def as_text(result: RunResult, dry_run: bool) -> Iterator[str]:
 
 def as_json(result: RunResult, dry_run: bool) -> dict[str, object]:
     def branch_of(desired: DesiredRollout) -> str | None:
-        item = Item.of(desired, result.verdicts[desired].pin)
+        item = Item.of(desired, result.verdicts[desired].goal)
         actions = (each.action for each in result.done if each.action.proposal)
         return next((each.branch for each in actions if item in each.items), None)
 

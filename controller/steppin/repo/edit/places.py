@@ -224,6 +224,11 @@ def layers(tree: Tree, desired: DesiredRollout) -> tuple[list[Layer], list[Layer
     return own, others
 
 
+def all_layers(tree: Tree, desired: DesiredRollout) -> list[Layer]:
+    """Every place that can give a chart a value, with those that are most the target's first."""
+    return [*chain(*layers(tree, desired)), *_apart(tree, desired)]
+
+
 def _own_file(tree: Tree, desired: DesiredRollout) -> tuple[str, Document] | None:
     """The file that Argo CD reads for one Application alone, even one that a generator makes."""
     source = desired.source

@@ -100,10 +100,17 @@ def unread_users(finder: Finder, paths: Collection[str]) -> list[str]:
 
 
 def changed_rollouts(
-    finder: Finder, edited: Tree, paths: Collection[str], own: DesiredRollout
+    finder: Finder,
+    edited: Tree,
+    paths: Collection[str],
+    own: DesiredRollout,
+    before: Tree | None = None,
 ) -> Iterator[tuple[DesiredRollout, DesiredRollout | None]]:
-    """The others that are made from these files, before and after. It renders as it is asked."""
-    others = _others(finder, finder.tree, edited, paths, own)
+    """The others that are made from these files, before and after. It renders as it is asked.
+
+    `before` has any earlier edits, whose targets need no second look.
+    """
+    others = _others(finder, before or finder.tree, edited, paths, own)
     return ((old, find_again(edited, source, old)) for old, source in others)
 
 

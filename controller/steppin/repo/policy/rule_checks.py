@@ -13,8 +13,8 @@ from steppin.core.pin.resolve import resolve
 from steppin.core.pin.rolloutpin import Outcome
 from steppin.repo.findings import Code
 from steppin.repo.policy.rules import Rule
-from steppin.repo.policy.waves import image_name
 from steppin.repo.release.change import Change
+from steppin.repo.release.images import Image
 from steppin.repo.release.live import LiveState, runs
 from steppin.repo.targets.desired import DesiredRollout
 
@@ -112,8 +112,8 @@ def after(rule: Rule, name: str, obstacles: Sequence[str], earlier: int, live: b
 
 def images_in_common(images: Sequence[str], peer: DesiredRollout) -> Sequence[str]:
     """The images that must finish in an earlier wave. A sidecar that it lacks cannot."""
-    names = set(map(image_name, peer.images))
-    return [e for number, e in enumerate(images) if number == 0 or image_name(e) in names]
+    names = {Image.of(each).name for each in peer.images}
+    return [e for number, e in enumerate(images) if number == 0 or Image.of(e).name in names]
 
 
 def finished_in_cluster(images: Collection[str], state: LiveState) -> bool:

@@ -43,6 +43,16 @@ class Rulebook:
                 peers = [peer for each in rollouts for peer in self.waves.all_before(each)]
                 self.reader(self.waves.finder.config, peers)
 
+    def read_wave(self, desired: DesiredRollout) -> Readings:
+        """What each cluster of its wave says. The present context is only its own cluster's."""
+        config, own = self.waves.finder.config, desired.source.cluster
+        wave = self.waves.members(desired)
+        reached = [
+            e for e in wave if e.source.cluster == own or config.context_of(e.source.cluster)
+        ]
+        unknown = dict.fromkeys(wave, Reading(problem="its cluster has no context."))
+        return unknown | (self.reader(config, reached) if self.reader else {})
+
     def before_a_raise(self, desired: DesiredRollout, reading: Reading) -> Iterator[Ruling]:
         for rule in self.waves.rules_for(desired):
             yield from [self.soak(rule, desired, reading)] if rule.soak else []

@@ -1,19 +1,23 @@
 """Which targets a rule's `after` puts before another."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from steppin.repo.config.selectors import Selector
 from steppin.repo.policy.rules import Merging, Rule, Rules, read_rules
+from steppin.repo.release.images import Image
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.selection import (
+    ENVIRONMENT_LABELS,
     environment_of,
     labels_of,
     rollouts_in,
     sources_for,
 )
+from steppin.repo.targets.survey import survey
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,21 @@ class Waves:
             ),
         )
         return (desired.name, _app(desired), place) if any(place) else desired.identity
+
+    def members(self, desired: DesiredRollout) -> list[DesiredRollout]:
+        """All of its wave, whatever a run has selected. One that cannot be read is left out."""
+        finder, labels = self.finder, labels_of(self.finder, desired)
+        # The label only spares a render of the other environments.
+        near = next((f"{key}={labels[key]}" for key in ENVIRONMENT_LABELS if key in labels), None)
+
+        def by_wave() -> dict[Hashable, list[DesiredRollout]]:
+            found = defaultdict(list)
+            for each in survey(finder, (), near).targets:
+                found[self.wave_of(each)].append(each)
+            return found
+
+        wave = finder.tree.once((Waves, near), by_wave).get(self.wave_of(desired), ())
+        return [desired, *(each for each in wave if each.identity != desired.identity)]
 
     def matching(self, selector: str) -> list[DesiredRollout]:
         """Raises RepoError if one that may match cannot be read."""
@@ -93,14 +112,7 @@ class Waves:
 
 
 def _app(desired: DesiredRollout) -> str:
-    """Its first image, with no registry, since each region may have its own."""
-    return image_name(desired.images[0]).rpartition("/")[2] if desired.images else ""
-
-
-def image_name(image: str) -> str:
-    """Without its tag and digest."""
-    name = image.partition("@")[0]
-    return name.rpartition(":")[0] if ":" in name.rpartition("/")[2] else name
+    return Image.of(desired.images[0]).app if desired.images else ""
 
 
 def spell_cycle(ring: Sequence[str]) -> str:

@@ -6,14 +6,12 @@ from datetime import UTC, datetime, timedelta
 from steppin.repo.forge.interface import Forge, PullRequest
 from steppin.repo.history.timeline import recent_states
 from steppin.repo.policy.rulebook import Rulebook
-from steppin.repo.policy.waves import Waves
 from steppin.repo.propose import verdicts
+from steppin.repo.propose.following import followed
 from steppin.repo.propose.items import Item, is_proposal, items_in
 from steppin.repo.propose.verdicts import Due, TargetVerdict, Verdicts
-from steppin.repo.release.live import LiveState, Reader, Reading, Readings
+from steppin.repo.release.live import LiveState, Reading, Readings, states_in
 from steppin.repo.targets.desired import DesiredRollout
-from steppin.repo.targets.selection import ENVIRONMENT_LABELS, labels_of
-from steppin.repo.targets.survey import survey
 
 # A forge's clock need not be the cluster's.
 _SKEW = timedelta(days=1)
@@ -41,26 +39,19 @@ def judge(book: Rulebook, targets: Sequence[DesiredRollout]) -> tuple[Verdicts, 
         verdict = verdicts.by_the_rules(verdict, book.before_a_raise(desired, readings[desired]))
         if verdict.due is not Due.PROMOTION:
             return verdict
-        return verdicts.by_the_wave(verdict, desired, _wave(waves, reader, desired))
+        return verdicts.by_the_wave(verdict, desired, _wave(book, desired))
 
     found = {each: so_far(each) for each in targets}
     held = {each: verdict for each, verdict in found.items() if verdict.due is Due.PROMOTION}
     book.read_ahead(held)
-    return found | {each: ruled(each, verdict) for each, verdict in held.items()}, readings
+    found |= {each: ruled(each, verdict) for each, verdict in held.items()}
+    return found | followed(book, found, readings), readings
 
 
-def _wave(waves: Waves, reader: Reader, desired: DesiredRollout) -> list[tuple[str, LiveState]]:
+def _wave(book: Rulebook, desired: DesiredRollout) -> list[tuple[str, LiveState]]:
     """The states of the rest of a wave, leaving out any cluster that cannot be read."""
-    finder, own = waves.finder, desired.source.cluster
-    config, labels = finder.config, labels_of(finder, desired)
-    # Whatever this run has selected. The label only spares a render of the other environments.
-    near = next((f"{key}={labels[key]}" for key in ENVIRONMENT_LABELS if key in labels), None)
-    targets = finder.tree.once((_wave, near), lambda: survey(finder, (), near).targets)
-    namesakes = (e for e in targets if e.name == desired.name and e.identity != desired.identity)
-    beside = (each for each in namesakes if waves.wave_of(each) == waves.wave_of(desired))
-    reached = [e for e in beside if e.source.cluster == own or config.context_of(e.source.cluster)]
-    found = reader(config, reached).items()
-    return [(each.where(waves.finder.tree), said.state) for each, said in found if said.state]
+    states, tree = states_in(book.read_wave(desired)), book.waves.finder.tree
+    return [(each.where(tree), state) for each, state in states.items() if each is not desired]
 
 
 def proposed_elsewhere(
@@ -95,7 +86,7 @@ def turned_down(
 
 
 def _due(judged: Verdicts) -> dict[Item, DesiredRollout]:
-    return {Item.of(each, verdict.pin): each for each, verdict in judged.items() if verdict.is_due}
+    return {Item.of(each, verdict.goal): each for each, verdict in judged.items() if verdict.is_due}
 
 
 def _first_released(desired: DesiredRollout, reading: Reading) -> datetime:

@@ -13,6 +13,7 @@ from steppin.repo.edit.commit_message import (
     spell_names,
 )
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit, SharedPin, files_of, try_all
+from steppin.repo.edit.images import ImageEditor
 from steppin.repo.edit.promote import Subject, promote
 from steppin.repo.edit.rollback import Rollbacks, Ways
 from steppin.repo.errors import RepoError
@@ -26,6 +27,7 @@ from steppin.repo.plan.planner import Plan, Planner
 from steppin.repo.policy.waves import Waves
 from steppin.repo.propose.items import BRANCH_PREFIX, Item
 from steppin.repo.propose.verdicts import Due, TargetVerdict, Verdicts, failed
+from steppin.repo.release.images import Image
 from steppin.repo.release.live import LiveState, Reader, Readings, states_in
 from steppin.repo.release.wording import commit_subject
 from steppin.repo.targets.desired import DesiredRollout
@@ -78,8 +80,27 @@ class _Proposer:
             along = TargetVerdict(
                 Due.WAIT, f'it shares lines with an aborted one: "{proposal.title}".'
             )
-            self.verdicts |= dict.fromkeys(self._among(Due.PROMOTION, proposal.moved), along)
-        return [*rollbacks, *self._promotions()]
+            for due in (Due.PROMOTION, Due.RELEASE):
+                self.verdicts |= dict.fromkeys(self._among(due, proposal.moved), along)
+        waves = _joined({each: [self.waves.wave_of(each)] for each in self._due(Due.RELEASE)})
+        return [*rollbacks, *self._promotions(), *filter(None, map(self._release, waves))]
+
+    def _release(self, wave: list[DesiredRollout]) -> Proposal | None:
+        goals = {e: dict(zip(e.images, self.verdicts[e].images, strict=True)) for e in wave}
+        editor = ImageEditor(self.waves, goals)
+        for each in wave:
+            try:
+                editor.update(each)
+            except RepoError as error:
+                reason = f"{self.verdicts[each].reason} But {error}"
+                waits = isinstance(error, SharedPin)
+                self.verdicts[each] = (
+                    TargetVerdict(Due.WAIT, reason, is_brief=True) if waits else failed(reason)
+                )
+                # What it shares with the rest must now stay as it is.
+                rest = [other for other in wave if other is not each]
+                return self._release(rest) if rest else None
+        return self._forward(Due.RELEASE, wave, editor.files)
 
     def _promotions(self) -> list[Proposal]:
         due = self._due(Due.PROMOTION)
@@ -106,7 +127,10 @@ class _Proposer:
             return [self.waves.wave_of(desired), *(edits[desired].files or shared)]
 
         groups = _joined({each: ties(each) for each in edits})
-        found = (self._promotion(group, [edits[each] for each in group]) for group in groups)
+        found = (
+            self._forward(Due.PROMOTION, group, files_of([edits[e] for e in group]))
+            for group in groups
+        )
         return list(filter(None, found))
 
     def _goal(self, desired: DesiredRollout) -> Goal | None:
@@ -123,18 +147,25 @@ class _Proposer:
             self.verdicts[desired] = failed(error)
             return None
 
-    def _promotion(self, group: list[DesiredRollout], edits: list[PinEdit]) -> Proposal | None:
-        files = files_of(edits)
+    def _forward(self, due: Due, group: list[DesiredRollout], files: Files) -> Proposal | None:
         plan = self._plan(files)
         # It would fail its own check.
         if error := next((e for e in plan.all_findings if e.severity is Severity.ERROR), None):
-            reason = f"the plan of its promotion has an error ({error.code}): {error.message}"
+            reason = f"the plan of its {due} has an error ({error.code}): {error.message}"
             self.verdicts |= dict.fromkeys(group, TargetVerdict(Due.WAIT, reason))
             return None
+        if due is Due.RELEASE and len(plan.rows) != len(group):
+            changed = spell_few((row.where for row in plan.rows), "targets")
+            self.verdicts |= dict.fromkeys(group, failed(f"its release would change {changed}."))
+            return None
         subjects = {commit_subject(row.change) for row in plan.rows}
-        what = subjects.pop() if len(subjects) == 1 else f"Promote {spell_names(group)} a step"
+        several = f"Promote {spell_names(group)} a step"
+        if due is Due.RELEASE:
+            versions = (Image.of(self.verdicts[each].images[0]).version for each in group)
+            several = f"Release {spell_few(versions, 'versions')} on {spell_names(group)}"
+        what = subjects.pop() if len(subjects) == 1 else several
         title = what + self._where(group)
-        return Proposal(Due.PROMOTION, self._items(group), tuple(group), title, files, plan)
+        return Proposal(due, self._items(group), tuple(group), title, files, plan)
 
     def _rollbacks(self) -> list[Proposal]:
         finder, ways = Rollbacks(self.repository, self.waves.finder, self._states, self.sha), Ways()
@@ -207,7 +238,7 @@ class _Proposer:
         return [each for each, verdict in self.verdicts.items() if verdict.due is due]
 
     def _items(self, group: Iterable[DesiredRollout]) -> frozenset[Item]:
-        return frozenset(Item.of(each, self.verdicts[each].pin) for each in group)
+        return frozenset(Item.of(each, self.verdicts[each].goal) for each in group)
 
 
 def _joined(ties: Mapping[DesiredRollout, Collection[Hashable]]) -> list[list[DesiredRollout]]:

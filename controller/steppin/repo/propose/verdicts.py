@@ -19,6 +19,8 @@ from steppin.repo.targets.desired import DesiredRollout, pin_error
 class Due(StrEnum):
     PROMOTION = "promotion"
     ROLLBACK = "rollback"
+    RELEASE = "release"
+    """Of the images that have finished in the wave which it follows."""
     WAIT = "wait"
     NOTHING = "nothing"
     UNKNOWN = "unknown"
@@ -33,10 +35,17 @@ class TargetVerdict:
     until: datetime | None = None
     is_brief: bool = False
     """It may well be due again in a moment, so its pull request stays open."""
+    images: tuple[str, ...] = ()
+    """Those that a release is to give it."""
+
+    @property
+    def goal(self) -> str | None:
+        """What its pull request is remembered by. A rollback has none."""
+        return self.pin or " ".join(self.images) or None
 
     @property
     def is_due(self) -> bool:
-        return self.due in (Due.PROMOTION, Due.ROLLBACK)
+        return self.due in (Due.PROMOTION, Due.ROLLBACK, Due.RELEASE)
 
 
 Verdicts = dict[DesiredRollout, TargetVerdict]
