@@ -17,6 +17,7 @@ from steppin.install.dashboard import dashboard
 from steppin.install.objects import objects, parts
 from steppin.install.options import NAME, VERSION, Options
 from steppin.install.policies import policies
+from steppin.install.proposer import proposer_container
 from steppin.install.rbac import FOR_PEOPLE, rules
 from steppin.install.tls import certificate, webhooks
 from steppin.install.yaml_text import as_yaml
@@ -76,6 +77,7 @@ def chart_files() -> dict[str, str]:
         "chart/generated/webhooks.yaml": as_yaml(webhooks(release)),
         "chart/generated/policies.yaml": as_yaml(policies(guarded)),
         "chart/generated/cert-manager.yaml": as_yaml(certificate(issued)),
+        "chart/generated/propose.yaml": as_yaml(proposer_container()),
         "chart/generated/alerts.yaml": as_yaml(alert_rules()),
         "chart/generated/dashboard.json": dashboard(),
     }

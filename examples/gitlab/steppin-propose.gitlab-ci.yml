@@ -1,7 +1,7 @@
 # Make this the .gitlab-ci.yml of a project of its own. A schedule runs every job that does not rule
 # it out, so beside your manifests it would run your deploy jobs again.
 # Add a pipeline schedule there, and set these CI/CD variables.
-#   STEPPIN_IMAGE        built from examples/cronjob/Dockerfile
+#   STEPPIN_IMAGE        built from examples/propose/Dockerfile
 #   STEPPIN_REPOSITORY   the HTTPS address of the project that holds your manifests
 #   STEPPIN_FORGE_TOKEN  masked and protected: an access token of that project, with the role Developer
 #   STEPPIN_KUBECONFIG   protected, of the type File

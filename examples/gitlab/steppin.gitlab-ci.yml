@@ -1,6 +1,6 @@
 # Include this from the .gitlab-ci.yml of the project that holds your manifests, and set these CI/CD
 # variables. CI_JOB_TOKEN cannot comment, so the token is an access token.
-#   STEPPIN_IMAGE        built from examples/cronjob/Dockerfile
+#   STEPPIN_IMAGE        built from examples/propose/Dockerfile
 #   STEPPIN_FORGE_TOKEN  masked, with the role Reporter, since every branch can read it
 steppin-plan:
   # GitLab starts no pipeline for this stage alone, so the job only joins those that you have. One

@@ -38,6 +38,30 @@ monitoring:
   # Where your copy of the runbook is, for the alerts to link to.
   runbookUrl: docs/runbook.md
 
+propose:
+  # Runs `steppin propose --watch` as a Deployment of its own, with the role steppin-reader.
+  enabled: false
+  # One with git, helm and kustomize, as examples/propose/Dockerfile builds.
+  image: ""
+  # Its address for HTTPS.
+  repository: ""
+  # github, gitlab or gitea, where the host's name does not say.
+  forge: ""
+  # A Secret with the key `token`. It may be rotated at any time.
+  tokenSecret: steppin-forge
+  # More flags, such as --base=release.
+  extraArgs: []
+  # Added to the pod, as for a kubeconfig, a certificate authority or a signing key.
+  env: []
+  volumes: []
+  volumeMounts: []
+  resources:
+    requests:
+      cpu: 100m
+      memory: 256Mi
+    limits:
+      memory: 1Gi
+
 # No CPU limit: a throttled gate slows every pinned release.
 resources:
   requests:

@@ -236,10 +236,29 @@ def test_secrets_and_webhook_configurations_are_granted_only_by_name():
     ]
 
 
+def test_propose_gets_the_token_and_the_reader_role_and_the_controller_gets_neither():
+    values = ("watchNamespaces={team-a}", "monitoring.enabled=true")
+    own = ("propose.enabled=true", "propose.image=ci:1", "propose.repository=https://git/a/b")
+    more = ("propose.env[0].name=KUBECONFIG", "propose.extraArgs={--base=release}")
+    without, both = by_name(templated(*values)), by_name(templated(*values, *own, *more))
+    added = {key[:2]: each for key, each in both.items() if each != without.get(key)}
+    assert added.keys() == {
+        ("RoleBinding", "team-a"),
+        *((kind, "steppin") for kind in ("ServiceAccount", "Deployment", "PodMonitor")),
+    }
+    binding, pod = added["RoleBinding", "team-a"], pod_of(added.values())
+    assert binding["roleRef"]["name"] == "steppin-reader"
+    assert binding["subjects"][0]["name"] == pod["spec"]["serviceAccountName"] != "steppin"
+    assert pod["metadata"]["labels"] != only(without.values(), "Service")["spec"]["selector"]
+    (container,) = pod["spec"]["containers"]
+    assert container["args"] == ["--probe-port=8080", "--base=release"]
+    assert (container["image"], container["env"][-1]) == ("ci:1", {"name": "KUBECONFIG"})
+
+
 def test_the_reader_only_reads_and_nobody_has_it_yet():
     manifests = printed()
     reader = by_name(manifests)["ClusterRole", None, "steppin-reader"]
-    assert {verb for rule in reader["rules"] for verb in rule["verbs"]} == {"get", "list"}
+    assert {verb for rule in reader["rules"] for verb in rule["verbs"]} == {"get", "list", "watch"}
     assert not any("aggregate" in label for label in reader["metadata"]["labels"])
     bound = {each["roleRef"]["name"] for each in manifests if "roleRef" in each}
     assert "steppin-reader" not in bound

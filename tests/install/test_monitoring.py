@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 import pytest
 
@@ -9,6 +10,7 @@ from steppin.core.pin.rolloutpin import RolloutPin
 from steppin.install.alerts import alert_rules
 from steppin.install.dashboard import dashboard
 from steppin.runtime.metrics import Metrics, PinCollector
+from steppin.runtime.watch import Outcome, WatchMetrics
 from tests.install.promtool import promtool
 from tests.support.files import CHART, ROOT, parse, run
 
@@ -61,6 +63,9 @@ def test_expressions_use_only_metrics_and_labels_that_exist(samples):
 
 
 def test_the_manual_lists_every_metric_with_its_labels(samples):
+    proposing = WatchMetrics()
+    proposing.record(Outcome(False, targets=Counter(wait=1), statuses=Counter(success=1)), 1)
+    samples = [*samples, *(e for family in proposing.registry.collect() for e in family.samples)]
     rows = re.findall(
         r"^\| `(steppin_\w+)` \|(.*?)\|", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE
     )

@@ -1,4 +1,4 @@
-"""The Action, the GitLab jobs and the CronJob. Their own script lines run, against a real Gitea."""
+"""The Action, the GitLab jobs and the chart's `propose`. Their own scripts run, on a real Gitea."""
 
 import asyncio
 import json
@@ -15,8 +15,10 @@ from jsonschema import Draft7Validator
 from steppin.cluster.resources import ROLLOUT_PINS, ROLLOUTS
 from steppin.kube.errors import Denied
 from steppin.kube.resources import Resource
+from steppin.sandbox.ports import LOOPBACK, reserved_port
+from steppin.sandbox.process import Process
+from steppin.sandbox.readiness import answers_ok
 from steppin.sandbox.waiting import eventually
-from tests.support.commands import printed
 from tests.support.files import EXAMPLES, ROOT, documents, only, outside, parse, run
 from tests.support.yaml_text import canary, rollout
 
@@ -24,8 +26,6 @@ from tests.support.yaml_text import canary, rollout
 (REVIEW,) = documents(EXAMPLES / "gitlab/steppin.gitlab-ci.yml")
 (SCHEDULE,) = documents(EXAMPLES / "gitlab/steppin-propose.gitlab-ci.yml")
 PIPELINE = REVIEW | SCHEDULE
-CRONJOB = EXAMPLES / "cronjob/propose.yaml"
-POD = only(documents(CRONJOB), "CronJob")["spec"]["jobTemplate"]["spec"]["template"]["spec"]
 PODS = Resource("", "v1", "pods", "Pod")
 BIN = Path(sys.executable).parent
 FILE = "app/web.yaml"
@@ -187,14 +187,24 @@ def assert_is_the_queued_plan(text):
 
 
 @pytest.fixture(scope="module")
-async def reader(sandbox):
-    """The kubeconfig of the CronJob's account, which has only the shipped role."""
-    (role,) = (each for each in printed() if each["metadata"]["name"] == "steppin-reader")
-    manifests = json.dumps({"apiVersion": "v1", "kind": "List", "items": [role]})
+def chart():
+    """What the example's values add, and the role that they bind."""
+    values = f"--values={EXAMPLES / 'propose/values.yaml'}"
+    every = parse(run("helm", "template", ROOT / "manifests/chart", "-nsteppin-propose", values))
+    return [e for e in every if e["metadata"]["name"] in ("steppin-propose", "steppin-reader")]
+
+
+@pytest.fixture(scope="module")
+async def reader(sandbox, chart):
+    """The kubeconfig of the chart's account for `propose`, which has only the shipped role."""
+    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+    metadata = {"name": "steppin-propose", "labels": labels}
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+    manifests = json.dumps({"apiVersion": "v1", "kind": "List", "items": [namespace, *chart]})
     kubectl = "kubectl", f"--kubeconfig={sandbox.kubeconfig}", f"--cache-dir={sandbox.folder}/cache"
-    arguments = "apply", "--validate=strict", "--warnings-as-errors", "-f", "-", "-f", CRONJOB
+    arguments = "apply", "--validate=strict", "--warnings-as-errors", "-f", "-"
     await asyncio.to_thread(run, *kubectl, *arguments, stdin=manifests)
-    return await sandbox.control_plane.kubeconfig_for("steppin-propose", POD["serviceAccountName"])
+    return await sandbox.control_plane.kubeconfig_for("steppin-propose", "steppin-propose")
 
 
 @pytest.fixture(scope="module")
@@ -356,29 +366,35 @@ def test_gitlabs_schedule_proposes_from_a_project_of_its_own(project, held, read
     assert "40%" in project.proposed_pins()
 
 
-def test_the_cronjob_clones_and_proposes_and_stores_no_token(project, held, reader):
+async def test_the_charts_pod_clones_and_proposes_and_stores_no_token(project, held, reader, chart):
     project.branch("main", *held)
     project.publish()
-    (container,) = POD["containers"]
-    variables = {
-        "REPOSITORY": project.forge.clone_url,
-        "FORGE": "gitea",
-        "STEPPIN_FORGE_TOKEN": project.server.token,
-    }
+    (container,) = only(chart, "Deployment")["spec"]["template"]["spec"]["containers"]
+    token, trace, log = (project.temp / name for name in ("token", "trace", "log"))
+    token.write_text(f"{project.server.token}\n")
+    variables = {"REPOSITORY": project.forge.clone_url, "STEPPIN_FORGE_TOKEN_FILE": str(token)}
     assert variables.keys() == {each["name"] for each in container["env"]}
-    trace = project.temp / "trace"
-    command = *container["command"], *container["args"]
-    project.run(*command, cwd=project.temp, **variables, KUBECONFIG=reader, GIT_TRACE=trace)
+    variables |= {"KUBECONFIG": str(reader), "GIT_TRACE": str(trace)}
+    variables["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+    (project.temp / "clone/left-by-the-last-container").mkdir(parents=True)
+    with reserved_port() as port:
+        here = ("--forge=gitea", f"--probe-port={port}", f"--bind-address={LOOPBACK}")
+        command = (*container["command"], *container["args"], *here)
+        async with Process(command, log, environment=variables, folder=project.temp) as pod:
+            ready = container["readinessProbe"]["httpGet"]["path"]
+            await eventually(lambda: answers_ok(f"http://{LOOPBACK}:{port}{ready}"))
+            assert await pod.stop() == 0
     assert "40%" in project.proposed_pins()
-    assert b"printenv" in trace.read_bytes()
-    for file in (trace, project.temp / "clone/.git/config"):
+    assert b"STEPPIN_FORGE_TOKEN_FILE" in trace.read_bytes()
+    for file in (trace, log, project.temp / "clone/.git/config"):
         assert project.server.token.encode() not in file.read_bytes()
 
 
 @pytest.mark.usefixtures("reader")
-async def test_the_cronjobs_pod_is_restricted(sandbox):
-    pod = {"metadata": {"name": "trial"}, "spec": POD}
+async def test_the_charts_pod_is_restricted(sandbox, chart):
+    spec = only(chart, "Deployment")["spec"]["template"]["spec"]
+    pod = {"metadata": {"name": "trial"}, "spec": spec}
     await sandbox.client.create(PODS, "steppin-propose", pod, dry_run=True)
-    pod["spec"] = POD | {"securityContext": {}}
+    pod["spec"] = spec | {"securityContext": {}}
     with pytest.raises(Denied, match='violates PodSecurity "restricted'):
         await sandbox.client.create(PODS, "steppin-propose", pod, dry_run=True)

@@ -123,7 +123,7 @@ async def test_its_pod_holds_and_promotes_a_release_and_ends_on_sigterm(image):
             assert "error" not in levels, log.read_text()
 
 
-def test_the_cronjobs_image_clones_and_renders(image, repo, tmp_path):
+def test_the_image_with_git_clones_and_renders(image, repo, tmp_path):
     """The tests' own helm and kustomize take the place of those in Argo CD's image."""
     renderers = tmp_path / "renderers"
     renderers.mkdir()
@@ -136,7 +136,7 @@ def test_the_cronjobs_image_clones_and_renders(image, repo, tmp_path):
 
     with (
         built(renderers / "Dockerfile") as source,
-        built(EXAMPLES / "cronjob/Dockerfile", STEPPIN=image.name, RENDERERS=source.name) as job,
+        built(EXAMPLES / "propose/Dockerfile", STEPPIN=image.name, RENDERERS=source.name) as job,
     ):
         listed = json.loads(run(*job.command("sh", "-ec", script, tmp=tmp_path)))
     assert not job.config.get("Entrypoint")

@@ -27,7 +27,7 @@ async def test_probes(state, days_old, answer, tmp_path):
     certificates = FolderCertificates(tmp_path)
     await certificates.prepare()
 
-    app = probe_app(Metrics(), ReplicaState(certificates, **state))
+    app = probe_app(Metrics().registry, lambda: ReplicaState(certificates, **state).obstacle)
     async with TestClient(TestServer(app)) as client:
         ready = await client.get("/readyz")
         assert (ready.status, await ready.text()) == answer

@@ -2,11 +2,15 @@
 
 import asyncio
 import json
+import sys
+import tempfile
 from functools import partial
+from pathlib import Path
 
 from steppin.kube.resources import NAMESPACES
 from steppin.sandbox.kinds import ROLLOUTS
 from steppin.sandbox.ports import LOOPBACK
+from steppin.sandbox.process import Process
 from tests.support.commands import printed, steppin_in_thread
 from tests.support.files import parse, write
 from tests.support.manifests import analysis_template
@@ -165,6 +169,15 @@ class HostedFleet(Fleet):
         self.verdicts = {each["target"]: each for each in said["targets"]}
         self.pull_requests, self.statuses = said["pullRequests"], said["statuses"]
         return [(each["action"], each["title"]) for each in self.pull_requests]
+
+    def watcher(self, *arguments, **environment):
+        """`propose --watch`, in a clone of its own."""
+        clone = Path(tempfile.mkdtemp(dir=self.repo.root.parent))
+        self.repo.git("clone", "-qn", self.forge.reviewer_url, str(clone))
+        self.repo.git("-C", str(clone), "remote", "set-url", "origin", self.forge.clone_url)
+        command = (sys.executable, "-m", "steppin", "propose", "--watch", "--forge=gitea")
+        command += ("--kubeconfig", self.kubeconfig, *arguments)
+        return Process(command, clone / "watch.log", environment=environment, folder=clone)
 
     def titles(self, state="open"):
         return [each["title"] for each in self.forge.pull_requests(state)]

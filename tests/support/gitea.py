@@ -63,17 +63,18 @@ class Gitea:
 
     @classmethod
     @asynccontextmanager
-    async def served(cls):
+    async def served(cls, page_size=PAGE_SIZE):
         with private_folder() as folder, reserved_port() as port:
             settings = folder / "app.ini"
             settings.write_text(
-                _SETTINGS.format(folder=folder, host=LOOPBACK, port=port, page_size=PAGE_SIZE)
+                _SETTINGS.format(folder=folder, host=LOOPBACK, port=port, page_size=page_size)
             )
             program, self = (tools.gitea(), "--config", settings), cls(f"http://{LOOPBACK}:{port}")
             # Gitea must see neither the Git settings nor the home of whoever runs the tests.
             clean = ("env", "-i", f"PATH={os.environ['PATH']}", f"HOME={folder}", "USER=gitea")
             command = (*clean, *program, "web")
-            async with Process(command, folder / "gitea.log", is_ready=self._is_ready):
+            async with Process(command, folder / "gitea.log", is_ready=self._is_ready) as process:
+                self.process = process
                 run(
                     *(*clean, *program, "admin", "user", "create", "--admin"),
                     *("--username=reviewer", f"--password={_PASSWORD}"),

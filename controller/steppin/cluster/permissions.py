@@ -80,8 +80,9 @@ SECRET_PERMISSIONS = (Permission(SECRETS, (*READ, "patch"), name=SECRET_NAME),)
 READER_PERMISSIONS = (
     *(
         Permission(resource, ("get", "list"))
-        for resource in (ROLLOUTS, ANALYSIS_RUNS, ROLLOUT_PINS, REPLICA_SETS)
+        for resource in (ROLLOUTS, ANALYSIS_RUNS, REPLICA_SETS)
     ),
+    Permission(ROLLOUT_PINS, READ),
     # For `workloadRef`, which gives the name.
     Permission(DEPLOYMENTS, ("get",)),
     Permission(POD_TEMPLATES, ("get",)),

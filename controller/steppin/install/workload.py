@@ -65,9 +65,9 @@ def _container(options: Options) -> Json:
             {"name": "webhook", "containerPort": WEBHOOK_PORT},
             {"name": "metrics", "containerPort": PROBE_PORT},
         ],
-        "startupProbe": _probe("/healthz", period=1, failures=60),
-        "livenessProbe": _probe("/healthz", period=10, failures=3),
-        "readinessProbe": _probe("/readyz", period=2, failures=2),
+        "startupProbe": probe("/healthz", period=1, failures=60),
+        "livenessProbe": probe("/healthz", period=10, failures=3),
+        "readinessProbe": probe("/readyz", period=2, failures=2),
         # No CPU limit: a throttled gate slows every pinned release.
         "resources": {
             "requests": {"cpu": "100m", "memory": "192Mi"},
@@ -95,7 +95,7 @@ def _arguments(options: Options) -> list[str]:
     ]
 
 
-def _probe(path: str, *, period: int, failures: int) -> Json:
+def probe(path: str, *, period: int, failures: int) -> Json:
     return {
         "httpGet": {"path": path, "port": "metrics"},
         "periodSeconds": period,

@@ -128,7 +128,7 @@ class _Controller:
     ) -> None:
         settings, address = self._settings, self._settings.bind_address
         if settings.probe_port is not None:
-            probes = probe_app(self._metrics, self._readiness)
+            probes = probe_app(self._metrics.registry, lambda: self._readiness.obstacle)
             await listeners.enter_async_context(listening(probes, address, settings.probe_port))
         identity = await self._prepare()
         self._metrics.certificate_expiry.set_function(

@@ -36,14 +36,18 @@ _RESULTS = {
 Reconcile = Callable[[Key], Awaitable[float | None]]
 
 
+def new_registry() -> CollectorRegistry:
+    """With what every process of steppin's reports."""
+    registry = CollectorRegistry()
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    ProcessCollector(registry=registry)
+    Info("steppin_build", "The version.", registry=registry).info({"version": version("steppin")})
+    return registry
+
+
 class Metrics:
     def __init__(self) -> None:
-        registry = self.registry = CollectorRegistry()
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        ProcessCollector(registry=registry)
-        Info("steppin_build", "The version.", registry=registry).info(
-            {"version": version("steppin")}
-        )
+        registry = self.registry = new_registry()
 
         def counter(name: str, text: str, *labels: str) -> Counter:
             return Counter(f"steppin_{name}", text, labels, registry=registry)

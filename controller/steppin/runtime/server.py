@@ -1,19 +1,23 @@
 """A replica's listeners, and the probes and metrics that it serves in plain HTTP."""
 
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from aiohttp import web
+from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from steppin.runtime.certs.certificates import Certificates
 from steppin.runtime.errors import StartupError
-from steppin.runtime.metrics import Metrics
 
 _FINISH_REQUESTS_SECONDS = 5.0
+
+Obstacle = Callable[[], str | None]
+"""Says why a probe fails, or gives None."""
 
 
 @dataclass
@@ -34,18 +38,17 @@ class ReplicaState:
         return None
 
 
-def probe_app(metrics: Metrics, readiness: ReplicaState) -> web.Application:
-    async def alive(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
-
-    async def ready(_: web.Request) -> web.Response:
-        obstacle = readiness.obstacle
-        return web.Response(status=503 if obstacle else 200, text=f"{obstacle or 'ok'}\n")
+def probe_app(
+    registry: CollectorRegistry, unready: Obstacle, unwell: Obstacle = lambda: None
+) -> web.Application:
+    async def answer(obstacle: Obstacle, _: web.Request) -> web.Response:
+        found = obstacle()
+        return web.Response(status=503 if found else 200, text=f"{found or 'ok'}\n")
 
     app = web.Application()
-    app.router.add_get("/healthz", alive)
-    app.router.add_get("/readyz", ready)
-    app.router.add_get("/metrics", make_aiohttp_handler(metrics.registry))
+    app.router.add_get("/healthz", partial(answer, unwell))
+    app.router.add_get("/readyz", partial(answer, unready))
+    app.router.add_get("/metrics", make_aiohttp_handler(registry))
     return app
 
 

@@ -282,19 +282,20 @@ reader:
   - get
   - list
 - apiGroups:
-  - steppin.dev
-  resources:
-  - rolloutpins
-  verbs:
-  - get
-  - list
-- apiGroups:
   - apps
   resources:
   - replicasets
   verbs:
   - get
   - list
+- apiGroups:
+  - steppin.dev
+  resources:
+  - rolloutpins
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - apps
   resources:

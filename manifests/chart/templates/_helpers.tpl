@@ -65,9 +65,9 @@ kind: {{ if .namespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ .roleKind }}
-  name: {{ .name }}
+  name: {{ .role | default .name }}
 subjects:
   - kind: ServiceAccount
-    name: steppin
+    name: {{ .account | default "steppin" }}
     namespace: {{ quote .root.Release.Namespace }}
 {{- end }}

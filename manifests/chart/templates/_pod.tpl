@@ -1,4 +1,4 @@
-{{/* What the controller's pods and that of the uninstall check have in common. */}}
+{{/* What the controller's pods and the chart's others have in common. */}}
 
 {{/* Takes the context and the labels that select the pod. */}}
 {{- define "steppin.podMetadata" -}}

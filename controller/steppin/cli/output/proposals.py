@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from steppin.cli.output import findings as finding_report
 from steppin.cli.output.comment import review_lines
 from steppin.cli.output.text import markdown, table, title
-from steppin.core.model import timestamp
+from steppin.core.model import Json, timestamp
 from steppin.repo.forge.interface import MAX_BODY, fitted
 from steppin.repo.propose.actions import ForgeAction, Verb
 from steppin.repo.propose.items import Item, mark_of, without_mark
@@ -100,6 +100,17 @@ def as_json(result: RunResult, dry_run: bool) -> dict[str, object]:
         "findings": list(map(finding_report.as_json, result.findings)),
         "dryRun": dry_run,
     }
+
+
+def news(before: dict[str, object], after: dict[str, object]) -> Iterator[tuple[str, Json]]:
+    """What one pass's JSON has that the last one's lacked, each with the key of its list."""
+    for key, entries in after.items():
+        earlier = before.get(key)
+        known = set(map(str, earlier)) if isinstance(earlier, list) else set()
+        for each in entries if isinstance(entries, list) else ():
+            is_idle = each.get("action") == Verb.KEEP or each.get("changed") is False
+            if str(each) not in known and (each.get("problem") or not is_idle):
+                yield key, each
 
 
 def _done_json(done: ActionResult) -> dict[str, object]:

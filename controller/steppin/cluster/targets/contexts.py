@@ -49,6 +49,20 @@ class Clusters:
             readings |= self._claims.readings(context, found)
         return readings
 
+    @property
+    def answered(self) -> dict[str, frozenset[str]]:
+        """The namespaces that have been read, by their context. The default one has no name."""
+        found: dict[str, set[str]] = {}
+        for (context, _), (namespace, reading) in self._known.items():
+            if reading.at:
+                found.setdefault(context or self.context or "", set()).add(namespace)
+        return {context: frozenset(namespaces) for context, namespaces in found.items()}
+
+    @property
+    def now(self) -> datetime | None:
+        """When they were read, by the slowest of their clocks."""
+        return min((each.at for _, each in self._known.values() if each.at), default=None)
+
     def __copy__(self) -> "Clusters":
         """One that shares what has been read, and keeps its further claims to itself."""
         return replace(self, _claims=deepcopy(self._claims))

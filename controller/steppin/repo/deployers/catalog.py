@@ -102,8 +102,10 @@ class Catalog:
 
 
 def catalog_of(tree: Tree, config: Config) -> Catalog:
-    # The config is kept too, so that its id is not given to another.
-    return tree.once((Catalog, id(config)), lambda: (config, _Search(tree, config).catalog()))[1]
+    # Each plan makes a copy of the config. It is kept too, so that no other gets these ids.
+    same = (id(config.targets), id(config.clusters), config.exclude, config.repositories)
+    key = (Catalog, config.path, config.committed, *same)
+    return tree.once(key, lambda: (config, _Search(tree, config).catalog()))[1]
 
 
 def _parts(tree: Tree, source: Source) -> list[str]:

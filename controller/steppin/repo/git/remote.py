@@ -69,6 +69,14 @@ class Remote:
         self.fetch([found[1]])
         return name, found[1]
 
+    def refresh(self) -> None:
+        """Keeps a clone that lives long up to date with the tags and branches, and packed."""
+        options = ("--quiet", "--no-auto-gc", "--no-recurse-submodules", "--prune", "--force")
+        self._run("fetch from", "fetch", *options, "--tags", NAME)
+        self._repository.close()
+        packing = ("-c", "gc.auto=6700", "-c", "gc.autoDetach=false")
+        self._repository.run(*packing, "gc", "--auto", "--quiet")
+
     def branches(self, prefixes: Collection[str], base: str) -> dict[str, Branch]:
         listing = self._run("list the branches of", "ls-remote", "--heads", NAME)
         heads = {

@@ -19,8 +19,9 @@ from steppin.repo.propose import verdicts
 from steppin.repo.propose.actions import ForgeAction, TargetNow, Verb, actions_for
 from steppin.repo.propose.items import Item, is_proposal, items_in, target_key
 from steppin.repo.propose.judging import judge, proposed_elsewhere, turned_down
+from steppin.repo.propose.memory import Memory
 from steppin.repo.propose.proposals import proposals_for
-from steppin.repo.propose.statuses import Memory, Statuses, StatusResult
+from steppin.repo.propose.statuses import Statuses, StatusResult
 from steppin.repo.propose.verdicts import Due, TargetVerdict, Verdicts
 from steppin.repo.release.live import Reader
 from steppin.repo.targets.discovery import Finder
@@ -69,6 +70,10 @@ class Run:
         listed = self._listed()
         base, sha = self.remote.tip(branch)
         self.repository.base = f"refs/heads/{base}"
+        if self.memory.starts_afresh(sha):
+            self.repository.cache.clear()
+            with suppress(RepoError):  # Only a target that follows another revision needs it.
+                self.remote.refresh()
 
         def statuses(done: Sequence[ActionResult]) -> list[StatusResult]:
             if self.dry_run or self.forge is None:
@@ -94,11 +99,13 @@ class Run:
         listed: Sequence[PullRequest],
     ) -> RunResult:
         known = [each for each in listed if is_proposal(each, base)]
-        finder = finder_in(Edited(Snapshot.of(self.repository, sha), {}))
+        files = Snapshot.of(self.repository, sha)
+        finder = finder_in(files.once(Run, lambda: Edited(files, {})))
         found, waves = survey(finder, (), selector), Waves(finder)
         findings = finder.config.strictness.apply(
             (*found.findings, *check_policy(waves, found.targets))
         )
+        self.memory.doubt(findings)
         judged, readings = judge(Rulebook(self.repository, sha, waves, self.reader), found.targets)
         mine = _targets(RunResult(finder, judged, findings), selector, known)
         judged |= proposed_elsewhere(judged, known, mine)
@@ -149,6 +156,8 @@ class Run:
         title, body = self.text_of(action)
         title = inert(title)  # It becomes the message of our commit, and of a squash.
         is_current = old is not None and (old.title, old.body.rstrip()) == (title, body.rstrip())
+        # Each measurement of an analysis is new evidence, and a forge limits how often we write.
+        is_current |= bool(proposal and not action.pushes and self.memory.wrote_lately(old, title))
         if is_current and not action.pushes:
             return replace(action, verb=Verb.KEEP) if proposal else action
         if self.dry_run or self.forge is None:
@@ -160,18 +169,20 @@ class Run:
             action = replace(action, pull_request=old and replace(old, head=commit))
         if old is None:
             try:
-                return replace(
+                action = replace(
                     action, pull_request=self.forge.open(action.branch, base, title, body)
                 )
             except AlreadyOpen:
                 return _given_way(action)
-        if action.verb is Verb.CLOSE:
+        elif action.verb is Verb.CLOSE:
             # Not the branch first: a forge then closes it, which looks like a person's doing.
             self.forge.close(old.number, body)
             if branch and branch.is_ours:
                 self.remote.push(action.branch, None, branch)
         elif not is_current:
             self.forge.update(old.number, title, body)
+        if proposal:
+            self.memory.wrote(title, body)
         return action
 
 

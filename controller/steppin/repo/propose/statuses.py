@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from steppin.core.pin.reasons import State
 from steppin.repo.config.selectors import Selector
@@ -12,9 +12,10 @@ from steppin.repo.findings import Code, Finding, Severity
 from steppin.repo.forge.interface import Forge, PullRequest, Status, StatusState
 from steppin.repo.git.remote import Remote
 from steppin.repo.git.repository import Repository
-from steppin.repo.git.tree import Edited, Tree
+from steppin.repo.git.tree import Tree
 from steppin.repo.plan.planner import Plan, Planner, Row
 from steppin.repo.propose.actions import ForgeAction, Verb
+from steppin.repo.propose.memory import Memory
 from steppin.repo.propose.strangers import only_named_addresses, targets_file_in
 from steppin.repo.release.live import Reader
 from steppin.repo.targets.discovery import Finder
@@ -33,28 +34,6 @@ class StatusResult:
     """Of its `head`. Unless there is a problem, the forge has it, or will once it has a place."""
     is_new: bool = False
     problem: str | None = None
-
-
-@dataclass
-class Memory:
-    """What spares a pass the work of the one before. Each key is a pull request's head."""
-
-    merged: dict[str, Edited] = field(default_factory=dict)
-    settled: dict[str, Status] = field(default_factory=dict)
-    """Those that no cluster and no clock can change."""
-    green: dict[str, Status] = field(default_factory=dict)
-    """As the forge has them. Any other is read each time, since losing it would open the way."""
-    bystanders: set[str] = field(default_factory=set)
-    """Those that changed no Rollout, on this base or an earlier one."""
-
-    def for_a_new_base(self) -> "Memory":
-        return Memory(bystanders=self.bystanders)
-
-    def keep_only(self, heads: set[str]) -> None:
-        self.bystanders &= heads
-        for known in (self.merged, self.settled, self.green):
-            for head in known.keys() - heads:
-                del known[head]
 
 
 def status_of(plan: Plan) -> Status:
@@ -176,9 +155,8 @@ class Statuses:
         if refused:
             why = f"It would fetch an address that the base does not name: {refused[0]}"
             return self._settle(head, Status(StatusState.PENDING, why))
-        if plan.partial:  # A render may have failed only this once.
-            del memory.merged[head]
-        return status_of(plan) if plan.rows or plan.partial else self._settle(head, status_of(plan))
+        memory.doubt(plan.findings)
+        return status_of(plan) if plan.rows else self._settle(head, status_of(plan))
 
     def _settle(self, head: str, status: Status) -> Status:
         del self.memory.merged[head]

@@ -1,4 +1,4 @@
-# steppin with git, helm and kustomize, for the CronJob and for GitLab CI.
+# steppin with git, helm and kustomize, for `propose --watch` and for GitLab CI.
 # STEPPIN is the image that you built from the Dockerfile at the root.
 ARG STEPPIN=steppin
 # Name the version that deploys, so that both render alike.
