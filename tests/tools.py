@@ -1,5 +1,6 @@
 """The programs and the data that tests need. `python -m tests.tools` installs them."""
 
+import os
 import subprocess
 import sys
 import tarfile
@@ -16,6 +17,7 @@ TOOLS = (
     "kustomize==5.8.1",
 )
 GITEA = ("gitea==1.25.5",)
+NODE = ("nodejs==22.*",)
 OCTOKIT = "@octokit/openapi@23.0.2"
 # The service, and the oldest Enterprise Server that the package has.
 GITHUB_DESCRIPTIONS = ("api.github.com.json", "ghes-3.17.json")
@@ -37,7 +39,9 @@ def github_descriptions():
     if not all(map(Path.exists, files)):
         kept.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=kept) as scratch:
-            subprocess.run(["npm", "pack", "--loglevel=error", OCTOKIT], cwd=scratch, check=True)
+            path = {"PATH": f"{binaries.ensure(NODE)}{os.pathsep}{os.environ['PATH']}"}
+            fetch = ["npm", "pack", "--loglevel=error", OCTOKIT]
+            subprocess.run(fetch, cwd=scratch, env=os.environ | path, check=True)
             with tarfile.open(*Path(scratch).glob("*.tgz")) as package:
                 for file in files:
                     whole = Path(scratch, file.name)

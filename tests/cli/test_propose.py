@@ -18,7 +18,7 @@ from tests.support.fleet import V1, V2, V3, HostedFleet
 from tests.support.pace import together
 
 PROD = "prod/web.yaml"
-TO_60, BACK = "Promote web to 60% in prod", "Roll back web to web:1 in prod"
+TO_60, BACK = "Promote web to 60% in prod (web:2)", "Roll back web to web:1 in prod"
 SIGNER = """#!/bin/sh
 cat > /dev/null
 printf '\\n[GNUPG:] SIG_CREATED \\n' >&2
@@ -116,7 +116,8 @@ async def test_what_a_person_closed_or_wrote_stands(held, repo):
     assert "a person closed" in fleet.verdicts["prod"]["reason"]
 
     await fleet.commit({PROD: V3("20%")})
-    assert await fleet.propose() == [("open", TO_60)]
+    to_60 = TO_60.replace("web:2", "web:3")
+    assert await fleet.propose() == [("open", to_60)]
     branch = fleet.pull_requests[0]["branch"]
     repo.git("switch", "-q", "--detach", branches(fleet)[branch])
     repo.write({"NOTE": "mine"})
@@ -127,17 +128,17 @@ async def test_what_a_person_closed_or_wrote_stands(held, repo):
     repo.git("switch", "-q", "main")
 
     await fleet.commit({PROD: V3("20%", replicas=10)})
-    assert await fleet.propose() == [("keep", TO_60)]
+    assert await fleet.propose() == [("keep", to_60)]
     with reserved_port() as port:
         fleet.cut_off("prod", port)
-        assert await fleet.propose(code=1) == [("keep", TO_60)]
+        assert await fleet.propose(code=1) == [("keep", to_60)]
     fleet.reconnect()
     await fleet.abort("prod")
-    assert await fleet.propose() == [("close", TO_60), ("open", BACK)]
+    assert await fleet.propose() == [("close", to_60), ("open", BACK)]
     assert "Opened by `steppin propose`" in fleet.forge.pull_request(2)["body"]
     await fleet.commit({PROD: V3("20%", replicas=10, retry="1")})
     await fleet.as_a_person("prod", "wait", "web", "--timeout=60s")
-    assert await fleet.propose() == [("close", BACK), ("open", TO_60)]
+    assert await fleet.propose() == [("close", BACK), ("open", to_60)]
     assert fleet.pull_requests[1]["branch"] == f"{branch}-2"
     assert amended.items() <= branches(fleet).items()
 
@@ -262,19 +263,25 @@ async def test_a_wave_is_one_pull_request_and_a_cluster_stops_only_its_own_part(
     fleet = await held("prod-eu", "prod-us", "staging")
     with reserved_port() as port:
         fleet.cut_off("prod-us", port)
-        assert await fleet.propose("-l", "env=prod", code=1) == [("open", f"{TO_60} (prod-eu)")]
+        assert await fleet.propose("-l", "env=prod", code=1) == [
+            ("open", f"{TO_60[:-1]} on prod-eu)")
+        ]
     assert changed_files(fleet) == ["prod-eu/web.yaml"]
     assert "the context prod-us cannot be read" in fleet.verdicts["prod-us"]["reason"]
 
     fleet.reconnect()
-    assert await fleet.propose("-l", "env=prod") == [("update", TO_60)]
+    both = f"{TO_60[:-1]} on prod-eu, prod-us)"
+    assert await fleet.propose("-l", "env=prod") == [("update", both)]
     assert changed_files(fleet) == ["prod-eu/web.yaml", "prod-us/web.yaml"]
     assert await fleet.propose("-l", "cluster=prod-us") == []
-    assert await fleet.propose("-l", "env=staging") == [("open", "Promote web to 60% in staging")]
+    assert await fleet.propose("-l", "env=staging") == [
+        ("open", "Promote web to 60% in staging (web:2)")
+    ]
 
     await fleet.abort("prod-eu")
     back = f"{BACK} (prod-eu)"
-    assert await fleet.propose("-l", "env=prod") == [("close", TO_60), ("open", back)]
+    fleet.forge.close(1)
+    assert await fleet.propose("-l", "cluster=prod-eu") == [("open", back)]
     with reserved_port() as port:
         fleet.cut_off("prod-eu", port)
         assert await fleet.propose("-l", "cluster=prod-eu", code=1) == [("keep", back)]
@@ -283,25 +290,25 @@ async def test_a_wave_is_one_pull_request_and_a_cluster_stops_only_its_own_part(
     settings = json.loads(fleet.repo.read("steppin.yaml"))
     settings["targets"].append({"name": "broken", "path": "broken", "labels": {"env": "prod"}})
     fleet.push({"steppin.yaml": json.dumps(settings), "broken/api.yaml": V1(name="api") + "x: ["})
-    assert await fleet.propose("-l", "cluster=prod-us") == []
+    assert await fleet.propose("-l", "cluster=prod-us") == [("open", f"{BACK} (prod-us)")]
     assert "in prod-eu, of the same wave" in fleet.verdicts["prod-us"]["reason"]
 
 
 async def test_targets_that_share_a_file_go_and_come_back_together(held):
     fleet = await held("prod", "staging", folders={"prod": "shared", "staging": "shared"})
     both = "in prod, staging"
-    assert await fleet.propose() == [("open", f"Promote web to 60% {both}")]
+    assert await fleet.propose() == [("open", f"Promote web to 60% {both} (web:2)")]
 
     with reserved_port() as port:
         fleet.cut_off("prod", port)
-        assert await fleet.propose(code=1) == [("pause", f"Promote web to 60% {both}")]
+        assert await fleet.propose(code=1) == [("pause", f"Promote web to 60% {both} (web:2)")]
     assert fleet.verdicts["staging"]["due"] == "wait"
     assert "would also move the pin of web in prod" in fleet.verdicts["staging"]["reason"]
 
     fleet.reconnect()
     await fleet.abort("staging")
     assert await fleet.propose() == [
-        ("close", f"Promote web to 60% {both}"),
+        ("close", f"Promote web to 60% {both} (web:2)"),
         ("open", f"Roll back web to web:1 {both}"),
     ]
 

@@ -33,6 +33,8 @@ class Fleet:
         self._synced = {}
         self.folders = {}
         """For a cluster whose web.yaml is not in the folder of its name."""
+        self.edit = lambda text: text
+        """What the clusters do to a manifest on its way in."""
 
     async def add(self, *clusters):
         (role,) = (each for each in printed() if each["metadata"]["name"] == ROLE)
@@ -60,7 +62,7 @@ class Fleet:
         """Applies what has changed at HEAD, and waits for each release to rest."""
 
         texts = {
-            each: self.repo.git("show", f"HEAD:{self.folders.get(each, each)}/web.yaml")
+            each: self.edit(self.repo.git("show", f"HEAD:{self.folders.get(each, each)}/web.yaml"))
             for each in self.namespaces
         }
         changed = [each for each, text in texts.items() if self._synced.get(each) != text]

@@ -181,6 +181,9 @@ class Repository:
         made = self.call("POST", "forks", {"organization": owner["username"]})
         return Repository(self._gitea, made["full_name"])
 
+    def update_branch(self, number, style):
+        self.call("POST", f"/pulls/{number}/update?style={style}")
+
     def close(self, number):
         self.call("PATCH", f"pulls/{number}", {"state": "closed"})
 

@@ -18,6 +18,7 @@ from steppin.repo.git import saving
 from steppin.repo.git.tree import Disk
 from tests.support.commands import steppin
 from tests.support.files import run
+from tests.support.pace import LONG
 from tests.support.yaml_text import base, rollout
 
 STEPPIN = (sys.executable, "-m", "steppin")
@@ -162,6 +163,7 @@ def test_a_failed_write_leaves_every_file_as_it_was(repo):
     assert state(repo) == before
 
 
+@pytest.mark.skipif(not LONG, reason="it mounts a small disk, which not every machine allows")
 def test_a_disk_that_fills_during_the_commit_has_room_to_undo_it(release, tmp_path):
     hook("pre-commit", "cat /dev/zero >.git/filler 2>/dev/null\nexit 0")
     (small := tmp_path / "small").mkdir()

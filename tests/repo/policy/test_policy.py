@@ -314,3 +314,34 @@ def test_an_unreadable_base_does_not_make_a_first_deploy_of_a_release(repo):
     rules = policy("{match: env=prod, firstWeight: 20%}") | {STAGING: V1("20%")}
     repo.commit(rules | {PROD: V1("20%") + "]"})
     assert "first-weight" in errors(planned(repo, {PROD: V2("80%")}, code=1))
+
+
+def with_flag(text):
+    return text.replace("  image:", "  args: [--new]\n          image:")
+
+
+def test_settings_are_not_raised_until_the_same_commits_have_finished_in_the_earlier_wave(repo):
+    start(repo, "{match: env=prod, after: env=staging}")
+    new, raised = with_flag(V1("20%")), with_flag(V1("20%", approved="80% web:1"))
+    repo.write({STAGING: new})
+    assert "same commit" in errors(planned(repo, {PROD: raised}, code=1))["after"]
+    assert planned(repo, {PROD: new}, code=0)["kind"] == "new release"
+    repo.commit({})
+    assert "same commit" in errors(planned(repo, {PROD: raised}, code=1))["after"]
+
+    repo.commit({PROD: new, STAGING: V1("20%")})
+    assert "same commit" in errors(planned(repo, {PROD: raised}, code=1))["after"]
+    repo.commit({PROD: new, STAGING: with_flag(V1("20%", approved="end web:1"))})
+    assert planned(repo, {PROD: raised}, code=0)["kind"] == "promotion"
+
+
+def test_settings_that_only_this_wave_has_wait_for_no_other(repo):
+    start(repo, "{match: env=prod, after: env=staging}")
+    repo.commit({PROD: with_flag(V1("20%"))})
+    assert planned(repo, {PROD: with_flag(V1("20%", approved="80% web:1"))}, code=0)["rulesMet"]
+
+
+def test_an_end_that_review_may_have_lowered_is_no_finish_in_the_earlier_wave(repo):
+    start(repo, "{match: env=prod, after: env=staging}")
+    repo.commit({STAGING: V2("end")}, {STAGING: V2("20%")})
+    assert "after" in errors(planned(repo, {PROD: V2("20%")}, code=1))

@@ -9,8 +9,10 @@ import click
 from steppin.cli.options import format_option
 from steppin.cli.options import repo as options
 from steppin.cli.options.cluster import ClusterFlags, kubectl_options
+from steppin.cli.options.forge import ForgeFlags, forge_options
 from steppin.cli.output.history import Entry, as_text, move_entry
 from steppin.cli.output.text import Failure, show, show_json, tell, terminal_width
+from steppin.repo.forge.interface import ForgeError
 from steppin.repo.git.repository import UNSHALLOW
 from steppin.repo.history.timeline import Timeline, moves
 from steppin.repo.targets.selection import by_path_or_name
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
 )
 @format_option("text", "json")
 @kubectl_options
+@forge_options
 def command(
     subject: str | None,
     name: str | None,
@@ -43,6 +46,7 @@ def command(
     limit: int,
     output: str,
     cluster: ClusterFlags,
+    forge: ForgeFlags,
 ) -> None:
     """Show who moved each pin and when, and the releases that the cluster recorded.
 
@@ -53,7 +57,7 @@ def command(
     failures: list[Failure] = []
     if only != "cluster":
         try:
-            commits = _from_git(subject, name, values, limit)
+            commits = _from_git(subject, name, values, limit, forge)
         except Failure as failure:
             failures.append(failure)
     if only != "git":
@@ -76,15 +80,21 @@ def command(
 
 
 def _from_git(
-    subject: str | None, name: str | None, values: Sequence[str], limit: int
+    subject: str | None, name: str | None, values: Sequence[str], limit: int, forge: ForgeFlags
 ) -> list[Entry]:
     with options.checkout([subject or "."], values, needs_git=True) as (finder, repository):
         assert repository is not None
         entries = []
         for desired in by_path_or_name(finder, subject, name):
             timeline = Timeline(repository, finder.config, repository.resolve("HEAD"), desired)
-            found = [move_entry(each) for each in islice(moves(timeline), limit)]
-            gaps = [f"Passed over {each}" for each in timeline.unreadable]
+            own, merged, gaps = [*islice(moves(timeline), limit)], {}, []
+            try:
+                with forge.merges(repository) as merges:
+                    merged = {each: merges(each.commit.sha) for each in own}
+            except ForgeError as error:
+                gaps.append(f"Who merged these is not known: {error}")
+            found = [move_entry(each, merged.get(each)) for each in own]
+            gaps += [f"Passed over {each}" for each in timeline.unreadable]
             gaps += [f"This is a shallow clone. {UNSHALLOW}"] * repository.shallow
             entries.append(
                 {

@@ -3,7 +3,6 @@
 import os
 import sys
 from contextlib import nullcontext
-from dataclasses import astuple
 from pathlib import Path
 
 import click
@@ -66,13 +65,16 @@ def command(
     Reads Git, and with --live the clusters. Exits 1 if a changed Rollout has an error.
     """
     reader = _reader(live, state, cluster)
-    if not comment and (pull_request or any(astuple(forge))):
-        raise click.UsageError(
-            "--pull-request, --forge, --api-url and --repository need --comment."
-        )
+    if pull_request and not comment:
+        raise click.UsageError("--pull-request needs --comment.")
     with options.reported(), Repository.around(options.starting_point(paths)) as repository:
         post = PlanComment(repository, forge, pull_request) if comment else None
-        with post.on_failure() if post else nullcontext():
+        # CI names the base by a commit as often as by its branch.
+        branch = base.removeprefix("origin/") if base.startswith("origin/") else None
+        with (
+            post.on_failure() if post else nullcontext(),
+            forge.merges(repository, branch) as merges,
+        ):
             repository.base, base = base, repository.resolve(base)
             tip = repository.resolve(head or "HEAD")
             merged = repository.merged(base, head and tip)
@@ -81,7 +83,7 @@ def command(
                 finder = with_present_config(repository, finder, options.starting_point(paths))
             config, strictness = finder.config, finder.config.strictness.overridden_by(strictness)
             planner = Planner(
-                repository, base, merged, config, strictness, finder.values, tip, reader
+                repository, base, merged, config, strictness, finder.values, tip, reader, merges
             )
             plan = planner.plan(paths, None if selector is None else Selector.parse(selector))
         _show(plan, output)

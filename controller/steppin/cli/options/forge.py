@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,16 +14,23 @@ from steppin.cli.output.comment.verdict import ERROR
 from steppin.cli.output.plan import COMMENT_MARK, as_markdown
 from steppin.cli.output.text import fenced, shortened, tell
 from steppin.repo.errors import ArgumentError, RepoError
+from steppin.repo.forge.interface import Forge, Merges, NoToken
 from steppin.repo.forge.location import (
     KINDS,
     ForgeKind,
     Location,
+    git_settings,
     locate,
     pull_request_number,
     token_for,
 )
 from steppin.repo.git.client import Git
+from steppin.repo.git.remote import Remote
+from steppin.repo.git.repository import Repository
 from steppin.repo.plan.planner import Plan
+
+if TYPE_CHECKING:
+    from steppin.repo.forge.client import ForgeClient
 
 _LONGEST_CAUSE = 4000
 _FAILED = f"### {ERROR} steppin could not plan this"
@@ -42,6 +50,30 @@ class ForgeFlags:
         with suppress(ArgumentError):
             return find(urls[0], os.environ, folder=git.root)
         return find(urls[-1], os.environ, folder=git.root)
+
+    def remote(self, repository: Repository) -> Remote:
+        """The clone's origin, reached with the forge's token."""
+        location = self.location(repository)
+        return Remote(repository, partial(git_settings, location, token_for(location, os.environ)))
+
+    def client(self, git: Git) -> "ForgeClient":
+        from steppin.repo.forge.connect import connect  # Most commands need no HTTP library.
+
+        location = self.location(git)
+        return connect(location, token_for(location, os.environ))
+
+    @contextmanager
+    def merges(self, git: Git, branch: str | None = None) -> Iterator[Merges]:
+        """Asks the forge about merges, on first use. With no forge or no token, it finds none."""
+        with ExitStack() as stack:
+
+            @cache
+            def client() -> Forge | None:
+                with suppress(ArgumentError, NoToken):
+                    return stack.enter_context(self.client(git))
+                return None
+
+            yield cache(lambda sha: forge.merge_of(sha, branch) if (forge := client()) else None)
 
 
 forge_options = as_one(
@@ -87,8 +119,6 @@ class PlanComment:
             raise
 
     def _post(self, lines: Iterable[str], *, create: bool) -> None:
-        from steppin.repo.forge.connect import connect  # A plan alone needs no HTTP library.
-
         location = self.forge.location(self.git)
         number = self.number or pull_request_number(os.environ, location)
         if number is None and not os.environ.get("CI"):
@@ -96,7 +126,7 @@ class PlanComment:
         if number is None:
             tell("This job is for no pull request, so no comment was posted.")
             return
-        with connect(location, token_for(location, os.environ)) as forge:
+        with self.forge.client(self.git) as forge:
             forge.keep_comment(number, COMMENT_MARK, "\n".join(lines), create=create)
 
 

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 from steppin.cli.output.text import fitted_table, table
 
 if TYPE_CHECKING:
+    from steppin.repo.forge.interface import Merge
     from steppin.repo.history.timeline import Move
     from steppin.repo.targets.desired import DesiredRollout
 
 Entry = dict[str, Any]
 
 
-def move_entry(move: "Move") -> Entry:
+def move_entry(move: "Move", merge: "Merge | None") -> Entry:
     def side(desired: "DesiredRollout | None") -> Entry | None:
         if desired is None:
             return None
@@ -29,7 +30,8 @@ def move_entry(move: "Move") -> Entry:
         }
 
     commit = move.commit
-    about = {"commit": commit.sha, "author": commit.author, "time": commit.time}
+    about: Entry = {"commit": commit.sha, "author": commit.author, "time": commit.time}
+    about |= {"mergedBy": merge and merge.by, "pullRequest": merge and merge.url}
     return about | {"subject": commit.subject, "from": side(move.before), "to": side(move.after)}
 
 
@@ -95,7 +97,7 @@ def _move_row(move: Entry, *, brief: bool) -> tuple[str, ...]:
     changes = (" → ".join(dict.fromkeys(each)) for each in (pins, images))
     return (
         _time(move["time"], brief=brief),
-        move["author"],
+        move["author"] + f", merged by {move['mergedBy']}" * bool(move["mergedBy"]),
         move["commit"][:7],
         *changes,
         move["subject"],

@@ -1,19 +1,27 @@
 """What `propose` says: in a pull request, in a terminal and as JSON."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import islice
 
 from steppin.cli.output import findings as finding_report
 from steppin.cli.output.comment import review_lines
-from steppin.cli.output.text import markdown, table, title
+from steppin.cli.output.text import markdown, shortened, table, title
 from steppin.core.model import Json, timestamp
 from steppin.repo.forge.interface import MAX_BODY, fitted
+from steppin.repo.git.log import Commit
+from steppin.repo.history.timeline import Move
+from steppin.repo.plan.planner import Plan
 from steppin.repo.propose.actions import ForgeAction, Verb
 from steppin.repo.propose.items import Item, mark_of, without_mark
 from steppin.repo.propose.run import ActionResult, RunResult
 from steppin.repo.propose.statuses import StatusResult
 from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.yaml.documents import KeyPath, differing
 
 _MOST_REMARKS, _LONGEST_REMARK = 10, 600
+_MOST_COMMITS = 5
 _FOOTER = "Opened by `steppin propose`. Close it, and this is not proposed again."
 _END_OF_FOLD = "\n\n</details>"
 _PAST = {
@@ -30,7 +38,7 @@ def pull_request_text(action: ForgeAction) -> tuple[str, str]:
     mark = mark_of(action.items)
     if proposal := action.proposal:
         notes = (*action.reasons, *proposal.notes)
-        end = ["", *_bullets(notes), "", _FOOTER] if notes else ["", _FOOTER]
+        end = [*_origin(proposal.releases), *(["", *_bullets(notes)] if notes else []), "", _FOOTER]
         room = MAX_BODY - sum(len(line) + 1 for line in (mark, *end))
         return fitted(title(proposal.title)), "\n".join(
             [mark, *review_lines(proposal.plan, room), *end]
@@ -48,6 +56,35 @@ def pull_request_text(action: ForgeAction) -> tuple[str, str]:
     ]
     body = "\n".join(["### Closed by steppin: this is no longer due", "", *why, "", *earlier])
     return old_title, body[: MAX_BODY - len(_END_OF_FOLD)] + _END_OF_FOLD
+
+
+def by_hand_text(subject: str, plan: Plan, notes: tuple[str, ...]) -> tuple[str, str]:
+    """The title and the body for `rollback --propose`."""
+    end = ["", *_bullets(notes)]
+    room = MAX_BODY - sum(len(line) + 1 for line in end)
+    return fitted(title(subject)), "\n".join([*review_lines(plan, room), *end])
+
+
+def _origin(releases: Sequence[Move]) -> list[str]:
+    """The commits that made a release, with the settings of each. A forge links a bare id."""
+    settings: dict[Commit, list[str]] = {}
+    for each in sorted(releases, key=lambda each: datetime.fromisoformat(each.commit.time)):
+        changes = differing(each.before.template if each.before else {}, each.after.template)
+        own = settings.setdefault(each.commit, [])
+        own += (_setting(path, value) for path, value in changes if path[-1] != "image")
+    lines = []
+    for commit, own in islice(settings.items(), _MOST_COMMITS):
+        lines += [f"- {commit.sha} {markdown(shortened(commit.subject, 100))}"]
+        lines += (f"  {each}" for each in _bullets(tuple(dict.fromkeys(own))))
+    return ["", "The release is made of:", "", *lines] if lines else []
+
+
+def _setting(path: KeyPath, value: object) -> str:
+    """A variable's value is left out, since a pull request has more readers than a file."""
+    name = ".".join(map(str, path))
+    if value is None or "env" in path or '"env"' in (text := json.dumps(value, default=str)):
+        return f"{name} {'is removed' if value is None else 'changes'}"
+    return f"{name} is now {shortened(text, 80)}"
 
 
 def as_text(result: RunResult, dry_run: bool) -> Iterator[str]:

@@ -77,6 +77,17 @@ def rollback_subject(chosen: Sequence[DesiredRollout], rollbacks: Sequence[Rollb
     return f"Roll back {spell_names(chosen)}" + f" to {', '.join(images)}" * (len(images) <= 3)
 
 
+def restored(rollbacks: Iterable[Rollback], *, with_subjects: bool = False) -> list[str]:
+    """Names the commits. In a message, a forge would obey an old subject a second time."""
+    lines = []
+    for each in rollbacks:
+        release, before = each.release, ""
+        if release:
+            before = f", from before {release.short}" + f" ({release.subject})" * with_subjects
+        lines.append(f"Puts back the template of {each.goal.commit.short}{before}.")
+    return [*dict.fromkeys(lines)]
+
+
 def spell_names(chosen: Sequence[DesiredRollout]) -> str:
     return spell_few((each.name for each in chosen), "Rollouts")
 

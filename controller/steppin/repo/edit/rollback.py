@@ -96,9 +96,12 @@ class Rollbacks:
         return ways, [f"Left out {now.title} ({now.where(tree)}): {found[now]}" for now in left]
 
     def alone(
-        self, ways: Ways, to: str | None, flags: Sequence[str]
+        self, ways: Ways, to: str | None, asking: Sequence[str] = (), flags: Sequence[str] = ()
     ) -> dict[DesiredRollout, Rollback]:
-        """Takes just these back. If that cannot be exact, the refusal has a command that works."""
+        """Takes just these back. If that cannot be exact, the refusal has a command that works.
+
+        That has the `flags`, and those for `asking` the cluster unless it names a commit.
+        """
         try:
             return self._edit(ways)
         except _Obstacle as obstacle:
@@ -106,7 +109,11 @@ class Rollbacks:
             advice = f" To do it by hand, revert {revert} and keep the present pins." * bool(revert)
             with suppress(RepoError):
                 found, to = self.with_sharers(ways, to)
-                words = [*_arguments(self.finder.tree, [*found]), *(["--to", to] if to else flags)]
+                words = [
+                    *_arguments(self.finder.tree, [*found]),
+                    *(["--to", to] if to else asking),
+                    *flags,
+                ]
                 advice = (
                     f" To take them all back, run `steppin rollback {shlex.join(words)}`.{advice}"
                 )

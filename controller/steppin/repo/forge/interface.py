@@ -26,6 +26,10 @@ class ForgeError(RepoError):
     """The message names the cause, and never has the token."""
 
 
+class NoToken(ForgeError):
+    """None was given, so the forge cannot be asked."""
+
+
 class AlreadyOpen(ForgeError):
     """The branch has an open pull request."""
 

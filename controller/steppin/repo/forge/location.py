@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from steppin.repo.errors import ArgumentError
-from steppin.repo.forge.interface import ForgeError
+from steppin.repo.forge.interface import ForgeError, NoToken
 
 ForgeKind = Literal["github", "gitlab", "gitea"]
 KINDS: tuple[ForgeKind, ...] = get_args(ForgeKind)
@@ -88,7 +88,7 @@ def token_for(location: Location, environ: Mapping[str, str]) -> Token:
     problem = f"there is no token for {location.api_url}. Set {' or '.join(names[:2])}."
     if location.kind == "gitlab" and environ.get("CI_JOB_TOKEN"):
         problem += " CI_JOB_TOKEN can neither open a merge request nor comment."
-    raise ForgeError(problem)
+    raise NoToken(problem)
 
 
 def read_token(token: Token) -> str:

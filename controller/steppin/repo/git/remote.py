@@ -100,7 +100,8 @@ class Remote:
             tree = git.run("write-tree", "--missing-ok").strip()
             # No two runs make the same commit, so that a push is a lock.
             nonce, text = secrets.token_hex(4), f"{message}\n"
-            sealed = f"{text}{_SEAL}{nonce} {digest([nonce, tree, base, text])}"
+            seals = (digest([nonce, tree, base, text]), self._seal_of_lines(base, tree, text))
+            sealed = f"{text}{_SEAL}{nonce} {' '.join(seals)}"
             arguments = (*["-S"] * self.signs, "-p", base, *saying(sealed), tree)
             return git.run("commit-tree", *arguments).strip()
 
@@ -121,20 +122,50 @@ class Remote:
 
     def _branch(self, sha: str, base: str) -> Branch:
         repository = self._repository
-        header, _, message = os.fsdecode(repository.object(sha)[1]).partition("\n\n")
-        tree, *parents = re.findall(r"(?m)^(?:tree|parent) (\w+)$", header)
-        text, _, seal = message.rpartition(_SEAL)
-        nonce, _, signed = seal.strip().partition(" ")
-        if signed != digest([nonce, tree, *parents, text]):
+        header, _, (_, *parents) = self._parts(sha)
+        if not self._is_ours(sha, base):
             return Branch(sha, is_ours=False)
-        mine, then, now = (Snapshot.of(repository, each) for each in (sha, parents[0], base))
-        paths = repository.changed(parents[0], sha)
+        mine, then, now = (Snapshot.of(repository, each) for each in (sha, parents[-1], base))
+        paths = repository.changed(parents[-1], sha)
         edit = {path: mine.read(path) for path in paths}
         fits = all(then.read(path) == now.read(path) for path in paths)
+        # After a force-push, a merge of it would bring back what the base has dropped.
+        fits = fits and repository.is_ancestor(parents[-1], base)
         fits = fits and ("\ngpgsig" in header or not self.signs)
         is_merged = all(now.read(path) == content for path, content in edit.items())
         [made_at] = re.findall(r"(?m)^committer .* (\d+) \S+$", header)
         return Branch(sha, True, edit if fits else None, is_merged, int(made_at))
+
+    def _is_ours(self, sha: str, base: str) -> bool:
+        """Whether it is our commit, as it is or as a forge's "Update branch" has left it."""
+        repository, (_, message, (tree, *parents)) = self._repository, self._parts(sha)
+        text, _, seal = message.rpartition(_SEAL)
+        nonce, *seals = seal.split() or [""]
+        if digest([nonce, tree, *parents, text]) in seals:
+            return True
+        # The base may since have been forced back past what was merged from it.
+        name = (repository.base or "").removeprefix("refs/heads/")
+        is_update = len(parents) == 2 and message.startswith(f"Merge branch '{name}' into ")
+        if not (is_update or (parents and repository.is_ancestor(parents[-1], base))):
+            return False
+        if len(parents) == 1:
+            return bool(text) and self._seal_of_lines(parents[0], tree, text) in seals
+        own = self._lines(parents[-1], tree)
+        fork = repository.run("merge-base", *parents, allow=[1]).strip()
+        return self._is_ours(parents[0], base) and own == self._lines(fork, parents[0])
+
+    def _parts(self, sha: str) -> tuple[str, str, list[str]]:
+        """A commit's header, its message, and its tree followed by its parents."""
+        header, _, message = os.fsdecode(self._repository.object(sha)[1]).partition("\n\n")
+        return header, message, re.findall(r"(?m)^(?:tree|parent) (\w+)$", header)
+
+    def _seal_of_lines(self, old: str, new: str, text: str) -> str:
+        return digest([self._lines(old, new), text])
+
+    def _lines(self, old: str, new: str) -> list[str]:
+        """The files and lines that change, wherever in the files they are."""
+        patch = self._repository.run("diff-tree", "-p", "-U0", "--text", "--no-renames", old, new)
+        return [line for line in patch.splitlines() if not line.startswith(("@@", "index "))]
 
     def _stage(self, git: Git, path: str, content: bytes | None) -> None:
         if content is None:

@@ -35,6 +35,9 @@ class Repository(Git):
         advice = f"This is a shallow clone. {UNSHALLOW}" if self.shallow else "Is it fetched?"
         raise ArgumentError(f"unknown ref {quoted(ref)}: it names no commit here. {advice}")
 
+    def is_ancestor(self, sha: str, of: str) -> bool:
+        return sha == of or self.attempt("merge-base", "--is-ancestor", sha, of)[0] == 0
+
     def parent_of(self, sha: str) -> str | None:
         return self.object(f"{sha}^")[0] or None
 

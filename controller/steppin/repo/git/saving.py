@@ -56,8 +56,13 @@ def save_and_commit(repository: Repository, tree: Tree, files: Files, message: s
         return after
 
 
-def refuse_to_undo_work(repository: Repository, tree: Tree, files: Files) -> None:
-    """Refuses an edit that would take back any line of a change that is not committed."""
+def refuse_to_undo_work(repository: Repository, tree: Tree, files: Files, *, commits: bool) -> None:
+    """Refuses an edit that would take back, or commit, any line that is not committed."""
+    if commits and (dirty := files.keys() & repository.uncommitted()):
+        raise RepoError(
+            f"{tree.show(min(dirty))} has uncommitted changes, which would go into the "
+            "rollback. Commit or stash them, or leave out --commit."
+        )
     head = Snapshot.of(repository, repository.resolve("HEAD"))
     for path, content in files.items():
         texts = head.skim(path), tree.skim(path), skim(content or b"")

@@ -63,7 +63,7 @@ class Timeline:
         self._repository = repository
         self._config = config
         self._sha = sha
-        self._now = now
+        self.now = now
         self.unreadable: list[str] = []
         """Why each commit that was passed over could not be read."""
         self._read: list[CommittedRollout] = []
@@ -81,9 +81,16 @@ class Timeline:
         """Enough of the commits to tell what becomes of versions with these images."""
         return enough(islice(self, start, None), about)
 
+    def around(self, sha: str | None) -> tuple[DesiredRollout | None, DesiredRollout | None]:
+        """The Rollout before and after a commit, or with none, before and after what is to come."""
+        source, parent = source_of(self.now), self._repository.parent_of(sha) if sha else self._sha
+        return self.at(parent, source) if parent else None, self.at(
+            sha, source
+        ) if sha else self.now
+
     def _walk(self) -> Iterator[CommittedRollout]:
         sha: str | None = self._sha
-        repository, latest, source = self._repository, self._now, source_of(self._now)
+        repository, latest, source = self._repository, self.now, source_of(self.now)
         inputs = _watched(Snapshot.of(repository, self._sha), latest)
         # Values files that steppin.yaml no longer lists are not searched, and may have any tag.
         listing = self._config.path if source.target and source.values else None
@@ -130,7 +137,7 @@ class Timeline:
             source = self._as_listed(tree, source)
         elif again(tree, source) is None:
             source = before_its_deployer(tree, source) or source
-        found = find_again(tree, source, self._now)
+        found = find_again(tree, source, self.now)
         if found and found.intent.error:
             # Admission refuses such a commit, or the controller advances nothing under it.
             raise RepoError(found.intent.error)
@@ -167,11 +174,11 @@ class Timeline:
         finder = Finder(Snapshot.of(self._repository, parent), Config())
         changed = filter(is_manifest, self._repository.changed(parent, added.sha))
         files = filter(finder.layout.is_plain, changed)
-        sources = loose(p for p in files if self._now.name in finder.tree.skim(p))
+        sources = loose(p for p in files if self.now.name in finder.tree.skim(p))
         before = assemble(load_whole(finder, sources).manifests)[0]
         after = Snapshot.of(self._repository, added.sha)
         gone = [each for each in before if not _still_in(after, each)]
-        found = counterpart(self._now, gone)
+        found = counterpart(self.now, gone)
         return (parent, source_of(found)) if found else (None, source)
 
 

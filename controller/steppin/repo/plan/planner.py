@@ -23,7 +23,7 @@ from steppin.repo.history.timeline import CommittedRollout, Timeline
 from steppin.repo.parallel import side_by_side
 from steppin.repo.plan.risks import check_change, check_stale, may_be_stale
 from steppin.repo.plan.unrendered import check_unrendered
-from steppin.repo.policy.review import Review, review
+from steppin.repo.policy.review import Review, review, waived
 from steppin.repo.policy.rulebook import Rulebook
 from steppin.repo.policy.validation import check_edited_policy, check_policy
 from steppin.repo.policy.waves import Waves
@@ -198,7 +198,7 @@ class Planner:
             findings = self.strictness.apply((*row.findings, *found.findings))
             return replace(
                 row,
-                findings=for_a_way_out(findings) if row.is_way_out else findings,
+                findings=_spared(findings, row.change) if row.is_way_out else findings,
                 rules_met=found.rules_met,
                 environment=environment_of(new if row.change.after else old, row.change.desired),
             )
@@ -257,6 +257,14 @@ class Planner:
             raise
         except RepoError:
             return None
+
+
+def _spared(findings: Sequence[Finding], change: Change) -> tuple[Finding, ...]:
+    """Lets a way out pass any fault that its Rollout had already."""
+    had = {each.code for each in check_rollout(change.before)} if change.before else set()
+    return tuple(
+        waived(each, "A rollback") if each.code in had else each for each in for_a_way_out(findings)
+    )
 
 
 def _in_question(before: DesiredRollout, after: DesiredRollout) -> list[Sequence[str]]:

@@ -52,11 +52,11 @@ def review(
     # A release that is not held has no soak to speak of.
     unheld = any(each.severity is Severity.ERROR for each in findings)
     unheld = unheld or bool(reading and reading.state and reading.state.is_aborted)
-    ruled = list(_by_the_rules(change, reading, books, soaks=not unheld))
+    ruled = list(dict.fromkeys(_by_the_rules(change, reading, books, soaks=not unheld)))
     ruled += _without_a_base(change, books, base_problem) if base_problem else ()
     findings += (Finding(e.code, e.rule.place, e.refusal) for e in ruled if not e.met)
     if is_hotfix(change):
-        findings = [_waived(each) for each in findings]
+        findings = [waived(each, "A hotfix") for each in findings]
     return Review(tuple(findings), tuple(dict.fromkeys(e.text for e in ruled if e.met)))
 
 
@@ -122,7 +122,10 @@ def _by_the_rules(
             if rule.soak and before and is_same_image and raises and moves_on and soaks:
                 yield book.soak(rule, before, reading)
             if rule.after and (raises or change.new_template or before is None):
-                yield book.after(rule, desired, after.images)
+                yield book.after(rule, desired, after.images, raises=raises)
+    # Only the head shows what this very change does to the settings of the earlier wave.
+    for rule in books[-1].waves.rules_for(after) if raises and change.new_template else ():
+        yield from [books[-1].after(rule, after, after.images, raises=True)] if rule.after else []
 
 
 def _without_a_base(change: Change, books: Sequence[Rulebook], problem: str) -> Iterator[Ruling]:
@@ -135,10 +138,12 @@ def _without_a_base(change: Change, books: Sequence[Rulebook], problem: str) -> 
             yield first
 
 
-def _waived(finding: Finding) -> Finding:
+def waived(finding: Finding, by: str) -> Finding:
+    """The finding as a warning, if it is an error."""
     if finding.severity is not Severity.ERROR:
         return finding
-    return replace(finding, code=Code.WAIVED, message=f"A hotfix passes this. {finding.message}")
+    message = f"{by} passes this. {finding.message}"
+    return replace(finding, code=Code.WAIVED, message=message, escalated=False)
 
 
 def other_policy(finder: Finder, desired: DesiredRollout) -> str | None:

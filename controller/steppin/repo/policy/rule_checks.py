@@ -106,7 +106,7 @@ def after(rule: Rule, name: str, obstacles: Sequence[str], earlier: int, live: b
         basis = "the cluster's record" if live else "Git, which cannot see an abort"
         return Ruling(rule, Code.AFTER, True, f"{wave}: these images finished there, by {basis}.")
     shown = "; ".join(obstacles[:3]) + f"; and {len(obstacles) - 3} more" * bool(obstacles[3:])
-    text = f"{wave} passes once these images have finished there: {shown}."
+    text = f"{wave} passes once this version has finished there: {shown}."
     return Ruling(rule, Code.AFTER, False, text)
 
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import groupby
 
+from steppin.core.pin.rolloutpin import Outcome
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.findings import Code
 from steppin.repo.forge.interface import ForgeError, Merges
 from steppin.repo.git.log import Commit
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
+from steppin.repo.history.releases import Settings, shared_settings
 from steppin.repo.history.timeline import Timeline, moves
 from steppin.repo.policy import rule_checks
 from steppin.repo.policy.rule_checks import Clock, Ruling
@@ -56,7 +58,9 @@ class Rulebook:
     def before_a_raise(self, desired: DesiredRollout, reading: Reading) -> Iterator[Ruling]:
         for rule in self.waves.rules_for(desired):
             yield from [self.soak(rule, desired, reading)] if rule.soak else []
-            yield from [self.after(rule, desired, desired.images)] if rule.after else []
+            yield from (
+                [self.after(rule, desired, desired.images, raises=True)] if rule.after else []
+            )
 
     def soak(self, rule: Rule, desired: DesiredRollout, reading: Reading | None) -> Ruling:
         if reading and reading.at and reading.state and reading.state.held_since:
@@ -72,33 +76,51 @@ class Rulebook:
         since = datetime.fromisoformat(commit.time) if commit else None
         return rule_checks.soak(rule, Clock(since, now, _BY_GIT))
 
-    def after(self, rule: Rule, desired: DesiredRollout, images: Sequence[str]) -> Ruling:
-        finder = self.waves.finder
+    def after(
+        self, rule: Rule, desired: DesiredRollout, images: Sequence[str], *, raises: bool = False
+    ) -> Ruling:
+        """Judges the images of any release, and the settings of one that is raised."""
+        finder, wave = self.waves.finder, f"after {rule.after} cannot be judged, since"
         try:
             if ring := self.waves.cycle(desired):
                 return Ruling(rule, Code.INVALID_POLICY, False, spell_cycle(ring))
             peers = self.waves.before(desired, rule)
+            settings = {e: self.shared_settings(desired, e) if raises else [] for e in peers}
         except MissingObject:
             raise
         except RepoError as error:
-            text = f"after {rule.after} cannot be judged, since that cannot be read: {error}"
-            return Ruling(rule, Code.AFTER, False, text)
+            return Ruling(rule, Code.AFTER, False, f"{wave} that cannot be read: {error}")
         if not images:
-            text = f"after {rule.after} cannot be judged, since the images are not in these files."
-            return Ruling(rule, Code.AFTER, False, text)
-        readings = self.reader(finder.config, peers) if self.reader else {}
-        obstacles = [
-            f"{peer.where(finder.tree)} {obstacle}"
-            for peer in peers
-            if (
-                obstacle := self._obstacle(
-                    peer, rule_checks.images_in_common(images, peer), readings
-                )
-            )
-        ]
+            return Ruling(rule, Code.AFTER, False, f"{wave} the images are not in these files.")
+        readings, obstacles = self.reader(finder.config, peers) if self.reader else {}, []
+        for peer in peers:
+            obstacle = self._obstacle(peer, rule_checks.images_in_common(images, peer), readings)
+            if not (obstacle or all(self._has_finished(peer, e, readings) for e in settings[peer])):
+                obstacle = "has not finished with the settings of the same commit"
+            obstacles += [f"{peer.where(finder.tree)} {obstacle}"] if obstacle else []
         ruling = rule_checks.after(rule, desired.name, obstacles, len(peers), bool(self.reader))
         blind = sum(each.state is None for each in readings.values())
         return replace(ruling, is_blind=0 < blind == len(obstacles))
+
+    def timeline(self, desired: DesiredRollout) -> Timeline:
+        return Timeline(self.repository, self.waves.finder.config, self.base, desired)
+
+    def shared_settings(self, desired: DesiredRollout, peer: DesiredRollout) -> list[Settings]:
+        """What the commits that gave a release its new settings did to a peer."""
+        config = self.waves.finder.config
+        state = self.reader(config, [desired])[desired].state if self.reader else None
+        return [*shared_settings(self.timeline(desired), state, self.timeline(peer))]
+
+    def _has_finished(self, peer: DesiredRollout, settings: Settings, readings: Readings) -> bool:
+        if (reading := readings.get(peer)) and (state := reading.state):
+            done = {e.pod_template_hash for e in state.releases if e.outcome is Outcome.COMPLETED}
+            versions = (e for e in state.versions if e.pod_template_hash in (state.stable, *done))
+            return any(settings.are_in(e.settings.split()) for e in versions if e.settings)
+        for _, commits in groupby(self.timeline(peer), lambda each: each.desired.version):
+            release = [each.desired for each in commits][::-1]
+            if not settings.are_in(release[0].settings) or surely_took_over(release):
+                return settings.are_in(release[0].settings)
+        return False
 
     def _obstacle(
         self,
@@ -154,8 +176,7 @@ class Rulebook:
         def hold(each: DesiredRollout) -> tuple[object, ...]:
             return each.template, each.intent.limit, each.pin.retry, each.rollout.suspended
 
-        timeline = Timeline(self.repository, self.waves.finder.config, self.base, desired)
-        for move in moves(timeline):
+        for move in moves(self.timeline(desired)):
             if move.before is None or hold(move.before) != hold(move.after):
                 return move.commit
         return None

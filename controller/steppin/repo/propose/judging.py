@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cache, partial
 
-from steppin.repo.forge.interface import Forge, PullRequest
+from steppin.repo.forge.interface import Forge, ForgeError, PullRequest
 from steppin.repo.history.timeline import recent_states
 from steppin.repo.policy.rulebook import Rulebook
-from steppin.repo.propose import verdicts
+from steppin.repo.propose import failures, verdicts
 from steppin.repo.propose.following import followed
 from steppin.repo.propose.items import Item, is_proposal, items_in
 from steppin.repo.propose.verdicts import Due, TargetVerdict, Verdicts
-from steppin.repo.release.live import LiveState, Reading, Readings, states_in
+from steppin.repo.release.live import LiveState, Reading, Readings, other_version, states_in
 from steppin.repo.targets.desired import DesiredRollout
 
 # A forge's clock need not be the cluster's.
@@ -25,21 +26,20 @@ def judge(book: Rulebook, targets: Sequence[DesiredRollout]) -> tuple[Verdicts, 
     readings = reader(config, [each for each in targets if not from_git[each]])
 
     def so_far(desired: DesiredRollout) -> TargetVerdict:
-        return from_git[desired] or verdicts.by_the_cluster(
+        verdict = from_git[desired] or verdicts.by_the_cluster(
             desired,
             readings[desired],
             binds_id=config.binds_id,
             stops=waves.stops_of(desired),
-            earlier=lambda: recent_states(book.repository, config, book.base, desired),
+            earlier=_earlier(book, desired),
         )
+        state = readings[desired].state if desired in readings else None
+        return (state and _failure(book, desired, state)) or verdict
 
     def ruled(desired: DesiredRollout, verdict: TargetVerdict) -> TargetVerdict:
         if error := waves.rules.error:
             return verdicts.failed(f"the policy cannot be read: {error}")
-        verdict = verdicts.by_the_rules(verdict, book.before_a_raise(desired, readings[desired]))
-        if verdict.due is not Due.PROMOTION:
-            return verdict
-        return verdicts.by_the_wave(verdict, desired, _wave(book, desired))
+        return verdicts.by_the_rules(verdict, book.before_a_raise(desired, readings[desired]))
 
     found = {each: so_far(each) for each in targets}
     held = {each: verdict for each, verdict in found.items() if verdict.due is Due.PROMOTION}
@@ -48,10 +48,28 @@ def judge(book: Rulebook, targets: Sequence[DesiredRollout]) -> tuple[Verdicts, 
     return found | followed(book, found, readings), readings
 
 
-def _wave(book: Rulebook, desired: DesiredRollout) -> list[tuple[str, LiveState]]:
-    """The states of the rest of a wave, leaving out any cluster that cannot be read."""
-    states, tree = states_in(book.read_wave(desired)), book.waves.finder.tree
-    return [(each.where(tree), state) for each, state in states.items() if each is not desired]
+def _earlier(book: Rulebook, desired: DesiredRollout) -> failures.Commits:
+    config = book.waves.finder.config
+    return cache(partial(recent_states, book.repository, config, book.base, desired))
+
+
+def _failure(book: Rulebook, desired: DesiredRollout, state: LiveState) -> TargetVerdict | None:
+    """The verdict on a release in flight, if its version has failed here or in its wave."""
+    earlier, awaits_sync = _earlier(book, desired), desired.pin.retry not in (None, state.retry)
+    if not state.in_flight or state.is_aborted or awaits_sync:
+        return None
+    if other_version(state, desired, earlier, binds_id=False):
+        return None
+    if outcome := failures.own_failure(desired, state, earlier):
+        return verdicts.by_a_failure(outcome, None)
+    found = []
+    for peer, theirs in states_in(book.read_wave(desired)).items():
+        if peer.identity != desired.identity and failures.has_had_a_failure(theirs):
+            settings = book.shared_settings(desired, peer)
+            its_own = failures.own_failure(peer, theirs, _earlier(book, peer))
+            if outcome := failures.shared_failure(desired, state, theirs, settings, its_own):
+                found.append(verdicts.by_a_failure(outcome, peer.where(book.waves.finder.tree)))
+    return min(found, key=lambda each: each.due is not Due.ROLLBACK, default=None)
 
 
 def proposed_elsewhere(
@@ -75,11 +93,16 @@ def turned_down(
     if not due:
         return {}
     since = min(_first_released(each, readings[each]) for each in due.values()) - _SKEW
+    try:
+        closed = forge.unmerged_pull_requests(since)
+    except ForgeError as error:  # Asking for a rollback twice is the lesser harm.
+        unknown = verdicts.failed(f"a person may have turned it down: {error}")
+        return {each: unknown for item, each in due.items() if not item.is_rollback}
     return {
         due[item]: TargetVerdict(
             Due.WAIT, f"a person closed {each.url}. Reopen it, or do this by hand."
         )
-        for each in forge.unmerged_pull_requests(since)
+        for each in closed
         if is_proposal(each, base)
         for item in items_in(each.body) & due.keys()
     }

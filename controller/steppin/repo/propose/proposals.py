@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 
-from steppin.core.model import digest
+from steppin.core.model import digest, some_of
 from steppin.repo.edit.commit_message import (
     in_environment,
     rollback_subject,
@@ -21,14 +22,15 @@ from steppin.repo.findings import Severity
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Edited, Files
-from steppin.repo.history.timeline import recent_states
+from steppin.repo.history.releases import since_stable
+from steppin.repo.history.timeline import Move, Timeline, recent_states
 from steppin.repo.parallel import side_by_side
 from steppin.repo.plan.planner import Plan, Planner
 from steppin.repo.policy.waves import Waves
 from steppin.repo.propose.items import BRANCH_PREFIX, Item
 from steppin.repo.propose.verdicts import Due, TargetVerdict, Verdicts, failed
 from steppin.repo.release.images import Image
-from steppin.repo.release.live import LiveState, Reader, Readings, states_in
+from steppin.repo.release.live import LiveState, Reader, Readings, runs, states_in
 from steppin.repo.release.wording import commit_subject
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.discovery import overlap
@@ -45,6 +47,8 @@ class Proposal:
     files: Files
     plan: Plan
     notes: tuple[str, ...] = ()
+    releases: tuple[Move, ...] = ()
+    """The commits that made the release which it promotes, or takes back."""
 
     def branch(self, base: str) -> str:
         """The name of its branch, which is the same for two runs that see the same."""
@@ -164,8 +168,14 @@ class _Proposer:
             versions = (Image.of(self.verdicts[each].images[0]).version for each in group)
             several = f"Release {spell_few(versions, 'versions')} on {spell_names(group)}"
         what = subjects.pop() if len(subjects) == 1 else several
-        title = what + self._where(group)
-        return Proposal(due, self._items(group), tuple(group), title, files, plan)
+        releases = self._releases(group) if due is Due.PROMOTION else ()
+        title = what + self._where(group, _version(self._states(group), releases, what))
+        return Proposal(due, self._items(group), tuple(group), title, files, plan, (), releases)
+
+    def _releases(self, group: Sequence[DesiredRollout]) -> tuple[Move, ...]:
+        config, states = self.waves.finder.config, self._states(group)
+        timelines = {each: Timeline(self.repository, config, self.sha, each) for each in group}
+        return tuple(chain(*(since_stable(own, states.get(e)) for e, own in timelines.items())))
 
     def _rollbacks(self) -> list[Proposal]:
         finder, ways = Rollbacks(self.repository, self.waves.finder, self._states, self.sha), Ways()
@@ -205,7 +215,8 @@ class _Proposer:
         notes = tuple(dict.fromkeys(note for each in rollbacks for note in each.notes))
         notes += (f"Their last stable versions differ, so all go back to {to}.",) if to else ()
         items = self._items(self._among(Due.ROLLBACK, moved))
-        return Proposal(Due.ROLLBACK, items, moved, title, files, self._plan(files), notes)
+        plan, releases = self._plan(files), self._releases([*ways])
+        return Proposal(Due.ROLLBACK, items, moved, title, files, plan, notes, releases)
 
     def _aborted_in(self, proposals: Iterable[Proposal]) -> list[DesiredRollout]:
         return self._among(Due.ROLLBACK, [each for own in proposals for each in own.moved])
@@ -214,15 +225,14 @@ class _Proposer:
         identities = {each.identity for each in moved}
         return [each for each in self._due(due) if each.identity in identities]
 
-    def _where(self, group: Sequence[DesiredRollout]) -> str:
-        """The end of a title. Of a wave that is not whole, it names the part."""
-        finder, waves = self.waves.finder, {self.waves.wave_of(each) for each in group}
-        namesakes = (each for each in self.verdicts if any(each.name == e.name for e in group))
-        whole = sum(self.waves.wave_of(each) in waves for each in namesakes)
-        part = spell_few(
-            (each.source.cluster or each.where(finder.tree) for each in group), "targets"
-        )
-        return in_environment(finder, group, always=True) + f" ({part})" * (len(group) < whole)
+    def _where(self, group: Sequence[DesiredRollout], version: str = "") -> str:
+        """The end of a title, which tells it from those of other waves and other versions."""
+        finder = self.waves.finder
+        names = sorted({each.where(finder.tree) for each in group})
+        environment = in_environment(finder, group, always=True)
+        targets = "" if environment == f" in {', '.join(names)}" else some_of(names, 3)
+        particulars = " on ".join(filter(None, (version, targets)))
+        return environment + f" ({particulars})" * bool(particulars)
 
     def _plan(self, files: Files) -> Plan:
         config, head = (
@@ -239,6 +249,18 @@ class _Proposer:
 
     def _items(self, group: Iterable[DesiredRollout]) -> frozenset[Item]:
         return frozenset(Item.of(each, self.verdicts[each].goal) for each in group)
+
+
+def _version(
+    states: Mapping[DesiredRollout, LiveState], releases: Sequence[Move], said: str
+) -> str:
+    """Names the new images that have not been `said`, or else the commit that has new settings."""
+    new = [
+        i for each, own in states.items() for i in each.images if not runs(own.stable_images, [i])
+    ]
+    if new or not releases:
+        return spell_few((each.rpartition("/")[2] for each in new if each not in said), "images")
+    return f"the settings of {releases[0].commit.short}"
 
 
 def _joined(ties: Mapping[DesiredRollout, Collection[Hashable]]) -> list[list[DesiredRollout]]:

@@ -11,6 +11,7 @@ from steppin.core.pin.positions import next_pin
 from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import Outcome
 from steppin.repo.policy.rule_checks import Ruling
+from steppin.repo.propose.failures import is_stable
 from steppin.repo.release.knowledge import Knowledge
 from steppin.repo.release.live import NO_ANALYSES, LiveState, Reading, drift_of, other_version
 from steppin.repo.targets.desired import DesiredRollout, pin_error
@@ -117,16 +118,12 @@ def by_the_rules(verdict: TargetVerdict, rulings: Iterable[Ruling]) -> TargetVer
     )
 
 
-def by_the_wave(
-    verdict: TargetVerdict, desired: DesiredRollout, wave: Sequence[tuple[str, LiveState]]
-) -> TargetVerdict:
-    """Holds back a version that has failed in another cluster of its wave."""
-    for where, state in wave:
-        last = next(reversed(state.releases_of(desired)), None)
-        if last and last.outcome in (Outcome.ABORTED, Outcome.REVERTED):
-            reason = f"these images were {last.outcome.lower()} in {where}, of the same wave."
-            return TargetVerdict(Due.WAIT, reason)
-    return verdict
+def by_a_failure(outcome: Outcome, where: str | None) -> TargetVerdict:
+    """For a release in flight whose version has failed before, here or elsewhere in its wave."""
+    how = "aborted" if outcome is Outcome.ABORTED else "rolled back"
+    place = f"in {where}, of the same wave" if where else "here before"
+    due = Due.ROLLBACK if outcome is Outcome.ABORTED else Due.WAIT
+    return TargetVerdict(due, f"this version was {how} {place}. `steppin retry` lets it go on.")
 
 
 def _after_an_abort(
@@ -137,4 +134,7 @@ def _after_an_abort(
         return TargetVerdict(Due.WAIT, f"it was aborted, and Git has moved on: {drift}")
     if desired.pin.retry not in (None, state.retry):
         return TargetVerdict(Due.WAIT, "it was aborted, and Git has a retry that is yet to sync.")
+    if is_stable(desired, state, earlier):
+        reason = "the cluster began this release, and aborted it. Git has nothing to take back."
+        return TargetVerdict(Due.WAIT, reason)
     return TargetVerdict(Due.ROLLBACK, f"{', '.join(desired.images)} was aborted.")
