@@ -162,6 +162,9 @@ class HostedFleet(Fleet):
 
     async def merge(self, pull_request, style="merge"):
         await asyncio.to_thread(self.forge.merge, pull_request["number"], style)
+        await self.pull()
+
+    async def pull(self):
         self.repo.git("pull", "-q", "--ff-only", self.forge.reviewer_url, "main")
         await self.sync()
 

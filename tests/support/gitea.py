@@ -142,8 +142,9 @@ class Repository:
         self.reviewer_url = self.clone_url.replace("//", f"//reviewer:{gitea.reviewer_token}@")
         self._gitea = gitea
 
-    def call(self, method, path, body=None):
-        return self._gitea.call(method, f"repos/{self.full_name}/{path}", body)
+    def call(self, method, path, body=None, token=None):
+        path = f"repos/{self.full_name}/{path}".rstrip("/")
+        return self._gitea.call(method, path, body, authorization=token and f"token {token}")
 
     def pull_requests(self, state="open"):
         """Oldest first. The state is open, closed or all."""
@@ -162,10 +163,10 @@ class Repository:
         wanted = {"head": branch, "base": base, "title": title}
         return self._once_known(404, "POST", "pulls", wanted)
 
-    def merge(self, number, style="merge", *, delete_branch=False):
+    def merge(self, number, style="merge", *, delete_branch=False, token=None):
         """The style is merge, squash or rebase."""
         wanted = {"Do": style, "delete_branch_after_merge": delete_branch}
-        self._once_known(405, "POST", f"pulls/{number}/merge", wanted)
+        self._once_known(405, "POST", f"pulls/{number}/merge", wanted, token)
 
     def status(self, number, name="steppin/live"):
         """The state and the description that a pull request's head has. Both may be None."""

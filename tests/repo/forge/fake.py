@@ -58,6 +58,8 @@ class Fake:
         """Each REST request that got the usual reply, with that reply."""
         self.is_app, self.ended = False, threading.Event()
         self.statuses = []
+        self.settings, self.queue = {}, None
+        self.users, self.teams = {"ann": 11, "bob": 12}, {"sre": ["ann", "bob"]}
         self._ids = itertools.count(100)
 
     @classmethod
@@ -107,13 +109,19 @@ class Fake:
             "GET /api/v[34]/user": self._user,
             "POST /api/graphql": self._graphql,
             rf"GET {root}/rules/branches/[^/]+": lambda it: self._page(it, self.rules),
-            f"GET {root}": lambda _: Reply(200, {"id": 1}),
+            f"GET {root}": lambda _: Reply(200, {"id": 1, **self.settings}),
             f"GET {of_commit}": self._of_commit,
             rf"GET {root}(?:/repository)?/commits/\w+/statuses": self._statuses,
             rf"POST {root}/statuses/\w+": self._new_status,
             f"GET {pulls}": self._list,
             f"POST {pulls}": self._open,
             rf"(?:GET|{edit}) {pulls}/(\d+)": self._edit,
+            rf"PUT {pulls}/(\d+)/merge": self._merge,
+            rf"POST {pulls}/(\d+)/requested_reviewers": self._request_review,
+            rf"POST {root}/issues/(\d+)/labels": self._label,
+            f"GET {root}/users": lambda it: self._page(it, self._users(it.query["search"].lower())),
+            f"GET {root}/groups": lambda it: self._page(it, [{"id": 5, "full_path": "a/sre"}]),
+            "GET /api/v4/groups/5/members": lambda it: self._page(it, self._users("")),
             f"GET {comments}": lambda it: self._page(it, list(map(self._comment, self.comments))),
             f"POST {comments}": self._new_comment,
             rf"(?:DELETE|{edit}) {comment}/(\d+)": self._edit_comment,
@@ -127,10 +135,50 @@ class Fake:
     def _user(self, _):
         if self.is_app:
             return Reply(403, {"message": "Resource not accessible by integration"})
-        return Reply(200, {"id": US})
+        return Reply(200, {"id": US, "login" if self.is_github else "username": "deployer"})
+
+    def _users(self, search):
+        return [{"id": id_, "username": name} for name, id_ in self.users.items() if search in name]
+
+    def _merge(self, request, number):
+        """As for an administrator, whom GitHub lets pass every protection."""
+        pull = self.pulls[number - 1]
+        if request.body["sha"] != f"{number:040}":
+            return Reply(409, {"message": "Head branch was modified."})
+        pull["state"], pull["method"] = "merged", request.body.get("merge_method")
+        return Reply(200, {"merged": True} if self.is_github else self._pull(pull))
+
+    def _request_review(self, request, number):
+        pull = self.pulls[number - 1]
+        for key, known in (("reviewers", self.users), ("team_reviewers", self.teams)):
+            if not known.keys() >= set(names := request.body.get(key, ())):
+                return Reply(422, {"message": "Reviews may only be requested from collaborators."})
+            pull[key] = [*pull.get(key, ()), *names]
+        return Reply(201, self._pull(pull))
+
+    def _label(self, request, number):
+        labels = self.pulls[number - 1].setdefault("labels", [])
+        labels += request.body["labels"]
+        return Reply(200, [{"name": each} for each in labels])
+
+    def _details(self, pull):
+        """What a list does not have."""
+        state, names = pull.get("mergeability", "unknown"), pull.get("reviewers", ())
+        if self.is_github:
+            return {
+                "mergeable_state": state,
+                "draft": pull.get("draft", False),
+                "requested_reviewers": [{"login": each} for each in names],
+                "requested_teams": [{"slug": each} for each in pull.get("team_reviewers", ())],
+            }
+        return {
+            "detailed_merge_status": state,
+            "reviewers": [{"id": self.users[each]} for each in names],
+            "labels": pull.get("labels", []),
+        }
 
     def _graphql(self, request):
-        repository = {"ref": {"refUpdateRule": self.protection}}
+        repository = {"ref": {"refUpdateRule": self.protection}, "mergeQueue": self.queue}
         known = {"viewer": {"databaseId": US}, "repository": repository}
         return Reply(200, {"data": {k: v for k, v in known.items() if k in request.body["query"]}})
 
@@ -203,9 +251,13 @@ class Fake:
         key, value = ("state", "closed") if self.is_github else ("state_event", "close")
         if wanted.get(key) == value:
             pull["state"] = "closed"
+        if "reviewer_ids" in wanted:
+            pull["reviewers"] = [k for k, v in self.users.items() if v in wanted["reviewer_ids"]]
+        if "add_labels" in wanted:
+            pull["labels"] = [*pull.get("labels", ()), wanted["add_labels"]]
         merger = {"merged_by": pull.get("by") and {"login": pull["by"]}} if self.is_github else {}
         pipeline = {"head_pipeline": pull["pipeline"]} if "pipeline" in pull else {}
-        return Reply(200, self._pull(pull) | merger | pipeline)
+        return Reply(200, self._pull(pull) | self._details(pull) | merger | pipeline)
 
     def _new_comment(self, request):
         return Reply(201, self._comment(self.add_comment(US, request.body["body"])))

@@ -13,9 +13,17 @@ import urllib3
 
 from steppin.repo.forge import client
 from steppin.repo.forge.connect import connect
-from steppin.repo.forge.interface import MAX_BODY, AlreadyOpen, ForgeError, PullRequest, fitted
+from steppin.repo.forge.interface import (
+    MAX_BODY,
+    AlreadyOpen,
+    Behind,
+    ForgeError,
+    NotYet,
+    PullRequest,
+    fitted,
+)
 from steppin.repo.forge.location import git_authorization, locate
-from tests.support.gitea import PAGE_SIZE
+from tests.support.gitea import PAGE_SIZE, Repository
 
 MARK = "<!-- steppin -->"
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
@@ -234,3 +242,72 @@ def test_each_refusal_names_its_cause(gitea, remote, location):
         with connect(where, token) as forge, pytest.raises(ForgeError, match=cause) as caught:
             forge.open("change", "main", "Promote", "")
         assert token not in str(caught.value)
+
+
+def refusal(forge, pull_request):
+    """Why it is not merged, once Gitea has looked for conflicts. None if it is."""
+    deadline = time.monotonic() + 30
+    while True:
+        try:
+            return forge.merge(pull_request)
+        except ForgeError as error:
+            if "try again later" not in str(error) or time.monotonic() > deadline:
+                return error
+        time.sleep(0.05)
+
+
+@pytest.mark.parametrize(
+    ("rule", "kind", "words"),
+    [
+        ({"enable_status_check": True, "status_check_contexts": ["ci"]}, NotYet, "status checks"),
+        ({"required_approvals": 1}, NotYet, "approvals"),
+        ({"block_on_outdated_branch": True}, Behind, "is behind"),
+        ({"protected_file_patterns": "pin.yaml"}, NotYet, "protected files"),
+        ({"enable_merge_whitelist": True}, ForgeError, "whom the branch's protection lets merge"),
+    ],
+)
+def test_no_token_passes_a_protection(gitea, remote, location, forge, push, rule, kind, words):
+    push("refs/heads/web")
+    remote.call("POST", "contents/NOTE", {"content": ""})
+    remote.call("POST", "branch_protections", {"rule_name": "ma*", **rule})
+    made = forge.open("web", "main", "Promote", "Held")
+    with connect(location, gitea.reviewer_token) as administrator:
+        for each in (forge, administrator):
+            refused = refusal(each, made)
+            assert (type(refused), words in str(refused)) == (kind, True), refused
+    assert not remote.pull_request(made.number)["merged"]
+
+
+def test_it_merges_the_commit_that_it_is_given_and_no_later_one(remote, forge, push, monkeypatch):
+    push("refs/heads/web")
+    made = forge.open("web", "main", "Promote", "Held")
+
+    def push_meanwhile(item, path, real=forge._merge):
+        if not later:
+            later.append(remote.call("POST", "contents/MORE", {"content": "", "branch": "web"}))
+        real(item, path)
+
+    later = []
+    monkeypatch.setattr(forge, "_merge", push_meanwhile)
+    assert isinstance(refusal(forge, made), NotYet)
+    assert not remote.pull_request(made.number)["merged"]
+
+
+def test_a_reviewer_may_be_a_team(gitea, repo):
+    owner = gitea.call("POST", "orgs", {"username": f"shop-{time.monotonic_ns()}"})["username"]
+    wanted = {"name": "deploy", "auto_init": True, "private": True, "default_branch": "main"}
+    remote = Repository(gitea, gitea.call("POST", f"orgs/{owner}/repos", wanted)["full_name"])
+    team = {"name": "SRE", "includes_all_repositories": True, "permission": "write"}
+    team = gitea.call("POST", f"orgs/{owner}/teams", team | {"units": ["repo.code", "repo.pulls"]})
+    gitea.call("PUT", f"teams/{team['id']}/members/bot")
+    remote.call("POST", "contents/NOTE", {"content": "", "new_branch": "web"})
+    with connect(locate(remote.clone_url, {}, kind="gitea"), gitea.token) as forge:
+        number = forge.open("web", "main", "Promote", "Held").number
+        for name in ("sre", f"{owner}/SRE", "reviewer"):
+            forge.request_review(number, name)
+        assert forge.user_name() == "bot"
+        with pytest.raises(ForgeError, match="Its own user may not"):
+            forge.request_review(number, "bot")
+    found = remote.pull_request(number)
+    assert [each["name"] for each in found["requested_reviewers_teams"]] == ["SRE"]
+    assert [each["login"] for each in found["requested_reviewers"]] == ["reviewer"]

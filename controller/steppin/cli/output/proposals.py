@@ -13,9 +13,16 @@ from steppin.repo.forge.interface import MAX_BODY, fitted
 from steppin.repo.git.log import Commit
 from steppin.repo.history.timeline import Move
 from steppin.repo.plan.planner import Plan
-from steppin.repo.propose.actions import ForgeAction, Verb
-from steppin.repo.propose.items import Item, mark_of, without_mark
-from steppin.repo.propose.run import ActionResult, RunResult
+from steppin.repo.propose.actions import ActionResult, ForgeAction, Verb
+from steppin.repo.propose.items import (
+    MERGES_ITSELF,
+    Item,
+    asked_in,
+    mark_of,
+    mark_of_asked,
+    without_mark,
+)
+from steppin.repo.propose.run import RunResult
 from steppin.repo.propose.statuses import StatusResult
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.yaml.documents import KeyPath, differing
@@ -30,12 +37,14 @@ _PAST = {
     Verb.KEEP: "Left as it is",
     Verb.PAUSE: "Marked as not to be merged now",
     Verb.CLOSE: "Closed",
+    Verb.MERGE: "Merged",
 }
 
 
 def pull_request_text(action: ForgeAction) -> tuple[str, str]:
     """The title and the body. One that we close has no mark, which tells it from a person's no."""
-    mark = mark_of(action.items)
+    asked = asked_in(action.pull_request.body) if action.pull_request else ()
+    mark = mark_of(action.items) + mark_of_asked(asked) + MERGES_ITSELF * action.merges
     if proposal := action.proposal:
         notes = (*action.reasons, *proposal.notes)
         end = [*_origin(proposal.releases), *(["", *_bullets(notes)] if notes else []), "", _FOOTER]
@@ -99,7 +108,7 @@ def as_text(result: RunResult, dry_run: bool) -> Iterator[str]:
     yield ""
     for done in result.done:
         action, verb = done.action, done.action.verb
-        what = f"Would {verb}" if dry_run and verb is not Verb.KEEP else _PAST[verb]
+        what = f"Would {verb}" if dry_run and verb is not Verb.KEEP else _PAST.get(verb)
         place = action.pull_request.url if action.pull_request else action.branch
         yield f"{f'Could not {verb}' if done.problem else what}: {_title(action)} ({place})"
         yield from (f"  {each}" for each in (*action.reasons, done.problem) if each)
@@ -145,7 +154,8 @@ def news(before: dict[str, object], after: dict[str, object]) -> Iterator[tuple[
         earlier = before.get(key)
         known = set(map(str, earlier)) if isinstance(earlier, list) else set()
         for each in entries if isinstance(entries, list) else ():
-            is_idle = each.get("action") == Verb.KEEP or each.get("changed") is False
+            is_kept = each.get("action") == Verb.KEEP and not each["reasons"]
+            is_idle = is_kept or each.get("changed") is False
             if str(each) not in known and (each.get("problem") or not is_idle):
                 yield key, each
 

@@ -17,6 +17,7 @@ from steppin.repo.forge.interface import (
     AlreadyOpen,
     ForgeError,
     Merge,
+    NotYet,
     PullRequest,
     Status,
     fitted,
@@ -46,6 +47,7 @@ class ForgeClient(ABC):
     WRITE_RIGHT: ClassVar[str]
     COMMENT_RIGHT: ClassVar[str]
     STATUS_RIGHT: ClassVar[str]
+    MERGE_RIGHT: ClassVar[str]
     OPEN_NEWEST_FIRST: ClassVar[str]
     CLOSED_LAST_CHANGED_FIRST: ClassVar[str]
     COMMENTS = ""
@@ -58,7 +60,9 @@ class ForgeClient(ABC):
     """The time that the forge asks for between one write and the next, when there are many."""
     EDIT = "PATCH"
     HEAD, BASE, BODY = "head", "base", "body"
-    AUTHOR = "user"
+    AUTHOR, NAME = "user", "login"
+    TEAMS = "requested_teams", "slug"
+    """The key of a pull request that has the teams which are to review it, and that of a name."""
     CLOSED: ClassVar[Mapping[str, str]] = {"state": "closed"}
 
     def __init__(self, location: Location, token: Token) -> None:
@@ -96,7 +100,14 @@ class ForgeClient(ABC):
                 return None
             number, _, _, url = self._fields(item)
             by, head = self._merger(item), self._head(item)
-            return Merge(int(number), url, _time(item, "merged_at"), by, head)
+            return Merge(
+                int(number),
+                url,
+                _time(item, "merged_at"),
+                by,
+                head,
+                self._received(item[self.BODY]),
+            )
 
     def demands_signatures(self, branch: str) -> bool:
         return False
@@ -126,6 +137,38 @@ class ForgeClient(ABC):
         wanted = {**self.CLOSED, self.BODY: self._sent(body)}
         with self._to(f"close pull request {number}", self.WRITE_RIGHT):
             self._http.call(self.EDIT, f"{self._pulls}/{number}", wanted)
+
+    def merge(self, pull_request: PullRequest) -> None:
+        with self._to(f"merge pull request {pull_request.number}", self.MERGE_RIGHT):
+            path = f"{self._pulls}/{pull_request.number}"
+            item = self._http.call("GET", path)
+            # A request can name the commit, but not the branch that it is to go into.
+            if (self._head(item), self._fields(item)[2]) != (pull_request.head, pull_request.base):
+                raise NotYet("It has changed since it was judged.")
+            self._merge(item, f"{path}/merge")
+
+    def request_review(self, number: int, name: str) -> None:
+        with self._to(f"ask {name} to review pull request {number}", self.WRITE_RIGHT):
+            if not self._request_review(f"{self._pulls}/{number}", name):
+                raise ForgeError(
+                    "the token sees no user or team of that name that may review it. Its own user "
+                    "may not."
+                )
+
+    def add_label(self, number: int, label: str) -> None:
+        with self._to(f"give pull request {number} the label {label}", self.COMMENT_RIGHT):
+            if label.lower() not in map(str.lower, self._add_label(number, label)):
+                raise ForgeError("there is no such label. Create it on the forge.")
+
+    def user_name(self) -> str | None:
+        with self._to("find the token's user", self.COMMENT_RIGHT):
+            try:
+                return str(self._http.call("GET", "/user")[self.NAME])
+            except Refused as refused:
+                # A person's token is refused only for its scopes.
+                if refused.status not in (401, 403) or "scope" in refused.said:
+                    raise
+                return None
 
     def set_status(self, pull_request: PullRequest, name: str, status: Status) -> bool | None:
         # GitHub takes no character of four bytes.
@@ -167,6 +210,29 @@ class ForgeClient(ABC):
     @abstractmethod
     def _merged_with(self, commit: str, branch: str | None) -> Payload | None:
         """The pull request that brought a commit."""
+
+    @abstractmethod
+    def _merge(self, item: Payload, path: str) -> None: ...
+
+    def _request_review(self, path: str, name: str) -> bool:
+        """A forge passes over some names in silence, so the pull request is the witness."""
+        own, (teams, slug) = name.rpartition("/")[2].lower(), self.TEAMS
+        kinds = [("reviewers", "requested_reviewers", "login"), ("team_reviewers", teams, slug)]
+        for asked, listed, key in kinds["/" in name :]:
+            try:
+                self._http.call("POST", f"{path}/requested_reviewers", {asked: [own]})
+            except Refused as refused:
+                if refused.status not in (404, 422):
+                    raise
+            found = self._http.call("GET", path).get(listed) or ()
+            if any(each and each[key].lower() == own for each in found):
+                return True
+        return False
+
+    def _add_label(self, number: int, label: str) -> list[str]:
+        """Returns those that it then has."""
+        found = self._http.call("POST", f"{self._root}/issues/{number}/labels", {"labels": [label]})
+        return [each["name"] for each in found]
 
     def _merger(self, item: Payload) -> str | None:
         return item["merged_by"] and str(item["merged_by"]["login"])
@@ -226,7 +292,7 @@ class ForgeClient(ABC):
         api_url = self._location.api_url
         try:
             yield
-        except AlreadyOpen:
+        except (AlreadyOpen, NotYet):
             raise
         except Refused as refused:
             cause = _REFUSALS.get(refused.status, "").format(api_url)

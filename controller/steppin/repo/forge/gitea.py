@@ -1,11 +1,14 @@
 """Gitea and Forgejo."""
 
+import re
 from datetime import datetime
 
 from steppin.repo.forge.client import ForgeClient, Payload
 from steppin.repo.forge.http import Refused
+from steppin.repo.forge.interface import Behind, NotYet
 
 _ACTIONS_USER = -2
+_STYLES = ("merge", "squash", "rebase", "rebase-merge", "fast-forward-only")
 _BRIEF = "stat=false&verification=false&files=false"
 
 
@@ -14,6 +17,8 @@ class Gitea(ForgeClient):
     WRITE_RIGHT = "the scope write:repository, and a user who may write to the repository"
     COMMENT_RIGHT = "the scopes write:issue and read:user, and a user who may read the repository"
     STATUS_RIGHT = WRITE_RIGHT
+    MERGE_RIGHT = "the scope write:repository, and a user whom the branch's protection lets merge"
+    TEAMS = "requested_reviewers_teams", "name"
     OPEN_NEWEST_FIRST = "state=open&limit=50"
     CLOSED_LAST_CHANGED_FIRST = "state=closed&sort=recentupdate&limit=50"
     STATUSES = "sort=highestindex&limit=50"
@@ -48,6 +53,23 @@ class Gitea(ForgeClient):
                 # The list has less of it than this does.
                 return self._http.call("GET", path) if _work(own) in theirs else None
         return None
+
+    def _merge(self, item: Payload, path: str) -> None:
+        """Without force_merge, Gitea holds an administrator to the protection too."""
+        style = self._http.call("GET", self._root).get("default_merge_style")
+        if style == "fast-forward-only" and item["merge_base"] != item["base"]["sha"]:
+            raise Behind("The branch takes only fast-forwards.")
+        wanted = {"Do": style if style in _STYLES else "merge", "head_commit_id": self._head(item)}
+        try:
+            self._http.call("POST", path, wanted)
+        except Refused as refused:
+            said = refused.said
+            if "User not allowed" in said:
+                raise Refused(403, said) from None
+            if refused.status not in (405, 409) or re.search("style|wont sign|PushRejected", said):
+                raise
+            kind = Behind if "is behind" in said else NotYet
+            raise kind(f"Gitea says: {said or 'it cannot be merged'}.") from None
 
     def _may_mean_unknown_branch(self, refused: Refused) -> bool:
         if refused.status != 404:

@@ -7,13 +7,25 @@ from urllib.parse import quote
 
 from steppin.repo.forge.client import ForgeClient, Payload
 from steppin.repo.forge.http import Refused
-from steppin.repo.forge.interface import ForgeError
+from steppin.repo.forge.interface import Behind, ForgeError, NotYet
 
 _PROTECTION = """query($owner: String!, $name: String!, $ref: String!) {
   repository(owner: $owner, name: $name) {
     ref(qualifiedName: $ref) { refUpdateRule { requiresSignatures } }
   }
 }"""
+_QUEUE = """query($owner: String!, $name: String!, $branch: String!) {
+  repository(owner: $owner, name: $name) { mergeQueue(branch: $branch) { id } }
+}"""
+# With `unstable`, only a check that is not required has failed or is running.
+_MERGEABLE = ("clean", "has_hooks", "unstable")
+_BLOCKED = "A required check or review is lacking, or the token's user may not push to the branch"
+# A squash leaves one commit, which suits a linear history, and GitHub signs it.
+_METHODS = {
+    "squash": "allow_squash_merge",
+    "merge": "allow_merge_commit",
+    "rebase": "allow_rebase_merge",
+}
 
 
 class GitHub(ForgeClient):
@@ -25,6 +37,7 @@ class GitHub(ForgeClient):
     WRITE_RIGHT = "the permission pull-requests: write (for a classic token, the scope repo)"
     COMMENT_RIGHT = f"{WRITE_RIGHT}, which a workflow that a fork started does not get"
     STATUS_RIGHT = "the permission statuses: write (for a classic token, the scope repo)"
+    MERGE_RIGHT = "the permission contents: write (for a classic token, the scope repo)"
     OPEN_NEWEST_FIRST = "state=open&sort=created&direction=desc&per_page=100"
     CLOSED_LAST_CHANGED_FIRST = "state=closed&sort=updated&direction=desc&per_page=100"
     COMMENTS = "per_page=100"
@@ -57,6 +70,37 @@ class GitHub(ForgeClient):
         # A list does not say who merged.
         return self._http.call("GET", f"{self._pulls}/{merged[-1]['number']}") if merged else None
 
+    def _merge(self, item: Payload, path: str) -> None:
+        """GitHub lets an administrator's request pass every protection, so these are read first."""
+        state = "draft" if item.get("draft") else item["mergeable_state"]
+        if state not in _MERGEABLE:
+            why = _BLOCKED if state == "blocked" else f"GitHub gives its state as {state}"
+            raise (Behind if state == "behind" else NotYet)(f"{why}.")
+        if self._has_a_queue(item["base"]["ref"]):
+            raise ForgeError("the branch has a merge queue. Use `merge: manual`.")
+        settings, refusal = self._http.call("GET", self._root), None
+        for method in (each for each, key in _METHODS.items() if settings.get(key, True)):
+            try:
+                self._http.call("PUT", path, {"sha": self._head(item), "merge_method": method})
+                return
+            except Refused as refused:
+                if refused.status == 409 or "was modified" in refused.said:
+                    raise NotYet(f"GitHub says: {refused.said}") from None
+                if refused.status != 405:
+                    raise
+                refusal = refusal or refused  # A branch's rules may forbid the method.
+        raise refusal or ForgeError("the repository allows no method of merging.")
+
+    def _has_a_queue(self, branch: str) -> bool:
+        owner, name = self._location.repository.split("/")
+        variables = {"owner": owner, "name": name, "branch": branch}
+        answer = self._http.call("POST", self._graph, {"query": _QUEUE, "variables": variables})
+        # A server from before merge queues does not know the field.
+        errors = [e for e in answer.get("errors", ()) if "undefinedField" not in str(e)]
+        if errors:
+            raise ForgeError(f"cannot tell whether it has a merge queue: {errors[0]['message']}")
+        return bool(answer.get("data") and answer["data"]["repository"]["mergeQueue"])
+
     def _create(self, branch: str, wanted: Payload) -> Payload:
         try:
             return super()._create(branch, wanted)
@@ -82,6 +126,11 @@ class GitHub(ForgeClient):
         return int(self._graphql("{ viewer { databaseId } }")["viewer"]["databaseId"])
 
     def _graphql(self, query: str, **variables: str) -> Payload:
+        return self._http.call("POST", self._graph, {"query": query, "variables": variables})[
+            "data"
+        ]
+
+    @property
+    def _graph(self) -> str:
         # Enterprise Server has it beside /api/v3.
-        path = "/../graphql" if self._location.api_url.endswith("/v3") else "/graphql"
-        return self._http.call("POST", path, {"query": query, "variables": variables})["data"]
+        return "/../graphql" if self._location.api_url.endswith("/v3") else "/graphql"

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 
 from steppin.repo.forge.client import ForgeClient, Payload
 from steppin.repo.forge.http import Refused
-from steppin.repo.forge.interface import PullRequest
+from steppin.repo.forge.interface import Behind, ForgeError, NotYet, PullRequest
 
 _INVISIBLE = "\N{WORD JOINER}"
 _FOR_A_PIPELINE = timedelta(minutes=1)
@@ -18,13 +18,14 @@ class GitLab(ForgeClient):
     READ_RIGHT = COMMENT_RIGHT = "the scope api and the role Reporter"
     WRITE_RIGHT = "the scope api and the role Developer"
     STATUS_RIGHT = f"{WRITE_RIGHT}, and on a protected branch the right to merge into it"
+    MERGE_RIGHT = "the scope api, and a role that is allowed to merge into the branch"
     OPEN_NEWEST_FIRST = "state=opened&order_by=created_at&sort=desc&per_page=100"
     CLOSED_LAST_CHANGED_FIRST = "state=closed&order_by=updated_at&sort=desc&per_page=100"
     COMMENTS = "order_by=created_at&sort=asc&per_page=100"
     DRAFT = r"Draft:|\[Draft\]|\(Draft\)"
     EDIT = "PUT"
     HEAD, BASE, BODY = "source_branch", "target_branch", "description"
-    AUTHOR = "author"
+    AUTHOR, NAME = "author", "username"
     CLOSED: ClassVar[Mapping[str, str]] = {"state_event": "close"}
 
     def _fields(self, item: Payload) -> tuple[int, str, str, str]:
@@ -42,6 +43,40 @@ class GitLab(ForgeClient):
 
     def _head(self, item: Payload) -> str:
         return str(item["sha"] or "")
+
+    def _merge(self, item: Payload, path: str) -> None:
+        if (state := item.get("detailed_merge_status")) is None:
+            raise ForgeError("steppin merges only on GitLab 15.6 or later.")
+        if state != "mergeable":
+            kind = Behind if state == "need_rebase" else NotYet
+            raise kind(f"GitLab gives its status as {state}.")
+        if self._http.call("GET", self._root).get("merge_trains_enabled"):
+            raise ForgeError("the project has merge trains. Use `merge: manual`.")
+        try:
+            self._http.call("PUT", path, {"sha": self._head(item)})
+        except Refused as refused:
+            if refused.status in (405, 409):
+                raise NotYet(f"GitLab says: {refused.said}.") from None
+            # The token was good a moment ago, and this is how GitLab refuses the user.
+            raise Refused(403, refused.said) if refused.status == 401 else refused from None
+
+    def _request_review(self, path: str, name: str) -> bool:
+        """GitLab has no request to a team, so each member of the group gets one."""
+        search = urlencode({"search": name.rpartition("/")[2], "per_page": 100})
+        users = self._http.items(f"{self._root}/users", search)
+        if not (wanted := [e["id"] for e in users if e["username"].lower() == name.lower()]):
+            groups = self._http.items(f"{self._root}/groups", "with_shared=true&per_page=100")
+            named = (e for e in groups if f"/{e['full_path']}".lower().endswith(f"/{name.lower()}"))
+            paths = (f"/groups/{each['id']}/members" for each in named)
+            wanted = [each["id"] for p in paths for each in self._http.items(p, "per_page=100")]
+        if not wanted:
+            return False
+        present = [each["id"] for each in self._http.call("GET", path)["reviewers"] or ()]
+        item = self._http.call("PUT", path, {"reviewer_ids": [*dict.fromkeys(present + wanted)]})
+        return any(each["id"] in wanted for each in item["reviewers"] or ())
+
+    def _add_label(self, number: int, label: str) -> list[str]:
+        return [*self._http.call("PUT", f"{self._pulls}/{number}", {"add_labels": label})["labels"]]
 
     def _set_status(self, pull_request: PullRequest, wanted: dict[str, str]) -> bool | None:
         """A status is a job of a pipeline, and counts only in the merge request's latest one."""

@@ -1,7 +1,7 @@
-"""What steppin asks of a forge. It never merges."""
+"""What steppin asks of a forge."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Protocol
@@ -32,6 +32,14 @@ class NoToken(ForgeError):
 
 class AlreadyOpen(ForgeError):
     """The branch has an open pull request."""
+
+
+class NotYet(ForgeError):
+    """The forge does not let a pull request be merged now. Nothing is wrong with the token."""
+
+
+class Behind(NotYet):
+    """The branch takes only pull requests that have its latest commit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +78,7 @@ class Merge:
     """The user's name. None if the account is gone."""
     head: str
     """The pull request's last commit, from before any rebase or squash that the merge made."""
+    body: str = field(default="", compare=False)
 
 
 Merges = Callable[[str], Merge | None]
@@ -99,6 +108,17 @@ class Forge(Protocol):
 
     def close(self, number: int, body: str) -> None:
         """In one request, so that none is ever closed without the body that says why."""
+
+    def merge(self, pull_request: PullRequest) -> None:
+        """Merges its `head` and no other commit, as one who can pass no protection would."""
+
+    def request_review(self, number: int, name: str) -> None:
+        """From the user of that name, or else from the team."""
+
+    def add_label(self, number: int, label: str) -> None: ...
+
+    def user_name(self) -> str | None:
+        """That of the token's user. None for the token of an App or of a job."""
 
     def set_status(self, pull_request: PullRequest, name: str, status: Status) -> bool | None:
         """Gives its head this status. False if it has it already, and None if it is too early."""

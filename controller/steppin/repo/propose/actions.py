@@ -19,6 +19,9 @@ class Verb(StrEnum):
     PAUSE = "pause"
     """It stays open, and says not to merge it now."""
     CLOSE = "close"
+    ASK = "ask"
+    """For its reviewers and its labels."""
+    MERGE = "merge"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,12 +32,22 @@ class ForgeAction:
     proposal: Proposal | None = None
     reasons: tuple[str, ...] = ()
     pushes: bool = False
+    is_ours: bool = False
+    """This pass has brought it up to date, and no person has taken it over."""
+    merges: bool = False
+    """The policy lets steppin merge it."""
 
     @property
     def items(self) -> frozenset[Item]:
         """Those that it is about."""
         old = items_in(self.pull_request.body) if self.pull_request else frozenset()
         return self.proposal.items if self.proposal else old
+
+
+@dataclass(frozen=True, slots=True)
+class ActionResult:
+    action: ForgeAction
+    problem: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

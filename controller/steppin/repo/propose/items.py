@@ -1,7 +1,7 @@
 """What a pull request proposes, as data in its body. That is all the memory that `propose` has."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from steppin.core.argo.template_id import without_suffix
@@ -12,6 +12,9 @@ from steppin.repo.targets.desired import DesiredRollout
 BRANCH_PREFIX = "steppin/"
 # Stored on the forge: a change to the mark or a digest forgets what people have turned down.
 _MARK = re.compile(r"<!-- steppin proposes((?: \w{12}:\w{12}:\w{12})+) -->")
+_ASKED = re.compile(r"<!-- steppin has asked for((?: \w{12})+) -->")
+MERGES_ITSELF = "<!-- steppin merges this -->"
+"""It is written before steppin merges, so a proposal that lacks it was merged by someone else."""
 
 
 class Item(NamedTuple):
@@ -54,3 +57,13 @@ def without_mark(body: str) -> str:
 def items_in(body: str) -> frozenset[Item]:
     found = _MARK.search(body)
     return frozenset(Item(*each.split(":")) for each in (found[1].split() if found else ()))
+
+
+def asked_in(body: str) -> frozenset[str]:
+    """The digests of the reviewers and labels that it was given. A person may take those off."""
+    found = _ASKED.search(body)
+    return frozenset(found[1].split() if found else ())
+
+
+def mark_of_asked(asked: Collection[str]) -> str:
+    return f"<!-- steppin has asked for {' '.join(sorted(asked))} -->" * bool(asked)

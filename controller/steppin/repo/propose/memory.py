@@ -26,6 +26,8 @@ class Memory:
     """As the forge has them. Any other is read each time, since losing it would open the way."""
     bystanders: set[str] = field(default_factory=set)
     """Those that changed no Rollout, on this commit or an earlier one."""
+    refusals: dict[str, tuple[float, str]] = field(default_factory=dict)
+    """By reviewer or label instead: until when it is not asked for again, and why."""
     _base: str | None = None
     _expires_at: float = math.inf
     _texts: dict[str, float] = field(default_factory=dict)
@@ -39,6 +41,7 @@ class Memory:
             return False
         self.merged.clear()
         self.settled.clear()
+        self.refusals.clear()
         self._base, self._expires_at = base, now + _SECONDS
         return was is not None
 

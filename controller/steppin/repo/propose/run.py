@@ -16,10 +16,11 @@ from steppin.repo.policy.rulebook import Rulebook
 from steppin.repo.policy.validation import check_policy
 from steppin.repo.policy.waves import Waves
 from steppin.repo.propose import verdicts
-from steppin.repo.propose.actions import ForgeAction, TargetNow, Verb, actions_for
+from steppin.repo.propose.actions import ActionResult, ForgeAction, TargetNow, Verb, actions_for
 from steppin.repo.propose.items import Item, is_proposal, items_in, target_key
 from steppin.repo.propose.judging import judge, proposed_elsewhere, turned_down
 from steppin.repo.propose.memory import Memory
+from steppin.repo.propose.merging import Merger
 from steppin.repo.propose.proposals import proposals_for
 from steppin.repo.propose.statuses import Statuses, StatusResult
 from steppin.repo.propose.verdicts import Due, TargetVerdict, Verdicts
@@ -28,12 +29,6 @@ from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.survey import survey
 
 _RACED = "another run or a person changed it meanwhile. The next run looks again."
-
-
-@dataclass(frozen=True, slots=True)
-class ActionResult:
-    action: ForgeAction
-    problem: str | None = None
 
 
 @dataclass(frozen=True)
@@ -84,24 +79,33 @@ class Run:
             return list(setter.set(into, [each.action for each in done]))
 
         try:
-            result = self._propose(finder_in, base, sha, selector, listed)
+            files = Snapshot.of(self.repository, sha)
+            waves = Waves(finder_in(files.once(Run, lambda: Edited(files, {}))))
+            reach = (waves, base, sha, self.memory, self._text)
+            merger = (
+                Merger(self.repository, self.remote, self.forge, *reach) if self.forge else None
+            )
+            result = self._propose(waves, merger, base, sha, selector, listed)
         except RepoError:
             statuses(())  # None may stay green, and one of them may be what mends the branch.
             raise
-        return replace(result, statuses=statuses(result.done))
+        result = replace(result, statuses=statuses(result.done))
+        if merger and not self.dry_run:
+            result = replace(result, done=list(merger.finished(result.done)))
+        return result
 
     def _propose(
         self,
-        finder_in: Callable[[Tree], Finder],
+        waves: Waves,
+        merger: Merger | None,
         base: str,
         sha: str,
         selector: str | None,
         listed: Sequence[PullRequest],
     ) -> RunResult:
         known = [each for each in listed if is_proposal(each, base)]
-        files = Snapshot.of(self.repository, sha)
-        finder = finder_in(files.once(Run, lambda: Edited(files, {})))
-        found, waves = survey(finder, (), selector), Waves(finder)
+        finder = waves.finder
+        found = survey(finder, (), selector)
         findings = finder.config.strictness.apply(
             (*found.findings, *check_policy(waves, found.targets))
         )
@@ -137,7 +141,8 @@ class Run:
                 replace(each, reasons=(reason,)) if each.verb in (Verb.OPEN, Verb.UPDATE) else each
                 for each in actions
             ]
-        return replace(result, done=[attempt(each) for each in actions])
+        prepared = merger.prepared(actions) if merger else actions
+        return replace(result, done=[attempt(each) for each in prepared])
 
     def _would_lack_a_signature(self, base: str) -> bool:
         with suppress(RepoError):  # It is only advice, and must not hold up a rollback.
@@ -149,12 +154,15 @@ class Run:
     def _listed(self) -> list[PullRequest]:
         return self.forge.open_pull_requests(forks=True) if self.forge else []
 
+    def _text(self, action: ForgeAction) -> tuple[str, str]:
+        title, body = self.text_of(action)
+        return inert(title), body  # It becomes the message of our commit, and of a squash.
+
     def _do(self, action: ForgeAction, base: str, sha: str, branch: Branch | None) -> ForgeAction:
         old, proposal = action.pull_request, action.proposal
         if action.verb is Verb.KEEP:
             return action
-        title, body = self.text_of(action)
-        title = inert(title)  # It becomes the message of our commit, and of a squash.
+        title, body = self._text(action)
         is_current = old is not None and (old.title, old.body.rstrip()) == (title, body.rstrip())
         # Each measurement of an analysis is new evidence, and a forge limits how often we write.
         is_current |= bool(proposal and not action.pushes and self.memory.wrote_lately(old, title))
@@ -187,7 +195,7 @@ class Run:
 
 
 def _given_way(action: ForgeAction) -> ForgeAction:
-    return replace(action, verb=Verb.KEEP, reasons=(_RACED,))
+    return replace(action, verb=Verb.KEEP, reasons=(_RACED,), is_ours=False)
 
 
 def _raced(before: Sequence[PullRequest], after: Sequence[PullRequest]) -> set[str]:
