@@ -83,6 +83,32 @@ async def test_each_pull_request_has_the_verdict_of_the_cluster_as_it_is_now(fle
     assert fleet.forge.status(onward, "steppin/live (env=prod)")[0] == "failure"
 
 
+async def test_an_abort_elsewhere_in_the_wave_turns_a_promotion_red(fleet):
+    await fleet.add("prod-us")
+    await fleet.commit(fleet.config() | {"prod-us/web.yaml": V1("20%")})
+    await fleet.commit({"prod-us/web.yaml": V2("20%")})
+    onward = fleet.open("onward", {PROD: V2("end")})
+    meant = fleet.open("meant", {PROD: V2("end", retry="1")})
+    await fleet.abort("prod-us")
+    await fleet.propose()
+    assert states(fleet, onward, meant) == ["failure", "success"]
+    assert "aborted in prod-us" in fleet.forge.status(onward)[1]
+
+
+async def test_a_target_that_one_pull_request_adds_casts_no_doubt_on_another(fleet):
+    def application(name):
+        source = {"repoURL": fleet.forge.clone_url, "path": name}
+        spec = {"source": source, "destination": {"name": "prod"}}
+        own = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "spec": spec}
+        return {f"apps/{name}.yaml": json.dumps(own | {"metadata": {"name": name}})}
+
+    fleet.push(application("prod"))
+    fleet.open("twin", application("twin") | {"twin/web.yaml": V3("20%")})
+    onward = fleet.open("onward", {PROD: V2("end")})
+    await fleet.propose()
+    assert states(fleet, onward) == ["success"]
+
+
 async def test_a_branch_that_cannot_be_read_leaves_nothing_green_but_its_remedy(fleet):
     onward = fleet.open("onward", {PROD: V2("end")})
     await fleet.propose()

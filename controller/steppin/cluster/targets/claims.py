@@ -11,6 +11,12 @@ class Claims:
         self._clusters: dict[object, set[str]] = {}
         self._targets: dict[object, set[object]] = {}
 
+    def copy(self) -> "Claims":
+        own = Claims()
+        own._clusters = {origin: set(each) for origin, each in self._clusters.items()}
+        own._targets = {place: set(each) for place, each in self._targets.items()}
+        return own
+
     def readings(
         self, origin: object, found: Mapping[DesiredRollout, tuple[str, Reading]]
     ) -> Readings:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -65,7 +64,7 @@ class Clusters:
 
     def __copy__(self) -> "Clusters":
         """One that shares what has been read, and keeps its further claims to itself."""
-        return replace(self, _claims=deepcopy(self._claims))
+        return replace(self, _claims=self._claims.copy())
 
     async def _read_all(self, groups: _Groups) -> None:
         await asyncio.gather(*(self._read_cluster(*each) for each in groups.items()))

@@ -70,12 +70,12 @@ class Run:
             with suppress(RepoError):  # Only a target that follows another revision needs it.
                 self.remote.refresh()
 
-        def statuses(done: Sequence[ActionResult]) -> list[StatusResult]:
+        def statuses(done: Sequence[ActionResult], judged: Verdicts) -> list[StatusResult]:
             if self.dry_run or self.forge is None:
                 return []
             reach = (self.repository, self.remote, self.forge, self.reader)
             into = [each for each in listed if each.base == base and each.head]
-            setter = Statuses(*reach, sha, finder_in, selector, self.memory)
+            setter = Statuses(*reach, sha, finder_in, selector, self.memory, judged)
             return list(setter.set(into, [each.action for each in done]))
 
         try:
@@ -87,9 +87,9 @@ class Run:
             )
             result = self._propose(waves, merger, base, sha, selector, listed)
         except RepoError:
-            statuses(())  # None may stay green, and one of them may be what mends the branch.
+            statuses((), {})  # None may stay green, and one of them may be what mends the branch.
             raise
-        result = replace(result, statuses=statuses(result.done))
+        result = replace(result, statuses=statuses(result.done, result.verdicts))
         if merger and not self.dry_run:
             result = replace(result, done=list(merger.finished(result.done)))
         return result

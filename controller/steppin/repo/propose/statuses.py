@@ -17,6 +17,8 @@ from steppin.repo.plan.planner import Plan, Planner, Row
 from steppin.repo.propose.actions import ForgeAction, Verb
 from steppin.repo.propose.memory import Memory
 from steppin.repo.propose.strangers import only_named_addresses, targets_file_in
+from steppin.repo.propose.verdicts import Due, Verdicts
+from steppin.repo.release.direction import is_hotfix, is_raise
 from steppin.repo.release.live import Reader
 from steppin.repo.targets.discovery import Finder
 
@@ -36,13 +38,20 @@ class StatusResult:
     problem: str | None = None
 
 
-def status_of(plan: Plan) -> Status:
-    """A plan's verdict. It is pending if nothing but time or a cluster's answer is lacking."""
+def status_of(plan: Plan, verdicts: Verdicts) -> Status:
+    """A plan's verdict. It is pending if nothing but time or a cluster's answer is lacking.
+
+    A plan looks only at its own targets, and `verdicts` know of an abort elsewhere in a wave.
+    """
     found: list[tuple[Row | None, Finding]] = [(row, e) for row in plan.rows for e in row.findings]
     found += [(None, each) for each in plan.findings]
     errors = [(row, each) for row, each in found if each.severity is Severity.ERROR]
     if lasting := [(row, each) for row, each in errors if not _may_pass_later(row, each)]:
         return Status(StatusState.FAILURE, _cause(*lasting[0]))
+    going_back = {e.identity: said for e, said in verdicts.items() if said.due is Due.ROLLBACK}
+    for row in plan.rows:
+        if (verdict := going_back.get(row.change.desired.identity)) and _raises(row):
+            return Status(StatusState.FAILURE, f"{_where(row)}: {verdict.reason}")
     if errors:
         return Status(StatusState.PENDING, _cause(*errors[0]))
     if not plan.rows:
@@ -52,6 +61,14 @@ def status_of(plan: Plan) -> Status:
     return Status(StatusState.SUCCESS, "The clusters and the policy allow it.")
 
 
+def _raises(row: Row) -> bool:
+    """Whether it takes the present version further, with no retry to say that this is meant."""
+    change = row.change
+    if not (change.before and is_raise(change)) or change.new_template or is_hotfix(change):
+        return False
+    return change.before.pin.retry == change.desired.pin.retry
+
+
 def _may_pass_later(row: Row | None, finding: Finding) -> bool:
     live = row.reading.state if row and row.reading else None
     has_stopped = live is not None and (live.is_aborted or live.state is State.STALLED)
@@ -59,8 +76,11 @@ def _may_pass_later(row: Row | None, finding: Finding) -> bool:
 
 
 def _cause(row: Row | None, finding: Finding) -> str:
-    where = f"{row.change.desired.name} in {row.where}" if row else finding.place
-    return f"{where}: {finding.message}"
+    return f"{_where(row) if row else finding.place}: {finding.message}"
+
+
+def _where(row: Row) -> str:
+    return f"{row.change.desired.name} in {row.where}"
 
 
 @dataclass(frozen=True)
@@ -75,6 +95,7 @@ class Statuses:
     finder_in: Callable[[Tree], Finder]
     selector: str | None
     memory: Memory
+    verdicts: Verdicts
 
     def set(
         self, pull_requests: Sequence[PullRequest], actions: Sequence[ForgeAction]
@@ -138,7 +159,7 @@ class Statuses:
             memory.merged[head] = self.repository.merged(self.sha, head)
         merged = memory.merged[head]
         if action and action.proposal and action.proposal.files == merged.edits:
-            return status_of(action.proposal.plan)
+            return status_of(action.proposal.plan, self.verdicts)
         if pull_request.is_from_fork:
             path = targets_file_in(self.finder_in(merged.below), merged)
             why = f"A fork is not rendered, and it changes {path}. Push it to this repository."
@@ -156,7 +177,8 @@ class Statuses:
             why = f"It would fetch an address that the base does not name: {refused[0]}"
             return self._settle(head, Status(StatusState.PENDING, why))
         memory.doubt(plan.findings)
-        return status_of(plan) if plan.rows else self._settle(head, status_of(plan))
+        status = status_of(plan, self.verdicts)
+        return status if plan.rows else self._settle(head, status)
 
     def _settle(self, head: str, status: Status) -> Status:
         del self.memory.merged[head]
