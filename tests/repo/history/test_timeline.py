@@ -63,6 +63,20 @@ def test_a_version_from_before_its_files_moved_is_not_taken_for_new(repo):
     assert changes()[0]["kind"] == "roll back"
 
 
+def test_a_folder_that_moved_often_is_searched_once_for_each_move(repo, monkeypatch):
+    others = {f"{name}.yaml": f"kind: ConfigMap\nmetadata: {{name: {name}}}\n" for name in "abc"}
+    files = others | {"kustomization.yaml": "resources: [web.yaml]\n", "web.yaml": rollout("20%")}
+    repo.commit({f"0/{name}": content for name, content in files.items()})
+    for number in range(5):
+        repo.git("mv", str(number), str(number + 1))
+        repo.commit({})
+    repo.write({"5/web.yaml": rollout("20%", "web:new")})
+    made, make = [], Changes.__init__
+    monkeypatch.setattr(Changes, "__init__", lambda *given: made.append(1) or make(*given))
+    assert changes()[0]["kind"] == "new release"
+    assert len(made) <= 12
+
+
 def test_a_version_from_a_values_file_that_is_no_longer_used_is_not_taken_for_new(repo):
     fleet = Fleet(repo.root, "helm", 1, ["dev"]).made(2)  # Every Chart.yaml has "v2".
     fleet.substitute("argocd/all.yaml", "values/", "settings/")

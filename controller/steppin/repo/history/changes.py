@@ -85,8 +85,11 @@ class Changes:
                 if path != change.path
                 if (name in before.skim(path) if is_plain else not after.exists(path))
             ]
-            earlier = [Changes(repository, parent, paths, self._desired)] if paths else []
-            self._moves[change] = earlier
+            # Many files lead to one earlier move, and each would search it and all before it again.
+            cache, key = repository.cache, (Changes, parent, self._desired, *paths)
+            if paths and key not in cache:
+                cache[key] = Changes(repository, parent, paths, self._desired)
+            self._moves[change] = [cache[key]] if paths else []
         return self._moves.get(change, [])
 
     def _texts(self, change: FileChange) -> list[Iterator[str]]:
