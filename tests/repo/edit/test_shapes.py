@@ -142,6 +142,13 @@ def blue_green_chart(template, **helm):
     }
 
 
+def with_a_dependency(template, files):
+    needs = "dependencies: [{name: common, version: 1.0.0, repository: 'file://../common'}]\n"
+    wrapper = blue_green_chart(template)
+    wrapper["chart/Chart.yaml"] += needs
+    return wrapper | {"common/Chart.yaml": "apiVersion: v2\nname: common\nversion: 1.0.0\n"} | files
+
+
 BY_VALUE = auto_promoting("{{ .Values.switch }}")
 AUTO = {
     "web.yaml": {"web.yaml": auto_promoting("true")},
@@ -153,6 +160,24 @@ AUTO = {
     "prod.yaml": blue_green_chart(BY_VALUE, valueFiles=["/prod.yaml"])
     | {"prod.yaml": "debug: true\nswitch: true\n"},
     "app.yaml": blue_green_chart(BY_VALUE, valuesObject={"switch": True}),
+    "common/templates/web.yaml": with_a_dependency(
+        "", {"common/templates/web.yaml": auto_promoting("true")}
+    ),
+    "common/values.yaml": with_a_dependency(
+        "",
+        {
+            "common/templates/web.yaml": auto_promoting("{{ .Values.autoPromotionEnabled }}"),
+            "common/values.yaml": "autoPromotionEnabled: true\n",
+        },
+    ),
+    "common/templates/_web.tpl": with_a_dependency(
+        '{{ include "web" . }}',
+        {
+            "common/templates/_web.tpl": '{{ define "web" }}\n'
+            + auto_promoting("true")
+            + "{{ end }}"
+        },
+    ),
 }
 
 

@@ -57,7 +57,8 @@ def command(
         anything = found.manifests or found.findings or finder.deployed()
         if not (paths or changed or selector or anything):
             raise click.UsageError("No Rollout was found here. Give a PATH.")
-        rollouts, findings = found.rollouts, check(finder, repository, found, strictness)
+        rollouts = found.targets or found.rollouts  # A patch counts only if it is checked alone.
+        findings = check(finder, repository, found, strictness)
 
     if output == "json":
         listed = [finding_report.as_json(each) for each in findings]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from steppin.core import keys
 from steppin.repo.edit.pin_field import pin_key
 from steppin.repo.git.tree import Tree, join
-from steppin.repo.render.helm import Helm
+from steppin.repo.render.helm import Helm, template_of
 from steppin.repo.render.mounts import is_mounted
 from steppin.repo.sources.manifests import Manifest
 from steppin.repo.sources.source import Source
@@ -30,7 +30,7 @@ def pin_keys(tree: Tree, holder: Manifest, annotation: str) -> Iterator[KeyPath]
     every = map(source.view(tree).skim, _templates(tree, source))
     texts = (text for text in every if "Rollout" in text or "steppin" in text)
     lines = [line for text in texts for line in text.splitlines()]
-    under, _ = _template_of(holder)
+    under, _ = template_of(holder.document)
     found: list[tuple[int, KeyPath]] = []
     for line in lines:
         for path in (tuple(each.split(".")) for each in _VALUE.findall(line)):
@@ -48,10 +48,8 @@ def hooked_templates(tree: Tree, desired: DesiredRollout) -> Iterator[tuple[str,
 
     Yields its path, its new content, and the pin's key.
     """
-    under, written = _template_of(desired.manifest)
-    chart = desired.source.path
-    for dependency in under:
-        chart = Helm(tree, chart).folder_of(dependency)
+    under, written = template_of(desired.manifest.document)
+    chart = Helm(tree, desired.source.path).folder_of(under)
     # Where the chart has several Rollouts, each has its values under its name.
     by_name = sum(each.is_rollout for each in desired.neighbours) > 1
     key = (*under, "steppin", *[desired.name] * by_name, keys.name_of(pin_key(desired)))
@@ -100,14 +98,6 @@ def _hooked(original: str, ours: str, *, by_name: bool) -> str | None:
 def _templates(tree: Tree, source: Source) -> list[str]:
     view = source.view(tree)
     return [p for each in source.closure(tree) for p in view.files(each) if "templates/" in p]
-
-
-def _template_of(manifest: Manifest) -> tuple[list[str], str]:
-    """The dependencies that lead to it, whose names its values are under, and its path there."""
-    named = re.search(
-        r"(?m)^# Source: [^/]+/((?:charts/[^/]+/)*)(.+)$", manifest.document.span.content
-    )
-    return (named[1].split("/")[1::2], named[2].strip()) if named else ([], "")
 
 
 def _as_expression(name: str) -> str:

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from steppin.repo.render.workspace import Workspace
 
 CHART = "Chart.yaml"
+INLINE_VALUES = "inline-values.yaml"
 
 _VALUES, _LOCK = "values.yaml", "Chart.lock"
 _LOCAL = "file://"
@@ -79,7 +81,7 @@ class Helm(Tool):
         files = [workspace.root / path for path in values or options.values]
         if inline := overrides.get("valuesObject") or overrides.get("values"):
             text = inline if isinstance(inline, str) else json.dumps(inline, ensure_ascii=False)
-            files.append(workspace.write("../inline-values.yaml", text.encode()))
+            files.append(workspace.write(f"../{INLINE_VALUES}", text.encode()))
         versions = sequence(overrides, "apiVersions") or _API_VERSIONS
         arguments = [
             f"--namespace={overrides.get('namespace') or options.namespace or 'default'}",
@@ -120,8 +122,14 @@ class Helm(Tool):
             paths += [path for path, _ in filter(None, exact)]
         return paths
 
-    def folder_of(self, dependency: str) -> str:
-        """Where its files would be in the repository. `dependency` is its alias, if it has one."""
+    def folder_of(self, dependencies: Sequence[str]) -> str:
+        """Where the chart that these aliases or names lead to would be in the repository."""
+        folder = self.folder
+        for each in dependencies:
+            folder = Helm(self.tree, folder)._dependency_folder(each)
+        return folder
+
+    def _dependency_folder(self, dependency: str) -> str:
         for each in sequence(self.data, "dependencies"):
             if (dig(each, "alias") or dig(each, "name")) == dependency:
                 url = str(dig(each, "repository"))
@@ -156,9 +164,10 @@ class Helm(Tool):
         self, options: RenderOptions, data: Json, document: Document, field: KeyPath
     ) -> Iterator[Place]:
         tree = self.tree
-        named = re.search(r"(?m)^# Source: [^/]+/(.+)$", document.span.content)
-        templates = [join(self.folder, named[1].strip())] if named else []
-        values = values_files(self.folder, options.values)
+        under, written = template_of(document)
+        chart = self.folder_of(under)
+        templates = [join(chart, written)] if written else []
+        values = [*values_files(self.folder, options.values), *values_files(chart, ())]
         word, value = last_word(field), dig(data, *field)
         if field and field[-1] in PIN_FIELDS:
             lines = (line for each in templates for line in tree.skim(each).splitlines())
@@ -174,7 +183,11 @@ class Helm(Tool):
             yield from lines_matching(tree, values, guess)
         if word:
             spelt = re.escape(value if isinstance(value, str) else json.dumps(value))
-            yield from lines_matching(tree, [*values, *templates], rf"\b{word}\W+{spelt}")
+            files = (path for each in options.closure for path in tree.files(each.folder))
+            defines = (path for path in files if "templates/_" in path)
+            yield from lines_matching(
+                tree, chain(values, templates, defines), rf"\b{word}\W+{spelt}"
+            )
             yield from lines_matching(tree, [*templates, *values], rf"\b{word}\b")
         yield from lines_matching(tree, templates, rf"kind:\s*{re.escape(data['kind'])}")
 
@@ -192,6 +205,12 @@ class Helm(Tool):
 
 def is_chart(tree: Tree, folder: str) -> bool:
     return tree.is_file(join(folder, CHART))
+
+
+def template_of(document: Document) -> tuple[list[str], str]:
+    """The dependencies that lead to it, whose names its values are under, and its path there."""
+    named = re.search(r"(?m)^# Source: [^/]+/((?:charts/[^/]+/)*)(.+)$", document.span.content)
+    return (named[1].split("/")[1::2], named[2].strip()) if named else ([], "")
 
 
 def values_files(chart: str, given: Sequence[str]) -> list[str]:

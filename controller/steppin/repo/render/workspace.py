@@ -1,6 +1,7 @@
 """Runs the user's renderer on a copy of the files, since it may write beside its input."""
 
 import posixpath
+import re
 import shutil
 import subprocess
 import tempfile
@@ -16,6 +17,7 @@ from steppin.repo.render.secrets import without_secrets
 from steppin.repo.yaml.text import MAX_FILE_BYTES
 
 RENDER_SECONDS = 300
+_DEPRECATION = re.compile(r"(?m)^# Warning: .*\n")
 _ASKING = threading.Lock()
 _MAX_LINK_DEPTH, _MAX_LINKS = 8, 10_000
 
@@ -66,6 +68,7 @@ class Workspace:
             raise RenderError(f"{program} did not run to its end: {cause}", self.place) from None
         if done.returncode:
             said = without_secrets(without_credentials(done.stderr), self.root.parent, arguments)
+            said = _DEPRECATION.sub("", said).replace(f"{self.root}/../", "")
             said = said.replace(str(self.root), str(self.tree.root).rstrip("/"))
             raise ProgramFailed(program, said, self.place)
         return done.stdout + done.stderr * with_stderr

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from steppin.core.model import Json
 from steppin.repo.errors import ProgramFailed, RenderError
 from steppin.repo.git.tree import Tree, join
+from steppin.repo.render.helm import INLINE_VALUES
 from steppin.repo.render.mounts import is_mounted, is_remote_chart, revision_and_path
 from steppin.repo.render.renderers import tool_in
 from steppin.repo.sources.overrides import is_overrides_file, settings_of
@@ -46,7 +47,7 @@ def renders(tree: Tree, source: Source, whole: bool = False) -> list[str]:
         return tree.once((renders, source, whole), lambda: _renders(tree, source, whole))
     except RenderError as error:
         deployer, place = source.deployer, error.place
-        if place is None or is_mounted(source.path):
+        if place is None or is_mounted(source.path) or INLINE_VALUES in error.message:
             place = deployer.place if deployer else source.tool(tree).place
         whose = f"{deployer.kind} {deployer.title}: " if deployer else ""
         failure = RenderError(whose + error.message, place)
