@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.commands import findings, images, listed, moves, steppin
 from tests.support.deployers import URL, application, chart, text
-from tests.support.yaml_text import rollout
+from tests.support.yaml_text import WAITING_BLUE_GREEN, rollout
 
 PROD = 'tag: "7"\n'
 UMBRELLA = chart("charts/web") | {
@@ -96,6 +96,24 @@ def test_a_chart_whose_defaults_give_no_rollout_is_named(repo):
     assert "has no Rollout" in steppin("list").stdout
     repo.write(repo.edit("chart/templates/rollout.yaml", "web:", "shop:"))
     assert "has no Rollout" in steppin("plan").stdout
+
+
+def test_a_chart_that_fails_is_not_said_to_have_no_rollout(repo):
+    repo.commit(chart(around='%s{{ required "give a tag" .Values.other }}'))
+    said = steppin("list", code=1).stdout
+    assert "give a tag" in said
+    assert "has no Rollout" not in said
+
+
+def test_init_writes_no_default_that_is_invalid_with_the_values_left_out(repo):
+    either = "{{- if .Values.canary }}\n%s{{- else }}\n%s{{- end }}\n"
+    template = either % (rollout(), rollout(strategy=WAITING_BLUE_GREEN))
+    files = {"chart/values.yaml": "canary: false\n", "chart/values-prod.yaml": "canary: true\n"}
+    repo.commit(chart() | files | {"chart/templates/rollout.yaml": template})
+    assert "with chart/values-prod.yaml this pin would be invalid" in steppin("init", code=1).stdout
+    assert repo.git("status", "--short") == ""
+    paste_the_draft(repo)
+    assert "pin none → 20%" in steppin("init").stdout
 
 
 def test_an_edit_of_the_defaults_names_what_may_override_it(repo):

@@ -40,12 +40,12 @@ def cautions(
     yield from values_left_out(finder, (each.source for each in edited), edited)
 
 
-def refuse_output(finder: Finder, path: str) -> None:
-    """Keeps `init` from a file that is known to be a machine's, since the pin would not last."""
+def why_a_pin_is_lost(finder: Finder, path: str) -> str | None:
+    """The reason to keep `init` from a file that is known to be a machine's."""
     sign, code = _sign_of_output(finder.tree, path), Code.GENERATED_FILE
     if sign not in (None, _LOOKS_RENDERED) and code not in finder.config.strictness.ignore:
-        problem = f"{sign}, so the next render would drop a pin. {code.remedy}"
-        raise RepoError(problem, finder.tree.place(path))
+        return f"{sign}, so the next render would drop a pin. {code.remedy}"
+    return None
 
 
 def _sign_of_output(tree: Tree, path: str) -> str | None:
@@ -53,6 +53,8 @@ def _sign_of_output(tree: Tree, path: str) -> str | None:
     text = tree.skim(path)
     if tree.is_file(join(posixpath.dirname(path), "hydrator.metadata")):
         return "Argo CD's hydrator writes this folder"
+    if tree.once(_began_with_kargo, lambda: _began_with_kargo(tree)):
+        return "Kargo writes this branch"
     if "templates/" in path and "{{" in text:
         return None
     if _GENERATED.search((_HEADER.match(text) or [""])[0]):
@@ -81,8 +83,20 @@ def _is_rendered(spec: Any) -> bool:
 
 def _added_by_kargo(tree: Tree, path: str) -> bool:
     """Kargo also edits files that people wrote, so a later commit of its own is no sign."""
-    options = ("-n1", "--diff-filter=A", "--no-show-signature", "--format=%an %ae")
-    author = tree.git.run("log", *options, *exactly([path]), allow=[128]) if tree.git else ""
+    return _is_kargos(tree, "--diff-filter=A", *exactly([path]))
+
+
+def _began_with_kargo(tree: Tree) -> bool:
+    """Kargo starts a Stage's branch from nothing, and may fill it with copies of people's files."""
+    return _is_kargos(tree, "--first-parent", "--max-parents=0") and not (
+        tree.git and tree.git.run("rev-parse", "--is-shallow-repository").startswith("true")
+    )
+
+
+def _is_kargos(tree: Tree, *which: str) -> bool:
+    """Whether Kargo wrote the latest of some commits."""
+    options = ("-n1", "--no-show-signature", "--format=%an %ae")
+    author = tree.git.run("log", *options, *which, allow=[128]) if tree.git else ""
     return bool(re.search(r"(?i)\bkargo\b", author))
 
 

@@ -12,7 +12,7 @@ from steppin.core.pin.resolve import validate
 from steppin.repo.check.deployer_rules import check_chart_version
 from steppin.repo.check.rollout_rules import check_rollout
 from steppin.repo.deployers.excerpts import changed_names, restored, with_own_parts
-from steppin.repo.edit.cautions import refuse_output
+from steppin.repo.edit.cautions import why_a_pin_is_lost
 from steppin.repo.edit.pin_field import (
     Annotations,
     Changes,
@@ -32,7 +32,7 @@ from steppin.repo.render.mounts import is_mounted, spelt
 from steppin.repo.render.renderers import Renderer
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.discovery import Finder
-from steppin.repo.targets.left_out import values_left_out
+from steppin.repo.targets.left_out import invalid_with_other_values, values_left_out
 from steppin.repo.targets.tracking import find_again, source_of
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import Document, KeyPath, dig
@@ -225,8 +225,9 @@ class _Editor:
                 f"its pin is in {spelt(pin_field.path)}, which is not edited from here. Check out "
                 "that revision, or edit what it is rendered from."
             )
-        if goal.adopts:
-            refuse_output(self._finder, pin_field.path)
+        for path in (*pin_field.needs, pin_field.path) if goal.adopts else ():
+            if why := why_a_pin_is_lost(self._finder, path):
+                raise Blocked(why, self._tree.place(path))
         edit.files |= pin_field.needs
         edit.notes += filter(None, [pin_field.note])
         document = pin_field.written(goal.changes, desired.images, edit.notes)
@@ -245,6 +246,8 @@ class _Editor:
             raise Blocked(_MUST_WAIT, desired.manifest.place(*AUTO_PROMOTION[:-1]))
         problem = shortfall(goal.desired, result, goal.wanted)
         harm = problem or self._others.harm(self._tree, edited, list(edit.files), goal.desired)
+        if goal.adopts and not harm:
+            harm = invalid_with_other_values(self._finder, desired.source, edited)
         if harm:
             place = pin_field.document.place(pin_field.where(pin_key(desired)))
             raise (RepoError if problem else SharedPin)(harm, place)

@@ -13,7 +13,7 @@ from steppin.repo.sources.overrides import is_overrides_file
 from steppin.repo.sources.rendering import shows_a_rollout
 from steppin.repo.sources.source import Source
 from steppin.repo.sources.values_files import values_for
-from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.targets.desired import DesiredRollout, assemble, pin_error
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.yaml.splice import spelt
 
@@ -42,17 +42,15 @@ def values_left_out(
         overrides = filter(is_overrides_file, tree.files_in(source.path))
         if any("valueFiles" in tree.skim(each) for each in overrides):
             continue  # That says which files it is given.
-        unused = {
-            chart: [each for each in files if not _is_spoken_for(finder, each)]
-            for chart, files in values_for(tree, source.path).items()
-        }
+        unused = _unused(finder, source)
         paths = [path for files in unused.values() for path in files if path not in source.values]
         if source.values and not any(map(_is_common, (*paths, *source.values))):
             continue  # The other files are other environments'.
         if paths or not (has_one or source.values):
             message = f"{source.label(tree)} is rendered with "
             message += "that file alone" if source.values else "its default values"
-            message += "." if has_one else ", and then has no Rollout."
+            is_empty = not (has_one or load(tree, [source]).errors)
+            message += ", and then has no Rollout." if is_empty else "."
             message += (
                 f" These look like values for it: {some_of(map(tree.show, paths), 10)}."
                 * bool(paths)
@@ -60,6 +58,25 @@ def values_left_out(
             lines = _draft(finder, _with_rollouts(tree, unused)) if drafts else ()
             advice = _ADVICE + " `steppin list` drafts the lines." * (not drafts)
             yield Finding(Code.NOT_READ, source.tool(tree).place, message, False, advice, lines)
+
+
+def invalid_with_other_values(finder: Finder, source: Source, edited: Tree) -> str | None:
+    """Says so if a pin in a chart's defaults does not suit a values file that is left out."""
+    if not source.is_unlisted_chart or source.values or finder.values:
+        return None
+    for other in _with_rollouts(finder.tree, _unused(finder, source)):
+        for error in filter(None, map(pin_error, assemble(load(edited, [other]).manifests)[0])):
+            file = edited.show(other.values[-1])
+            return f"with {file} this pin would be invalid: {error.message} {_ADVICE}"
+    return None
+
+
+def _unused(finder: Finder, source: Source) -> dict[str, list[str]]:
+    """The files that look like values and that nothing uses, by the chart that they are for."""
+    return {
+        chart: [each for each in files if not _is_spoken_for(finder, each)]
+        for chart, files in values_for(finder.tree, source.path).items()
+    }
 
 
 def _is_spoken_for(finder: Finder, path: str) -> bool:
