@@ -13,7 +13,7 @@ from steppin.repo.deployers.application import read_application
 from steppin.repo.deployers.applicationset import read_applicationset
 from steppin.repo.deployers.context import Context, unread_entry
 from steppin.repo.deployers.entries import sources_of
-from steppin.repo.deployers.excerpts import changed_names, excerpted
+from steppin.repo.deployers.excerpts import Names, changed_names, excerpted
 from steppin.repo.deployers.flux import read_flux
 from steppin.repo.deployers.generators import MAX_APPLICATIONS
 from steppin.repo.errors import MissingObject, RepoError
@@ -270,22 +270,25 @@ class _SearchAgain(Exception):
 
 def is_unchanged(tree: Tree, deployer: Deployer, since: Tree | None = None) -> bool:
     """Whether all that decides a deployer is the same as in its own tree, or as in `since`."""
-
-    def contents(of: Tree, path: str) -> list[tuple[str, bytes | None]]:
-        files = of.files(path) or [path]
-        return [(file, of.read(file)) for file in files]
-
+    before = since or deployer.tree
     for path in deployer.origins:
-        old, new = (
-            of.once(("contents", path), partial(contents, of, path))
-            for of in (since or deployer.tree, tree)
-        )
-        if old != new and (
-            path != deployer.file
-            or any(e <= deployer.names for e in changed_names(old[0][1] or b"", new[0][1] or b""))
-        ):
+        asked = before, path, path == deployer.file
+        changed = tree.once((_changed, *asked), partial(_changed, tree, *asked))
+        if any(map(deployer.names.issuperset, changed)):
             return False
     return True
+
+
+def _changed(tree: Tree, before: Tree, path: str, has_parts: bool) -> set[Names]:
+    """The names of the parts that differ in a file or folder. One with no names is everyone's."""
+
+    def contents(of: Tree) -> dict[str, bytes | None]:
+        return {file: of.read(file) for file in of.files(path) or [path]}
+
+    old, new = (of.once(("contents", path), partial(contents, of)) for of in (before, tree))
+    if old == new:
+        return set()
+    return changed_names(old.get(path) or b"", new.get(path) or b"") if has_parts else {Names()}
 
 
 def _read(manifest: Manifest, context: Context) -> list[Deployer]:

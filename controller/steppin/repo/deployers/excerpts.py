@@ -6,9 +6,11 @@ passed over. Whatever is not surely another's is everyone's.
 """
 
 import re
+from bisect import bisect_left
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
-from itertools import groupby, repeat
+from itertools import accumulate, groupby, repeat
 
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Edited, Tree
@@ -22,22 +24,56 @@ Names = frozenset[tuple[str, str]]
 Part = tuple[str, frozenset[str] | None]
 """Its text, and for an element, the keys from which its Application's name is made."""
 
+Sides = tuple[list[tuple[Names, str]], ...]
+"""The parts that a change removed and those that it added, each with the names that it has."""
+
 _ELEMENTS = re.compile(r"elements: *\r?\n(?: *(?:#.*)?\r?\n)*( *)- ")
 _ALIAS = re.compile(r"\*(?<![^\s\[,]\*)\w")
 _ALL = frozenset[str]()
 _ASIDE = "#\ufdd1"  # No text has this code point.
 
 
-def changed_parts(old: bytes, new: bytes) -> tuple[list[tuple[Names, str]], ...]:
-    """The parts that were removed and those that were added, each with the names that it has."""
-    before, after = set(_parts(old)), set(_parts(new))
-    sides = before - after, after - before
-    return tuple([(_names(each), each[0]) for each in side] for side in sides)
+class Rewinder:
+    """Takes a file back through its versions. Most differ in one part, so it splits only that."""
+
+    def __init__(self, content: bytes) -> None:
+        self._start_from(content)
+
+    def _start_from(self, content: bytes) -> list[Part]:
+        self._text = skim(content)
+        parts = _parts_of(self._text)
+        self._texts, self._keys = [each[0] for each in parts], [each[1] for each in parts]
+        self._frames = [number for number, keys in enumerate(self._keys) if keys == _ALL]
+        return parts
+
+    def back_to(self, content: bytes) -> Sides:
+        """Goes to an older version, and says what has changed since."""
+        old, new, texts = skim(content), self._text, self._texts
+        ends = [*accumulate(map(len, texts))]
+        at = bisect_left(ends, True, key=lambda end: not old.startswith(new[:end]))
+        if at < len(ends) and old.endswith(rest := new[ends[at] :]):
+            keys, start = self._keys[at], ends[at] - len(texts[at])
+            added, removed = (texts[at], keys), (old[start : len(old) - len(rest)], keys)
+            if self._may_stand_in(removed, at):
+                self._text, texts[at] = old, removed[0]
+                return _named([removed]), _named([added])
+        after = set(zip(texts, self._keys, strict=True))
+        before = set(self._start_from(content))
+        return _named(before - after), _named(after - before)
+
+    def _may_stand_in(self, part: Part, at: int) -> bool:
+        """Whether a text is one part too, among parts such as that at this place."""
+        present = self._texts[at], self._keys[at]
+        row = [present, part, present]
+        if part[1]:
+            after = bisect_left(self._frames, at)
+            head, tail = ((self._texts[each], _ALL) for each in self._frames[after - 1 : after + 1])
+            row = [head, *row, tail]
+        return _parts_of("".join(text for text, _ in row)) == row
 
 
-@lru_cache(maxsize=8)
 def changed_names(old: bytes, new: bytes) -> set[Names]:
-    return {names for side in changed_parts(old, new) for names, _ in side}
+    return {names for names, _ in set(_parts(old)).symmetric_difference(_parts(new))}
 
 
 def excerpted(tree: Tree, deployer: Deployer | None) -> Tree:
@@ -48,8 +84,8 @@ def excerpted(tree: Tree, deployer: Deployer | None) -> Tree:
     if not (deployer and deployer.file and (content := tree.read(deployer.file))):
         return tree
     lines = []
-    for is_own, parts in groupby(_parts(content), lambda each: _names(each) <= deployer.names):
-        text = "".join(each for each, _ in parts)
+    for is_own, parts in groupby(_parts(content), lambda each: each[0] <= deployer.names):
+        text = "".join([each for _, each in parts])
         lines.append(text if is_own else _ASIDE + _ASIDE.join(text.splitlines(keepends=True)))
     return Edited(tree, {deployer.file: "".join(lines).encode()})
 
@@ -60,17 +96,25 @@ def restored(excerpt: str) -> str:
 
 def with_own_parts(now: bytes, then: bytes, names: Names) -> bytes | None:
     """The file as it is now, with one target's parts as they were. None if they do not pair up."""
-    earlier = [each[0] for each in _parts(then) if _names(each) <= names]
-    is_own = [_names(each) <= names for each in _parts(now)]
+    earlier = [text for its, text in _parts(then) if its <= names]
+    is_own = [its <= names for its, _ in _parts(now)]
     if sum(is_own) != len(earlier):
         return None
     parts = zip(_parts(now), is_own, strict=True)
-    return encode_like(now, "".join(earlier.pop(0) if own else each[0] for each, own in parts))
+    return encode_like(now, "".join(earlier.pop(0) if own else each[1] for each, own in parts))
 
 
 @lru_cache(maxsize=8)
-def _parts(content: bytes) -> list[Part]:
-    return [part for span in spans("", skim(content)) for part in _split(span.content)]
+def _parts(content: bytes) -> list[tuple[Names, str]]:
+    return _named(_parts_of(skim(content)))
+
+
+def _named(parts: Iterable[Part]) -> list[tuple[Names, str]]:
+    return [(_names(each), each[0]) for each in parts]
+
+
+def _parts_of(text: str) -> list[Part]:
+    return [part for span in spans("", text) for part in _split(span.content)]
 
 
 def _split(document: str) -> list[Part]:

@@ -4,14 +4,16 @@ import gzip
 import re
 import threading
 import zlib
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
 
-from steppin.repo.deployers.excerpts import Names, changed_parts
+from steppin.repo.deployers.excerpts import Names, Rewinder, Sides
 from steppin.repo.git.log import Commit, FileChange
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
+from steppin.repo.git.tree import with_ancestors
 from steppin.repo.render.renderers import BUILD_FILES
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.yaml.text import skim
@@ -34,12 +36,15 @@ class Changes:
             ("Rollout", desired.name)
         }
         plain = {each.path for each in desired.parts} if source.is_plain else set()
-        self._shared = plain | {deployer.file if deployer else None}
+        shared = filter(None, {*plain, deployer.file if deployer else None})
+        self._shared = {path for path in shared if not with_ancestors([path]).isdisjoint(inputs)}
         self._moves: dict[FileChange, list[Changes]] = {}
         self._oldest: dict[str, int] = {}
         with _ONE_AT_A_TIME:
-            own = filter(self._matters, repository.log(sha).changes(inputs))
-            self._changes = [list(each) for _, each in groupby(own, lambda change: change.age)]
+            every = repository.log(sha).changes(inputs)
+            shas = {path: self._own_commits(sha, path, every) for path in self._shared}
+        own = [e for e in every if e.path not in shas or e.commit.sha in shas[e.path]]
+        self._changes = [list(each) for _, each in groupby(own, lambda change: change.age)]
         self.commits: list[Commit] = [each[0].commit for each in self._changes]
 
     def may_have(self, tag: str, since: int) -> bool:
@@ -58,10 +63,12 @@ class Changes:
             self._oldest[tag] = next(with_it, -1)
         return self._oldest[tag] >= since
 
-    def _matters(self, change: FileChange) -> bool:
-        if change.path not in self._shared:
-            return True
-        return any(names <= self._names for side in self._parts(change) for names, _ in side)
+    def _own_commits(self, sha: str, path: str, changes: list[FileChange]) -> set[str]:
+        """Those that changed a part of a shared file that is this target's, or everyone's."""
+        cache, key = self._repository.cache, (_commits_by_names, sha, path)
+        if key not in cache:
+            cache[key] = _commits_by_names(self._repository, (e for e in changes if e.path == path))
+        return {each for names, shas in cache[key].items() if names <= self._names for each in shas}
 
     def _drops_a_path(self, change: FileChange) -> bool:
         """Whether older commits may have been made from files that are no longer inputs."""
@@ -95,16 +102,9 @@ class Changes:
     def _texts(self, change: FileChange) -> list[Iterator[str]]:
         """What the change removed of this target's, and what it added."""
         if change.path in self._shared:
-            sides = self._parts(change)
+            sides: Sides = self._repository.cache[Rewinder, change.old, change.new]
             return [(text for names, text in side if names <= self._names) for side in sides]
         return [map(self._text, [blob]) for blob in (change.old, change.new)]
-
-    def _parts(self, change: FileChange) -> tuple[list[tuple[Names, str]], ...]:
-        cache, key = self._repository.cache, (changed_parts, change.old, change.new)
-        if key not in cache:
-            cache[key] = changed_parts(*map(self._repository.blob, (change.old, change.new)))
-        found: tuple[list[tuple[Names, str]], ...] = cache[key]
-        return found
 
     def _text(self, blob: str) -> str:
         cache, key = self._repository.cache, (skim, blob)
@@ -114,6 +114,20 @@ class Changes:
                 content = gzip.decompress(content)
             cache[key] = skim(content)
         return str(cache[key])
+
+
+def _commits_by_names(
+    repository: Repository, changes: Iterable[FileChange]
+) -> dict[Names, list[str]]:
+    """The commits of one shared file, by whose parts they changed. It keeps those parts too."""
+    found, cache, file, blob = defaultdict(list), repository.cache, Rewinder(b""), ""
+    for change in changes:
+        if (key := (Rewinder, change.old, change.new)) not in cache:
+            file = file if blob == change.new else Rewinder(repository.blob(change.new))
+            cache[key], blob = file.back_to(repository.blob(change.old)), change.old
+        for names in {names for side in cache[key] for names, _ in side}:
+            found[names].append(change.commit.sha)
+    return found
 
 
 def ever_dropped_a_path(repository: Repository, sha: str, path: str) -> bool:

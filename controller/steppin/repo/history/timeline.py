@@ -133,11 +133,10 @@ class Timeline:
         tree = Snapshot.of(self._repository, sha)
         if not (source.deployer or source.is_plain or tree.is_folder(source.path)):
             return None
-        if not source.deployer:
-            source = self._as_listed(tree, source)
-        elif again(tree, source) is None:
-            source = before_its_deployer(tree, source) or source
+        source = source if source.deployer else self._as_listed(tree, source)
         found = find_again(tree, source, self.now)
+        if not found and again(tree, source) is None:
+            found = find_again(tree, before_its_deployer(tree, source) or source, self.now)
         if found and found.intent.error:
             # Admission refuses such a commit, or the controller advances nothing under it.
             raise RepoError(found.intent.error)
