@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import takewhile
+from operator import eq
 from typing import TypeVar
 
 from steppin.repo.errors import RepoError
@@ -61,21 +62,20 @@ class Differences:
             return
         if now:
             then = then.replace(newline_of(then), newline_of(now))
-        ours, theirs = _split(now), _split(then)
+        ours, theirs = now.splitlines(keepends=True), then.splitlines(keepends=True)
         # Most of a long file is the same, and the matcher is slow on lines that repeat.
-        same = _same_at_start(ours, theirs)
-        pieces = self._files[path] = [Piece(path, each, each) for each in ours[:same]]
-        ours, theirs = ours[same:], theirs[same:]
-        same = _same_at_start(ours[::-1], theirs[::-1])
-        last = [Piece(path, each, each) for each in ours[len(ours) - same :]]
-        ours, theirs = ours[: len(ours) - same], theirs[: len(theirs) - same]
+        start = _same_at_start(ours, theirs)
+        end = -_same_at_start(ours[start:][::-1], theirs[start:][::-1]) or None
+        first, last = "".join(ours[:start]), "".join(ours[end:] if end else ())
+        ours, theirs = _split(ours[start:end]), _split(theirs[start:end])
+        pieces = self._files[path] = [Piece(path, first, first)] if first else []
         for tag, a, b, c, d in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
             if tag == "equal":
                 pieces += [Piece(path, each, each) for each in ours[a:b]]
             else:
                 self.hunks.append(_paired(path, ours[a:b], theirs[c:d]))
                 pieces += self.hunks[-1]
-        pieces += last
+        pieces += [Piece(path, last, last)] if last else []
 
 
 def fewest(hunks: Sequence[list[T]], suffices: Callable[[list[T]], bool]) -> list[T]:
@@ -106,13 +106,12 @@ def fewest(hunks: Sequence[list[T]], suffices: Callable[[list[T]], bool]) -> lis
 
 
 def _same_at_start(one: list[str], other: list[str]) -> int:
-    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))
-    return max(len(list(pairs)) - _CONTEXT, 0)
+    return max(sum(takewhile(bool, map(eq, one, other))) - _CONTEXT, 0)
 
 
-def _split(text: str) -> list[str]:
+def _split(lines: list[str]) -> list[str]:
     pieces: list[str] = []
-    for line in text.splitlines(keepends=True):
+    for line in lines:
         in_brackets = re.search(r"[{\[].*,", line) and "{{" not in line
         pieces += re.split(r"(?<=,)", line) if in_brackets else [line]
     return [piece for piece in pieces if piece]

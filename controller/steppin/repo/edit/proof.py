@@ -66,7 +66,7 @@ class Bystanders:
             for each in edited.edits.items()
         ]
         for old, source in _others(finder, before, edited, paths, own):
-            inputs = tree.once((Bystanders, old), partial(source_of(old).inputs, tree))
+            inputs = tree.once((Bystanders, old), partial(_inputs, tree, old))
             key = old, *(e for e, above, is_new in edits if is_new or not above.isdisjoint(inputs))
             if key not in self._verdicts:
                 self._verdicts[key] = self._verdict(old, find_again(edited, source, old))
@@ -87,6 +87,10 @@ class Bystanders:
         if pin_error(new) or terms(new.standing_pin) != terms(wanted):
             return f"{title} shares this pin, and is to have another value."
         return None
+
+
+def _inputs(tree: Tree, desired: DesiredRollout) -> list[str]:
+    return source_of(desired).inputs(tree)
 
 
 def unread_users(finder: Finder, paths: Collection[str]) -> list[str]:

@@ -27,7 +27,7 @@ from steppin.repo.yaml.text import encode_like
 
 
 class Restorer:
-    """Edits `tree`, which has the files of `finder` with the edits so far.
+    """Edits the files of `finder`, on top of the edits `so_far`.
 
     It changes no other Rollout, except those that are going back `together` with this one.
     """
@@ -35,21 +35,20 @@ class Restorer:
     def __init__(
         self,
         finder: Finder,
-        tree: Tree,
+        so_far: Files,
         now: DesiredRollout,
         then: DesiredRollout,
         old_tree: Tree,
         pin: Pin,
         together: Sequence[DesiredRollout],
     ) -> None:
-        self._finder, self._tree = finder, tree
+        self._finder, self._so_far, self._tree = finder, so_far, finder.tree.edited(so_far)
         self._now, self._then, self._old_tree = now, then, old_tree
         self._pin, self._together = pin, together
         self.sharers: list[DesiredRollout] = []
         """The other Rollouts for whose sake some lines were left as they are."""
         self.notes: list[str] = []
         self._source = source_of(now)
-        self._renders: dict[object, list[DesiredRollout]] = {}
 
     def files(self) -> Files:
         """Works out the edit: by whole lines, which keep comments, or else by single values."""
@@ -72,7 +71,7 @@ class Restorer:
 
     def _with_an_override(self, files: Files) -> Files:
         """Adds the settings that shared lines decide. A shared image is as bad for the others."""
-        tree, so_far = Edited(self._tree, files), self._result(files)
+        tree, so_far = self._with(files), self._result(files)
         if so_far is None or so_far.images != self._then.images or not self.sharers:
             return files
 
@@ -93,7 +92,7 @@ class Restorer:
         if self._now.workload is None and self._source.is_loose:
             return []
         chosen = {each.identity for each in self._together}
-        pairs = changed_rollouts(self._finder, Edited(self._tree, files), list(files), self._now)
+        pairs = changed_rollouts(self._finder, self._with(files), list(files), self._now)
         changed = (old for old, new in pairs if not new or new.template != old.template)
         return [each for each in changed if each.identity not in chosen]
 
@@ -171,7 +170,7 @@ class Restorer:
 
     def _with_pin(self, files: Files) -> Files:
         """Adds the edit of the pin, if there is one. The template matters more."""
-        tree, pin = Edited(self._tree, files), self._pin
+        tree, pin = self._with(files), self._pin
         so_far = self._result(files) or self._now
         if _terms(so_far.standing_pin) == _terms(pin):
             return files
@@ -198,7 +197,7 @@ class Restorer:
     def _disturbed(self, files: Files) -> list[DesiredRollout]:
         """The other Rollouts whose template or pin the edit changes."""
         disturbed = []
-        edited, paths = Edited(self._tree, files), with_ancestors(files)
+        edited, paths = self._with(files), with_ancestors(files)
         users = self._finder.touched_by(list(files))
         users = [each for each in users if may_change(each, self._tree, edited, paths)]
         elsewhere = [
@@ -219,13 +218,13 @@ class Restorer:
         return counterpart(self._now, self._rollouts(files, self._source))
 
     def _rollouts(self, files: Files, source: Source) -> list[DesiredRollout]:
-        key = (source, frozenset(files.items()))
-        if key not in self._renders:
-            try:
-                self._renders[key] = rollouts_of(Edited(self._tree, files), source)
-            except RepoError:
-                self._renders[key] = []
-        return self._renders[key]
+        try:
+            return rollouts_of(self._with(files), source)
+        except RepoError:
+            return []
+
+    def _with(self, files: Files) -> Tree:
+        return self._finder.tree.edited(self._so_far | files)
 
 
 def _same_source(one: Source, other: Source) -> bool:

@@ -66,11 +66,11 @@ class Rollbacks:
         self, chosen: Sequence[DesiredRollout], to: str | None, *, broadly: bool = False
     ) -> tuple[Ways, list[str]]:
         """Finds where each goes back to, and says why any that was chosen `broadly` is left out."""
-        live = self.states(chosen)
+        live, sha = self.states(chosen), self.repository.resolve(to or self.head)
 
         def way_of(now: DesiredRollout) -> WayBack | RepoError:
             try:
-                return self._way(now, to, live.get(now))
+                return self._way(now, sha, to, live.get(now))
             except RepoError as error:
                 if not broadly or isinstance(error, MissingObject | ArgumentError):
                     raise
@@ -151,13 +151,15 @@ class Rollbacks:
         planner = Planner(self.repository, head, edited, config, config.strictness)
 
         def row_of(now: DesiredRollout) -> Row:
-            after = find_again(edited, source_of(now), now)
+            after = find_again(self.finder.tree.edited(files), source_of(now), now)
             return replace(planner.row(now, after, Reading(live.get(now))), reading=None)
 
         return Plan(tuple(side_by_side(row_of, list(rollbacks), "Planning")))
 
-    def _way(self, now: DesiredRollout, to: str | None, live: LiveState | None) -> WayBack:
-        repository, sha = self.repository, self.repository.resolve(to or self.head)
+    def _way(
+        self, now: DesiredRollout, sha: str, to: str | None, live: LiveState | None
+    ) -> WayBack:
+        repository = self.repository
         timeline = Timeline(repository, self.finder.config, sha, now)
         latest = next(iter(timeline), None)
         if to is not None:
@@ -200,12 +202,10 @@ class Rollbacks:
         """Each Rollout's part is made on top of the last one's."""
         tree, files, notes = self.finder.tree, Files(), dict[DesiredRollout, list[str]]()
         for now, way in ways.items():
-            edited, present = (
-                (Edited(tree, files), _result(tree, files, now)) if files else (tree, now)
-            )
+            present = _result(tree, files, now) if files else now
             then, old_tree = way.goal.desired, Snapshot.of(self.repository, way.goal.commit.sha)
             pin = pin_to_leave(now, way)
-            restorer = Restorer(self.finder, edited, present, then, old_tree, pin, together)
+            restorer = Restorer(self.finder, files, present, then, old_tree, pin, together)
             files, notes[now] = files | restorer.files(), restorer.notes
             if (result := _result(tree, files, now)).version != then.version:
                 raise _inexact(tree, result, way, restorer.sharers)
@@ -252,7 +252,7 @@ def _with_an_invalid_pin(
 
 
 def _result(tree: Tree, files: Files, desired: DesiredRollout) -> DesiredRollout:
-    result = find_again(Edited(tree, files), source_of(desired), desired)
+    result = find_again(tree.edited(files), source_of(desired), desired)
     if result is None:
         raise RepoError(f"putting back the old lines would remove Rollout {desired.title}.")
     return result

@@ -86,6 +86,10 @@ class Tree(ABC):
         found: T = self._cache[key]
         return found
 
+    def edited(self, files: Files) -> "Tree":
+        """This tree with some edits. It is the same object each time, so its results are kept."""
+        return self.once(frozenset(files.items()), lambda: Edited(self, files)) if files else self
+
     @property
     def shared(self) -> dict[object, Any]:
         """A store for what is keyed by content, and so holds for related trees too."""

@@ -32,7 +32,7 @@ class Knowledge:
         read: list[DesiredRollout] = []
         for each in commits:
             read.append(_trusting(each, {earlier.template_id for earlier in read}))
-        likely = wary = Rehearsal(read[0])
+        likely = wary = Rehearsal.before(read[0])
         releases = [_since_adoption([*run]) for _, run in groupby(read, lambda each: each.version)]
         for desired, is_sure in chain.from_iterable(map(_with_certainty, releases)):
             synced = likely.synced(desired)

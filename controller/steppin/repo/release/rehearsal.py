@@ -58,6 +58,12 @@ class Rehearsal:
     hashes: Mapping[str, str] = field(default_factory=dict)
     """The real cluster's hash for each of Git's versions that it has."""
     seconds: int = 0
+    _after: dict[DesiredRollout, Self] = field(default_factory=dict, init=False, compare=False)
+
+    @classmethod
+    def before(cls, first: DesiredRollout) -> Self:
+        """An empty cluster. It is the same object each time, so no commit is played twice."""
+        return first.manifest.tree.once((cls, first), lambda: cls(first))
 
     @property
     def in_flight(self) -> bool:
@@ -74,6 +80,11 @@ class Rehearsal:
 
     def synced(self, desired: DesiredRollout) -> Self:
         """The state once this commit has been applied, and its release has come to rest."""
+        if desired not in self._after:
+            self._after[desired] = self._synced(desired)
+        return self._after[desired]
+
+    def _synced(self, desired: DesiredRollout) -> Self:
         was, rollout = self.desired.rollout.canary, desired.rollout
         restarts = (was and was.exact_steps) != (rollout.canary and rollout.canary.exact_steps)
         state, observed = self.given(desired)

@@ -87,9 +87,14 @@ class Finder:
 
     def touched_by(self, changed: Collection[str], scope: str = "") -> list[Source]:
         """The sources under `scope` that use a changed file, found without reading the others."""
-        users = [each for each in self._users(changed) if _is_within(each, scope)]
-        changed = [path for path in changed if not self.config.excludes(path)]
-        return [*users, *self._unclaimed(self.layout.touched_by(changed, scope))]
+
+        def find() -> tuple[Finder, list[Source]]:
+            users = [each for each in self._users(changed) if _is_within(each, scope)]
+            read = [path for path in changed if not self.config.excludes(path)]
+            # The finder is kept too, so that its id is not given to another.
+            return self, [*users, *self._unclaimed(self.layout.touched_by(read, scope))]
+
+        return [*self.tree.once((Finder.touched_by, id(self), scope, *changed), find)[1]]
 
     def is_loose(self, path: str) -> bool:
         """Whether no renderer and no deployer has a file."""

@@ -6,7 +6,7 @@ It is built on libyaml, as kubectl's reader is.
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -81,7 +81,7 @@ class Document:
     @cached_property
     def root(self) -> Node:
         """Made on demand, since few documents are edited or reported on, and nodes are large."""
-        return _parse(self.span)[0]
+        return _just_parsed(replace(self.span, file=""))[0]
 
     def node(self, path: KeyPath) -> Node | None:
         node = self.root
@@ -191,7 +191,7 @@ def spell_differences(one: Any, other: Any) -> str:
 
 
 def _data_in(content: str) -> tuple[Any, Node | None]:
-    root, duplicate = _parse(Span("", content, 0, len(content)))
+    root, duplicate = _just_parsed(Span("", content, 0, len(content)))
     return root.data, duplicate
 
 
@@ -221,6 +221,10 @@ def _parse(span: Span) -> tuple[Node, Node | None]:
         elif mark:
             index = mark.index
     raise RepoError(problem, Place(span.file, span.line + len(_LINE_BREAK.findall(text, 0, index))))
+
+
+# A place is mostly asked for straight after the data.
+_just_parsed = lru_cache(8)(_parse)
 
 
 def dig(data: Any, *path: str | int) -> Any:
