@@ -249,3 +249,12 @@ def test_a_change_cannot_exclude_itself(repo):
     repo.commit({"app/web.yaml": V1("20%")})
     repo.write({"app/web.yaml": V2("20%"), "steppin.yaml": "exclude: [app]\n"})
     assert moves() == [("app/web.yaml", *RELEASE)]
+
+
+def test_a_patch_that_no_overlay_uses_is_named_and_is_no_release(repo):
+    patch = "apiVersion: argoproj.io/v1alpha1\nkind: Rollout\nmetadata: {name: web}\n"
+    repo.commit({"README.md": "Nothing yet.\n"})
+    repo.write({"prod/replicas.yaml": patch + "spec: {replicas: 3}\n"})
+    said = steppin("plan").stdout
+    assert "no overlay here uses it" in said
+    assert "first deploy" not in said

@@ -43,6 +43,7 @@ from steppin.repo.targets.selection import each_once, environment_of, labels_of,
 from steppin.repo.targets.survey import empty_targets
 from steppin.repo.targets.tracking import find_again, source_of
 
+_LONE_PATCH = "This changed file is a patch of a Rollout, and no overlay here uses it."
 _BLIND = (
     Code.NOT_READ,
     Code.UNRENDERED_PIN,
@@ -135,6 +136,9 @@ class Planner:
             if differs(was, now) and not _failed_to_load((was, now), new_sources, loaded)
             if any(selector.matches(labels_of(new, each)) for each in (was, now) if each)
         ]
+        patches = [pair for pair in changes if all(map(_is_lone_patch, filter(None, pair)))]
+        findings += (Finding(Code.NOT_READ, e.place_of(), _LONE_PATCH) for _, e in patches if e)
+        changes = [pair for pair in changes if pair not in patches]
         unreadable = [*earlier.errors, *(error for _, error in earlier.failures)]
         rows = replace(self, config=present)._rows(changes, unreadable, earlier_config)
         rows = self._reviewed(rows, old, new)
@@ -273,6 +277,10 @@ def _in_question(before: DesiredRollout, after: DesiredRollout) -> list[Sequence
     windowed = after.rollout.blue_green and after.rollout.spec.rollback_window
     asked = [after.images, *[before.images] * bool(windowed or approval != was)]
     return [*asked, *([approval.images] if approval and approval != was else [])]
+
+
+def _is_lone_patch(desired: DesiredRollout) -> bool:
+    return desired.source.is_loose and not desired.is_whole
 
 
 def _failed_to_load(pair: Pair, sources: Sequence[Source], loaded: Loaded) -> bool:
