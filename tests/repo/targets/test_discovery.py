@@ -20,3 +20,9 @@ def test_plan_finds_a_rollout_saved_as_utf_16_from_its_companion(repo):
     repo.commit({"web.yaml": rollout().encode("utf-16"), "pin.yaml": pin + "{pauseAtStep: 0}"})
     repo.write({"pin.yaml": pin + "{pauseAtStep: 2}"})
     assert [each["traffic"] for each in changes()] == [{"from": "20%", "to": "40%"}]
+
+
+def test_check_counts_no_patch_that_nothing_uses(repo):
+    patch = "apiVersion: argoproj.io/v1alpha1\nkind: Rollout\nmetadata: {name: web}\nspec: {}\n"
+    repo.commit({"web.yaml": rollout("20%"), "unused/patch.yaml": patch})
+    assert "Checked 1 Rollout:" in steppin("check").output
