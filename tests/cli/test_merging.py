@@ -56,8 +56,12 @@ async def test_one_merge_takes_a_bots_commit_through_three_waves(
     )
     await fleet.commit(fleet.config(*WAVES) | fleet.everywhere(V1("20%")))
     fleet.forge.call("POST", "labels", {"name": "release", "color": "#00aa00"})
-    await fleet.commit({"staging/web.yaml": V2("20%")})
-    protect(fleet)
+    protect(fleet, enable_push=True, enable_push_whitelist=True, push_whitelist_usernames=["bot"])
+    repo.commit({"staging/web.yaml": V2("20%")})
+    repo.git(
+        "push", "-q", fleet.forge.clone_url.replace("//", f"//bot:{fleet.forge.token}@"), "main"
+    )
+    await fleet.sync()
 
     await merged_by_itself(fleet)
     assert [verb for verb, _ in await fleet.propose()] == ["open"]

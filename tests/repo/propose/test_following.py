@@ -24,6 +24,7 @@ POLICY = "policy:\n  - {match: env=prod, after: env=staging, follow: true}\n"
 AT_REST = {"reason": "Finished", "inFlight": False, "traffic": "100%", "heldSince": None}
 IN_FLIGHT = {"reason": "Held", "inFlight": True, "stableImages": ["web:0"]}
 UNREADABLE = None
+WAVES = ("staging", "prod")
 
 
 def targets(*names, path="{}", more=""):
@@ -133,19 +134,25 @@ def test_the_rest_of_the_wave_has_a_say(repo, commits, other, expected):
     assert expected in propose(repo, prod_us=other)[1]["prod-eu"]
 
 
-def test_a_mirror_is_seen_through_and_only_shared_images_follow(repo):
-    def with_proxy(image):
-        proxy = "        - {name: proxy, image: 'proxy:1'}\n  strategy:"
-        return rollout("20%", image).replace("  strategy:", proxy)
+def with_proxy(image, proxy="proxy:1"):
+    sidecar = f"        - {{name: proxy, image: '{proxy}'}}\n  strategy:"
+    return rollout("20%", image).replace("  strategy:", sidecar)
 
-    repo.commit(
-        targets("staging", "prod")
-        | web("staging", 1)
-        | {"prod/web.yaml": with_proxy("eu.test/web:1")},
-        web("staging", 2),
-    )
+
+def test_a_mirror_is_seen_through_and_only_shared_images_follow(repo):
+    start = web("staging", 1) | {"prod/web.yaml": with_proxy("eu.test/web:1")}
+    repo.commit(targets("staging", "prod") | start, web("staging", 2))
     mirrored = {"images": ["mirror.test/web:2"], "stableImages": ["mirror.test/web:2"]}
     assert propose(repo, staging=mirrored)[0] == {"prod/web.yaml": with_proxy("eu.test/web:2")}
+
+
+def test_a_sidecar_from_another_registry_must_have_finished_too(repo):
+    start = {f"{each}/web.yaml": with_proxy("web:1", f"{each}.test/proxy:1") for each in WAVES}
+    newer = {"staging/web.yaml": with_proxy("web:1", "staging.test/proxy:2")}
+    repo.commit(targets(*WAVES) | start, newer)
+    held = IN_FLIGHT | {"stableImages": ["web:1", "staging.test/proxy:1"]}
+    assert propose(repo, staging=held)[0] == {}
+    assert propose(repo)[0] == {"prod/web.yaml": with_proxy("web:1", "prod.test/proxy:2")}
 
 
 def app(name, **source):

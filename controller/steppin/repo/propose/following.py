@@ -57,7 +57,10 @@ class _Follower:
         for theirs, _ in groupby(e.desired.images for e in self._timeline(leaders[0])):
             if (images := at_versions_of(desired.images, theirs)) == desired.images:
                 break
-            rulings = (self.book.after(each, desired, images) for each in rules if each.after)
+            # `after` passes over a sidecar that the two waves take from different registries.
+            spellings = dict.fromkeys(_as_in(each, images) for each in leaders)
+            rulings = [self.book.after(each, desired, images) for each in rules if each.after]
+            rulings += [self.book.after(rule, desired, each) for each in spellings]
             if not (unmet := [each for each in rulings if not each.met]):
                 reason = f"{_spelt(images, desired)} has finished in {rule.after}."
                 due = TargetVerdict(Due.RELEASE, reason, images=images)
