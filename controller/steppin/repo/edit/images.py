@@ -36,8 +36,30 @@ _MOST_TRIES = 24
 _HINT = re.compile(r"(?i)image|tag|version|digest")
 
 
+def update_images(
+    waves: Waves, goals: Mapping[DesiredRollout, Updates]
+) -> tuple[Files, dict[DesiredRollout, RepoError]]:
+    """Makes one edit for as many of them as it can, and says why each other is left out."""
+    # `propose --watch` asks for the same at each pass, for as long as the pull request is open.
+    known: dict[object, Files] = waves.finder.tree.once(update_images, dict)
+    key = tuple((each.identity, *updates.items()) for each, updates in goals.items())
+    editor, errors = _ImageEditor(waves, goals), {}
+    for each in () if key in known else goals:
+        try:
+            editor.update(each)
+        except MissingObject:
+            raise
+        except RepoError as error:
+            errors[each] = error
+    if not errors:
+        return known.setdefault(key, editor.files), {}
+    # What those share with the rest must now stay as it is.
+    files, further = update_images(waves, {e: goals[e] for e in goals if e not in errors})
+    return files, errors | further
+
+
 @dataclass
-class ImageEditor:
+class _ImageEditor:
     waves: Waves
     goals: Mapping[DesiredRollout, Updates]
     files: Files = field(default_factory=dict)

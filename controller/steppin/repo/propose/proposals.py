@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import chain
 
@@ -14,7 +14,7 @@ from steppin.repo.edit.commit_message import (
     spell_names,
 )
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit, SharedPin, files_of, try_all
-from steppin.repo.edit.images import ImageEditor
+from steppin.repo.edit.images import update_images
 from steppin.repo.edit.promote import Subject, promote
 from steppin.repo.edit.rollback import Rollbacks, Ways
 from steppin.repo.errors import RepoError
@@ -91,20 +91,13 @@ class _Proposer:
 
     def _release(self, wave: list[DesiredRollout]) -> Proposal | None:
         goals = {e: dict(zip(e.images, self.verdicts[e].images, strict=True)) for e in wave}
-        editor = ImageEditor(self.waves, goals)
-        for each in wave:
-            try:
-                editor.update(each)
-            except RepoError as error:
-                reason = f"{self.verdicts[each].reason} But {error}"
-                waits = isinstance(error, SharedPin)
-                self.verdicts[each] = (
-                    TargetVerdict(Due.WAIT, reason, is_brief=True) if waits else failed(reason)
-                )
-                # What it shares with the rest must now stay as it is.
-                rest = [other for other in wave if other is not each]
-                return self._release(rest) if rest else None
-        return self._forward(Due.RELEASE, wave, editor.files)
+        files, errors = update_images(self.waves, goals)
+        for each, error in errors.items():
+            verdict = failed(f"{self.verdicts[each].reason} But {error}")
+            waits = isinstance(error, SharedPin)
+            self.verdicts[each] = replace(verdict, due=Due.WAIT) if waits else verdict
+        group = [each for each in wave if each not in errors]
+        return self._forward(Due.RELEASE, group, files) if group else None
 
     def _promotions(self) -> list[Proposal]:
         due = self._due(Due.PROMOTION)
