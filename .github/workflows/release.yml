@@ -65,4 +65,4 @@ jobs:
           .venv/bin/python scripts/package_release.py files "$IMAGE" dist
           cosign sign --yes --recursive "$IMAGE"
           cosign sign-blob --yes --bundle dist/SHA256SUMS.bundle dist/SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --verify-tag --notes-file docs/upgrading.md dist/*
+          gh release create "$GITHUB_REF_NAME" --verify-tag --notes-file CHANGELOG.md dist/*

@@ -1,4 +1,4 @@
-# No promotion and no release from Friday 16:00 until Monday 08:00. See docs/freeze.md.
+# No promotion and no release from Friday 16:00 until Monday 08:00. See docs/argocd.md.
 apiVersion: argoproj.io/v1alpha1
 kind: AppProject
 metadata:

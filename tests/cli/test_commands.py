@@ -75,14 +75,14 @@ def test_the_hook_stops_a_wrong_pin(repo):
 
 
 def test_the_manual_has_every_option():
-    manual = (ROOT / "docs/commands.md").read_text()
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("commands.md", "install.md"))
     commands = map(command_named, COMMANDS)
     flags = {flag for each in commands for option in each.params for flag in option.opts}
     assert [flag for flag in flags if flag.startswith("--") and f"{flag}" not in manual] == []
 
 
 def test_the_plan_in_the_guide_is_real(repo):
-    guide = (ROOT / "docs/reviewing.md").read_text()
+    guide = (ROOT / "docs/ci.md").read_text()
     shown = re.search(r"(?s)\$ steppin plan --base main\n(.*?)```", guide)[1]
     repo.commit(rollout("20%", "shop/web:1.4"), rollout("20%", "shop/web:1.5"))
     steppin("promote", "web.yaml", "80%")

@@ -226,9 +226,9 @@ async def test_helm_takes_a_status_only_rolloutpin_over_as_the_manual_says(clust
     await cluster.client.patch(ROLLOUT_PINS, "charted", "web", status, subresource="status")
 
     pin = {"pauseAtStep": "20%"}
-    with pytest.raises(AssertionError, match=block_of("companion.md", "imported").strip()):
+    with pytest.raises(AssertionError, match=block_of("pins.md", "imported").strip()):
         await upgrade(pin)
-    await upgrade({}, block_of("companion.md", "--take-ownership"))
+    await upgrade({}, block_of("pins.md", "--take-ownership"))
     await upgrade(pin)
     taken = await cluster.client.get(ROLLOUT_PINS, "charted", "web")
     await cluster.client.delete(ROLLOUT_PINS, "charted", "web")

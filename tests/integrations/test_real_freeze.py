@@ -1,4 +1,4 @@
-"""Opt-in: docs/freeze.md, under a real Argo CD."""
+"""Opt-in: the change freeze of docs/argocd.md, under a real Argo CD."""
 
 import pytest
 

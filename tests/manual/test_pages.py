@@ -33,6 +33,11 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), link
 
 
+def test_the_manual_can_be_read_in_an_evening():
+    assert len(DOCS) <= 20
+    assert sum(len(page.read_text().split()) for page in DOCS) <= 26_000
+
+
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in DOCS if f"(docs/{page.name})" not in readme] == []
@@ -44,12 +49,11 @@ def test_the_reference_has_every_command_annotation_and_field():
     pins = (ROOT / "docs/pins.md").read_text()
     names = [key.removeprefix(keys.PREFIX) for key in keys.USER_ANNOTATIONS]
     assert [name for name in names if f"| `{name}` |" not in pins] == []
-    companion = (ROOT / "docs/companion.md").read_text()
-    assert [field for field in PinSpec().model_dump() if field not in companion] == []
+    assert [field for field in PinSpec().model_dump() if f"{field}:" not in pins] == []
 
 
-def test_the_python_page_has_every_public_name_and_its_example_runs():
-    page = (ROOT / "docs/python.md").read_text()
+def test_the_reference_has_every_public_name_and_its_example_runs():
+    page = (ROOT / "docs/commands.md").read_text()
     assert [name for name in import_module("steppin").__all__ if f"`{name}`" not in page] == []
     (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     exec(example, {})

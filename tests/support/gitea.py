@@ -20,7 +20,7 @@ from tests.support.files import run
 PAGE_SIZE = 3
 """So that a few pull requests fill a page."""
 BOT_SCOPES = ("write:repository", "write:issue", "read:user")
-"""Those that docs/forges.md asks for."""
+"""Those that docs/ci.md asks for."""
 
 _PASSWORD = "only-for-tests"
 _SETTINGS = """\

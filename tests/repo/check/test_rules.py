@@ -222,7 +222,11 @@ def test_a_name_stays_text_in_annotations_and_in_the_terminal(repo):
     assert r"x\x1b[2J\n::error" in text
 
 
-def test_the_manual_lists_every_code_with_its_severity_and_remedy():
-    manual = (ROOT / "docs/findings.md").read_text()
-    rows = re.findall(r"(?m)^\| `([a-z-]+)` \| (\w+) \| .+ \| (.+) \|$", manual)
-    assert rows == [(code.value, code.severity.value, code.remedy) for code in Code]
+def test_the_manual_lists_every_code_under_its_severity():
+    _, errors, warnings = (ROOT / "docs/findings.md").read_text().split("\n## ")
+    listed = [
+        (code, severity)
+        for severity, table in (("error", errors), ("warning", warnings))
+        for code in re.findall(r"(?m)^\| `([a-z-]+)` \| .+ \|$", table)
+    ]
+    assert sorted(listed) == sorted((code.value, code.severity.value) for code in Code)
