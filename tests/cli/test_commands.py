@@ -37,14 +37,14 @@ def test_history_says_who_moved_each_pin_even_with_no_cluster(repo, monkeypatch)
     ]
     assert release[3:5] == ["20%", "web:1 → web:2"]
     assert "Left out" in result.stderr
-    assert "no Rollout for api" in steppin("history", "api", code=1).output
+    assert 'no file, folder or target "api"' in steppin("history", "api", code=1).output
 
 
 @pytest.mark.parametrize(
     ("arguments", "code", "says"),
     [
         (("wait", "web", "--timeout", "soon"), 2, "not a duration"),
-        (("wait", ".."), 2, "not a name"),
+        (("wait", "a b"), 2, "no file, folder or target"),
         (("status", "web", "-A"), 2, "leave out -A"),
         (("status", "--kubeconfig", "absent"), 1, "absent"),
     ],

@@ -58,7 +58,7 @@ async def test_one_rollout(held):
     )
     assert told["heldSince"] == (await held.pin_status())["arrivedAt"]
     assert (told["stableImages"], told["steppinAnswers"]) == (["web:blue"], True)
-    assert told["next"] == "steppin promote PATH --commit"
+    assert told["next"] == f"steppin promote {held.namespace}/web --commit"
     text = " ".join((await held.steppin("status", "web")).stdout.split())
     for words in ("stable web:blue", "answer: Running,", "failed (failureLimit 500)", "held for"):
         assert words in text

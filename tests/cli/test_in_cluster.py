@@ -9,6 +9,7 @@ from functools import partial
 
 import pytest
 
+from steppin.cli.options.release import in_the_cluster
 from steppin.sandbox.waiting import eventually
 from tests.support.app import App
 from tests.support.commands import steppin, steppin_in_thread
@@ -267,9 +268,9 @@ async def test_a_live_rollback_goes_to_the_version_that_the_cluster_had_as_stabl
     assert "already rolled web back" in await roll_back(code=1)
 
 
-@pytest.mark.parametrize("given", ["rocket/web", "pineapple/web"])
-def test_a_namespace_is_not_taken_for_a_kind(given):
-    assert "is not a name" in steppin("status", given, code=2).output
+def test_a_namespace_is_not_taken_for_a_kind():
+    read = list(map(in_the_cluster, ["rocket/web", "pineapple/web", "ro/web", "pins/web"]))
+    assert read == [("rocket", "web"), ("pineapple", "web"), (None, "web"), (None, "web")]
 
 
 @pytest.mark.parametrize(
@@ -317,7 +318,7 @@ async def test_a_release_that_finished_before_its_first_pin_is_rolled_back_as_ad
     await app.sync(repo.read())
     await arrives(app)
 
-    assert "`steppin promote PATH now`" in steppin("rollback", "web.yaml", "--commit").stdout
+    assert "`steppin promote web.yaml now`" in steppin("rollback", "web.yaml", "--commit").stdout
     await app.sync(repo.read())
     assert "Held at step 0" in await arrives(app, "--image", "web:1")
     steppin("promote", "web.yaml", "now", "--commit")
@@ -357,7 +358,7 @@ async def test_status_does_not_offer_to_promote_a_version_that_was_reverted(app)
         await arrives(app)
     said = (await app.steppin("status", "web")).stdout
     assert "was reverted" in said
-    assert "Next: steppin history web" in said
+    assert f"Next: steppin history {app.namespace}/web" in said
 
 
 async def test_after_an_abort_and_a_retry_by_hand_the_hint_is_the_way_on(repo, app):
@@ -371,13 +372,13 @@ async def test_after_an_abort_and_a_retry_by_hand_the_hint_is_the_way_on(repo, a
     await arrives(app, "--pin=40%")
     await app.set_status(abort=True)
     await eventually(lambda: status_of(app), lambda told: told["approval"] == "Used")
-    assert "until `steppin retry`" in (await app.steppin(*promote, code=1)).output
+    assert "until `steppin retry web.yaml`" in (await app.steppin(*promote, code=1)).output
     assert repo.read() == approved
 
     await app.set_status(abort=False)
     told = await eventually(lambda: status_of(app), lambda told: told["reason"] == "Held")
     assert told["traffic"] == "20%"
-    await app.steppin(*told["next"].replace("PATH", "web.yaml").split()[1:])
+    await steppin_in_thread(*told["next"].split()[1:])
     assert repo.git("log", "-1", "--format=%s") == "Approve web up to 40%"
     await app.sync(repo.read())
     await arrives(app, "--pin=40%")

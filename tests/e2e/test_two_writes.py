@@ -121,7 +121,7 @@ async def test_a_companion_takes_over_the_status_object(deployed):
     await app.commit("green", 2)
     await app.holds(index=3)
     assert await app.history() == [("blue", "Completed"), ("green", "InProgress")]
-    with pytest.raises(ApiError, match="run `steppin promote`"):
+    with pytest.raises(ApiError, match=f"run `steppin promote {app.namespace}/web`"):
         await app.set_status(promoteFull=True)
 
 

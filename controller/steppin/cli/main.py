@@ -8,27 +8,38 @@ from importlib import import_module
 
 import click
 
-# Each is a module of `commands` that defines `command`.
-COMMANDS = {
-    "init": "Give each Rollout a standing pin.",
-    "list": "List the targets that the repository deploys.",
-    "plan": "Say what merging does to each Rollout.",
-    "check": "Check the pins in manifests, overlays and charts.",
-    "set": "Set the pin of one Rollout, or of several.",
-    "unset": "Remove the pin of a Rollout.",
-    "promote": "Approve the version that the files render, up to PIN.",
-    "retry": "Try an aborted version again, or renew an approval.",
-    "rollback": "Put back the last stable version of a Rollout.",
-    "propose": "Keep pull requests open for promotions and rollbacks.",
-    "status": "Show the steps, the pin, the traffic and the reason.",
-    "wait": "Wait until a release has reached its pin.",
-    "history": "Show who moved each pin, and the releases that followed.",
-    "run": "Run the controller.",
-    "manifests": "Print the install, for kubectl apply or for Git.",
-    "doctor": "Check the install, and prove that the gate answers.",
-    "demo": "Play releases commit by commit, on a private cluster.",
-    "completion": "Print a script for tab completion.",
+# By job, the daily ones first. Each is a module of `commands` that defines `command`.
+JOBS = {
+    "Release a version": {
+        "status": "Show where a release is, and what to do next.",
+        "promote": "Approve the version in Git, so that it goes further.",
+        "rollback": "Put back the last stable version.",
+        "retry": "Try an aborted version again.",
+    },
+    "Look around": {
+        "list": "List the targets that the repository deploys.",
+        "history": "Show who moved each pin, and the releases that followed.",
+    },
+    "Review and automate": {
+        "check": "Check the pins in manifests, overlays and charts.",
+        "plan": "Say what merging does to each target.",
+        "propose": "Open pull requests for promotions and rollbacks, by the policy.",
+        "wait": "Wait until a release has reached its pin.",
+    },
+    "Set the standing pins": {
+        "init": "Give each target a standing pin.",
+        "set": "Set the standing pin of a target.",
+        "unset": "Remove the pin of a target.",
+    },
+    "Try and install": {
+        "demo": "Watch a release be held, promoted and rolled back.",
+        "manifests": "Print the install, for kubectl apply or for Git.",
+        "doctor": "Check the install, and prove that it answers.",
+        "run": "Run the controller.",
+        "completion": "Print a script for tab completion.",
+    },
 }
+COMMANDS = {name: summary for job in JOBS.values() for name, summary in job.items()}
 
 
 @cache
@@ -50,6 +61,12 @@ class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for job, commands in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), text) for name, text in commands.items()])
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -64,7 +81,11 @@ class LazyGroup(click.Group):
 )
 @click.version_option(package_name="steppin")
 def main() -> None:
-    """Make the step of an Argo Rollout a value in Git."""
+    """Make the step of an Argo Rollout a value in Git.
+
+    The commands take a TARGET: its name in `steppin list`, a path, or its Rollout's NAME or
+    NAMESPACE/NAME.
+    """
     # A command keeps most of what it reads, so a search for garbage seldom pays, and not at exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import takewhile
 
 from pydantic.alias_generators import to_camel
 
@@ -32,26 +33,56 @@ from steppin.core.pin.positions import (
 from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import Outcome, Release, RolloutPinStatus
 
-_ROLL_BACK = "steppin rollback PATH --live --commit"
-_HISTORY = "steppin history {name} -n {namespace}"
+_ROLL_BACK = "steppin rollback {target} {live} --commit"
+_HISTORY = "steppin history {target} {flags}"
+_CHECK, _DOCTOR = "steppin check {files}", "steppin doctor {context}"
+RETRY = "steppin retry {target} --commit"
 _NEXT = {
     Reason.ABORTED: _ROLL_BACK,
     Reason.ABORTED_BEFORE: _ROLL_BACK,
     Reason.INSIDE_ROLLBACK_WINDOW: _ROLL_BACK,
-    Reason.TEMPLATE_NOT_APPROVED: "steppin promote PATH {approved} --live --commit",
+    Reason.TEMPLATE_NOT_APPROVED: "steppin promote {target} {approved} {live} --commit",
     Reason.DEADLINE_EXCEEDED: _ROLL_BACK,
     Reason.CANNOT_STEP_BACK: _ROLL_BACK,
     Reason.PIN_OVERRIDDEN: _HISTORY,
-    Reason.INVALID_PIN: "steppin check PATH",
-    Reason.INVALID_ROLLOUT: "steppin check PATH",
-    Reason.IMAGES_NOT_APPROVED: "steppin promote PATH --commit",
-    Reason.INCONCLUSIVE: "kubectl argo rollouts get rollout {name} -n {namespace}",
-    Reason.PAUSED_BY_HAND: "kubectl edit rollout {name} -n {namespace}",
-    Reason.STABLE_PODS_UNAVAILABLE: "kubectl get pods -n {namespace} -l {stable}",
-    Reason.SUSPENDED: f"kubectl annotate rollout {{name}} -n {{namespace}} {keys.SUSPEND}-",
-    Reason.GATE_UNAVAILABLE: "steppin doctor",
-    STALE: "steppin doctor",
+    Reason.INVALID_PIN: _CHECK,
+    Reason.INVALID_ROLLOUT: _CHECK,
+    Reason.IMAGES_NOT_APPROVED: "steppin promote {target} --commit",
+    Reason.INCONCLUSIVE: "kubectl argo rollouts get rollout {name} {kubectl}",
+    Reason.PAUSED_BY_HAND: "kubectl edit rollout {name} {kubectl}",
+    Reason.STABLE_PODS_UNAVAILABLE: "kubectl get pods {kubectl} -l {stable}",
+    Reason.SUSPENDED: f"kubectl annotate rollout {{name}} {{kubectl}} {keys.SUSPEND}-",
+    Reason.GATE_UNAVAILABLE: _DOCTOR,
+    STALE: _DOCTOR,
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Naming:
+    """How the reader's next command names a release. The default needs no checkout."""
+
+    target: Sequence[str] = ()
+    """Its words in the checkout. Without them it goes by NAMESPACE/NAME."""
+    flags: Sequence[str] = ()
+    """What a command that takes the target needs besides, to read the same Rollout."""
+    context: Sequence[str] = ()
+    """What any other command needs, to reach the same cluster."""
+
+    def command(self, template: str, observed: Observed) -> str:
+        rollout, approval = observed.rollout, observed.intent.written.approved
+        target = self.target or [rollout.full_name]
+        words = {
+            "{target}": target,
+            "{files}": list(takewhile("--name".__ne__, target)),
+            "{flags}": self.flags,
+            "{live}": ["--live", *self.flags],
+            "{context}": self.context,
+            "{kubectl}": ["-n", rollout.metadata.namespace, *self.context],
+            "{name}": [rollout.metadata.name],
+            "{approved}": [approval.pin] if approval else [],
+            "{stable}": [f"{keys.POD_HASH_LABEL}={rollout.status.stable_rs}"],
+        }
+        return shlex.join(word for each in template.split() for word in words.get(each, [each]))
 
 
 def earlier_failure(observed: Observed, record: RolloutPinStatus) -> Release | None:
@@ -62,27 +93,22 @@ def earlier_failure(observed: Observed, record: RolloutPinStatus) -> Release | N
     return own[-2] if failed else None
 
 
-def next_command(observed: Observed, reason: str, *, failed_before: bool = False) -> str | None:
-    """PATH is for the reader to fill in: the cluster does not know where the manifests are."""
-    rollout, intent = observed.rollout, observed.intent
-    approval = intent.written.approved
+def next_command(
+    observed: Observed, reason: str, naming: Naming, *, failed_before: bool = False
+) -> str | None:
+    """What to do about a release, ready to be pasted in its checkout."""
+    rollout, intent, command = observed.rollout, observed.intent, _NEXT.get(reason)
     if reason == Reason.HELD and failed_before and not intent.pin.replaces:
         # An undo may have brought it back, so that Git has another version than this.
-        return _HISTORY.format(name=rollout.metadata.name, namespace=rollout.metadata.namespace)
-    if reason == Reason.HELD and not intent.limit.finishes:
+        command = _HISTORY
+    elif reason == Reason.HELD and not intent.limit.finishes:
+        live = "{live}" * (intent.approval is ApprovalState.USED)  # Git may not know that.
+        # It names no pin, since the policy's stops are in Git.
+        command = f"steppin promote {{target}} {live} --commit"
         if rollout.blue_green and rollout.blue_green.auto_promotion_enabled:
             pin = next_pin(rollout, intent.pin, intent.limit)
-            return f"steppin set PATH {pin} --commit"  # It can have no approval.
-        live = " --live" * (intent.approval is ApprovalState.USED)  # Git may not know that.
-        # It names no pin, since the policy's stops are in Git.
-        return f"steppin promote PATH{live} --commit"
-    command = _NEXT.get(reason)
-    return command and command.format(
-        name=rollout.metadata.name,
-        namespace=rollout.metadata.namespace,
-        approved=shlex.quote(approval.pin if approval else ""),
-        stable=f"{keys.POD_HASH_LABEL}={rollout.status.stable_rs}",
-    )
+            command = f"steppin set {{target}} {pin} --commit"  # It can have no approval.
+    return command and naming.command(command, observed)
 
 
 def seconds_since(moment: str, now: datetime | None = None) -> float:
@@ -103,6 +129,7 @@ class View:
     liveness: Liveness | None = None
     templates: Mapping[str, Json] = field(default_factory=dict)
     """Those of its ReplicaSets in full, by name, where a whole list was read."""
+    naming: Naming = field(default_factory=Naming)
 
     @property
     def held_since(self) -> str | None:
@@ -131,7 +158,7 @@ class View:
     @property
     def next(self) -> str | None:
         failed = earlier_failure(self.observed, self.record) is not None
-        return next_command(self.observed, self.readiness.reason, failed_before=failed)
+        return next_command(self.observed, self.readiness.reason, self.naming, failed_before=failed)
 
     @property
     def traffic(self) -> str:

@@ -34,6 +34,13 @@ def search_path(explicit: Path | None) -> list[Path]:
     return [Path(entry).expanduser() for entry in listed.split(os.pathsep) if entry]
 
 
+def has_context(paths: list[Path], name: str) -> bool:
+    try:
+        return name in _entries({path: _read(path) for path in paths}, "context")
+    except ConfigError:
+        return False
+
+
 def read_context(paths: list[Path], name: str | None) -> Context:
     """The named context, or the current one. The first file to define anything wins."""
     files = {path: _read(path) for path in paths}

@@ -1,12 +1,16 @@
 """Every finding of `check` and `plan`. docs/findings.md lists the same."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from enum import StrEnum, auto
 
 from steppin.core.model import quoted
 from steppin.repo.errors import Place, RenderError, RepoError
+
+TARGET = "TARGET"
+"""In a remedy, stands for the target of the finding."""
 
 
 class Severity(StrEnum):
@@ -65,12 +69,12 @@ class Code(StrEnum):
     )
     NOT_SYNCED = _error("Wait for the sync, or find out what stops it. Then plan again.")
     NOT_HELD = _error(
-        "Plan again once it is held. For a stall, `steppin status NAME` gives the next command."
+        "Plan again once it is held. For a stall, `steppin status TARGET` gives the next command."
     )
     CLUSTER_UNREADABLE = _error("Mend the context, the rights or the state file. Then plan again.")
     FIRST_WEIGHT = _error(
         "Keep the standing pin at that weight or less. Once the release is held there, run "
-        "`steppin promote PATH`."
+        "`steppin promote TARGET`."
     )
     SOAK = _error("Plan again after that time.")
     AFTER = _error("Finish the release in the earlier wave, or narrow the rule's `match`.")
@@ -107,8 +111,8 @@ class Code(StrEnum):
         "make sure that none has begun since."
     )
     BLOCKS_SYNC = _warning(
-        "Put the Rollout and its RolloutPin together in the last sync wave, and move what must "
-        "follow them to another Application."
+        "Put the Rollout and its pin in the last sync wave, and move what must follow them to "
+        "another Application."
     )
     VERSION_IN_SELECTOR = _warning(
         "Take the label out of the selector. In Kustomize, use `labels` with `includeTemplates`"
@@ -119,9 +123,9 @@ class Code(StrEnum):
     )
     UNKNOWN_ROUTER = _warning("Name the router by one of Argo's keys, or a plugin under `plugins`.")
     UNBOUND_END = _warning(
-        "Lower the pin before the next release, and finish each with `steppin promote PATH end`."
+        "Lower the pin before the next release, and finish each with `steppin promote TARGET end`."
     )
-    IMAGES_NOT_MATCHED = _warning("If this release is approved, run `steppin promote PATH`.")
+    IMAGES_NOT_MATCHED = _warning("If this release is approved, run `steppin promote TARGET`.")
     GATED_HOLD = _warning("Add `- pause: {}` after the pinned step.")
     LATE_ANALYSIS = _warning("Add `- pause: {}` after the pinned step, or lower startingStep.")
     COMPANION_REPLACE = _warning(
@@ -133,29 +137,31 @@ class Code(StrEnum):
     SUSPENDED = _warning("Remove steppin.dev/suspend when the emergency is over.")
 
     OLD_PIN = _warning(
-        "Lower the pin in the same commit. Then leave it there, and use `steppin promote`."
+        "Lower the pin in the same commit. Then leave it there, and use `steppin promote TARGET`."
     )
     APPROVAL_NOT_APPLIED = _warning(
-        "Look at the version that the files now render. To approve it, run `steppin promote`."
+        "Look at the version that the files now render. To approve it, run "
+        "`steppin promote TARGET`."
     )
     SLOW_ROLLBACK = _warning(
-        "For a fast rollback, put back the whole of the last stable template: `steppin rollback`."
+        "For a fast rollback, put back the whole of the last stable template: "
+        "`steppin rollback TARGET`."
     )
     INSIDE_ROLLBACK_WINDOW = _warning(
-        "To undo a release, use `steppin rollback`. To try this version again, delete its empty "
-        "ReplicaSet after the sync: `steppin status NAME` has the command."
+        "To undo a release, use `steppin rollback TARGET`. To try this version again, delete its "
+        "empty ReplicaSet after the sync: `steppin status TARGET` has the command."
     )
     STEPS_EDITED = _warning("Finish or roll back the release, then edit the steps.")
     FIRST_COMPANION = _warning(
         "Merge the RolloutPin first, and the new template in a later commit."
     )
     CANNOT_STEP_BACK = _warning(
-        "Leave the pin where it is, or take the release back with `steppin rollback`."
+        "Leave the pin where it is, or take the release back with `steppin rollback TARGET`."
     )
     EXPERIMENT_RERUNS = _warning("Pin the step before or after the experiment.")
     POD_SHARE = _warning("Run more replicas, or add trafficRouting, so that the weight can be met.")
     PIN_REMOVED = _warning(
-        "Keep the pin until the release is over. To finish it, run `steppin promote PATH end`."
+        "Keep the pin until the release is over. To finish it, run `steppin promote TARGET end`."
     )
     HOTFIX = _warning("Unless this is an emergency, use a weight or `end`.")
     UNRENDERED_PIN = _warning("List the chart and its values files as a target in steppin.yaml.")
@@ -178,6 +184,8 @@ class Finding:
     """A remedy that fits better than the code's."""
     lines: tuple[str, ...] = ()
     """What the remedy asks to be written in a file."""
+    target: str = field(default=TARGET, compare=False)
+    """As a command takes it. One line of a file that many targets share is still one finding."""
 
     @classmethod
     def of(cls, error: RepoError, fallback: Place) -> "Finding":
@@ -186,7 +194,11 @@ class Finding:
 
     @property
     def remedy(self) -> str:
-        return self.advice or self.code.remedy
+        text = self.advice or self.code.remedy
+        return re.sub(rf"(`steppin \w+) {TARGET}\b", lambda hint: f"{hint[1]} {self.target}", text)
+
+    def about(self, target: str) -> "Finding":
+        return replace(self, target=target)
 
     @property
     def severity(self) -> Severity:

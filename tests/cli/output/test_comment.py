@@ -200,7 +200,8 @@ def test_twenty_services_are_one_line_and_what_they_share_is_said_once(repo):
     shown = in_the_open(text)
     assert '2 failed (failureLimit 1): "too many 500s"' in shown
     assert len(shown.splitlines()) < 30
-    for once in (Code.UNBOUND_END.remedy, "how long analyses take", "step 3: pause 10m"):
+    remedy = "`steppin promote prod/s0.yaml end`. Do the same for the other targets."
+    for once in (remedy, "how long analyses take", "step 3: pause 10m"):
         assert text.count(once) == 1
     assert all(f"prod/s{n}.yaml" in text for n in range(21))
 

@@ -130,7 +130,7 @@ async def test_new_settings_ride_no_approval_and_an_unknown_id_stalls(deployed):
     await app.holds(weight=80)
     shown = json.loads((await app.steppin("status", "web", "-o", "json")).stdout)
     assert (shown["pin"], shown["pinInForce"], shown["approval"]) == ("20%", "80%", "InForce")
-    assert shown["next"] == "steppin promote PATH --commit"
+    assert shown["next"] == f"steppin promote {app.namespace}/web --commit"
 
     with pytest.raises(ApiError, match='approved "55%" is the weight of no setWeight step'):
         await app.apply(

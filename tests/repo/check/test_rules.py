@@ -135,7 +135,11 @@ def test_each_finding_has_its_code_line_and_words(repo, text, code, line, says):
         "findings"
     ]
 
-    assert (found["code"], found["file"], found["remedy"]) == (code, "web.yaml", Code(code).remedy)
+    assert (found["code"], found["file"], found["remedy"]) == (
+        code,
+        "web.yaml",
+        Code(code).remedy.replace("TARGET", "web.yaml"),
+    )
     assert line in text.splitlines()[found["line"] - 1]
     assert says in found["message"]
 

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from steppin.cluster.status import next_command
+from steppin.cluster.status import Naming, next_command
 from steppin.core.argo.rollout import Rollout
 from steppin.core.argo.template_id import template_id
 from steppin.core.pin.rolloutpin import PinSpec
@@ -278,7 +278,7 @@ def test_the_hint_of_status_moves_this_version_and_no_other(repo, reason, first,
     manifest, *others = parse(release)
     spec = PinSpec.model_validate(others[0]["spec"]) if others else None
     seen = observed(Rollout.model_validate(manifest), companion=spec)
-    steppin(*shlex.split(next_command(seen, reason).replace("PATH", "web.yaml"))[1:])
+    steppin(*shlex.split(next_command(seen, reason, Naming()))[1:])
     assert last_commit(repo)[1] == traffic
     repo.commit(repo.edit("web.yaml", "image: web:2", "image: web:3"))
     assert last_commit(repo)[1] in ("0%", "20%")
@@ -287,6 +287,6 @@ def test_the_hint_of_status_moves_this_version_and_no_other(repo, reason, first,
 def test_the_hint_works_where_auto_promotion_allows_no_approval(repo):
     strategy = BLUE_GREEN + "  autoPromotionEnabled: true\n"
     repo.commit(*(rollout("promote", each, strategy=strategy) for each in ("web:1", "web:2")))
-    hint = next_command(observed(Rollout.model_validate(parse(repo.read())[0])), "Held")
-    steppin(*shlex.split(hint.replace("PATH", "web.yaml"))[1:])
+    hint = next_command(observed(Rollout.model_validate(parse(repo.read())[0])), "Held", Naming())
+    steppin(*shlex.split(hint)[1:])
     assert annotation(repo, "pauseAt") == "scaleDown"

@@ -242,7 +242,8 @@ def test_a_deployer_or_an_overlay_that_is_not_yaml_is_named(repo):
         ("not-read", "app.yaml", 3),
         ("not-read", "prod/kustomization.yaml", 2),
     ]
-    assert "app.yaml:3: " in steppin("set", "web", "40%", code=2).output
+    for name, code in (("prod-eu", 2), ("web", 1)):
+        assert "app.yaml:3: " in steppin("set", name, "40%", code=code).output
 
 
 def test_a_change_cannot_exclude_itself(repo):

@@ -55,7 +55,7 @@ def test_a_rollback_past_the_first_pin_says_that_its_pace_is_not_known(repo, pin
     assert "either at once or step by step to 20%" in change["summary"]
     assert "the last release finished" in change["unknowns"][0]
     (finding,) = change["findings"]
-    assert ("promote PATH now" if pins[0] else "promote --full") in finding["remedy"]
+    assert ("promote web.yaml now" if pins[0] else "promote --full") in finding["remedy"]
 
 
 def test_a_rollback_of_a_release_that_cannot_have_waited_is_known_to_be_slow(repo):

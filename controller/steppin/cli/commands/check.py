@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from steppin.cli.options import format_option
+from steppin.cli.options import format_option, values_option
 from steppin.cli.options import repo as options
 from steppin.cli.output import findings as finding_report
 from steppin.cli.output.text import Failure, count, show, show_json
@@ -27,10 +27,10 @@ if TYPE_CHECKING:
 
 
 @click.command("check")
-@click.argument("paths", nargs=-1, metavar="[PATH...]", shell_complete=options.complete_path)
+@click.argument("paths", nargs=-1, metavar="[TARGET...]", shell_complete=options.complete_path)
 @options.selector_option
 @click.option("--changed", is_flag=True, help="Check whatever is made from these files.")
-@options.values_option
+@values_option
 @format_option("text", "json", "github")
 @options.strictness_options
 def command(
@@ -43,8 +43,9 @@ def command(
 ) -> None:
     """Check the pins in manifests, overlays and charts.
 
-    PATH is a file, a folder, a target, or - for standard input. With none, every target is
-    checked. Exits 1 on an error, and 0 on warnings alone.
+    TARGET is a name in `list`, a path, a Rollout's NAME or NAMESPACE/NAME, or - for standard
+    input. With none, every target is checked.
+    Exits 1 on an error, and 0 on warnings alone.
     """
     with _opened(paths, values, changed) as (opened, repository):
         finder = replace(opened, reads_all=True)

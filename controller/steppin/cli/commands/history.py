@@ -1,32 +1,34 @@
 """`steppin history`: who moved each pin, and what the cluster then did."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import click
 
-from steppin.cli.options import format_option
+from steppin.cli.options import format_option, name_option, values_option
 from steppin.cli.options import repo as options
 from steppin.cli.options.cluster import ClusterFlags, kubectl_options
 from steppin.cli.options.forge import ForgeFlags, forge_options
+from steppin.cli.options.release import locate
 from steppin.cli.output.history import Entry, as_text, move_entry
 from steppin.cli.output.text import Failure, show, show_json, tell, terminal_width
 from steppin.repo.forge.interface import ForgeError
 from steppin.repo.git.repository import UNSHALLOW
 from steppin.repo.history.timeline import Timeline, moves
-from steppin.repo.targets.selection import by_path_or_name
+from steppin.repo.targets.selection import targets_named
 
 if TYPE_CHECKING:
     from steppin.kube.client import Client
 
 
 @click.command("history")
-@click.argument(
-    "subject", required=False, metavar="[PATH|NAME]", shell_complete=options.complete_path
-)
-@options.name_option
-@options.values_option
+@click.argument("subject", required=False, metavar="[TARGET]", shell_complete=options.complete_path)
+@name_option()
+@values_option
 @click.option("--only", type=click.Choice(["git", "cluster"]), help="Leave out the other half.")
 @click.option(
     "--limit",
@@ -50,7 +52,8 @@ def command(
 ) -> None:
     """Show who moved each pin and when, and the releases that the cluster recorded.
 
-    If only one of Git and the cluster can be read, it shows that one and says why.
+    TARGET is as for `status`. If only one of Git and the cluster can be read, it shows that one
+    and says why.
     """
     commits: list[Entry] = []
     releases: list[Entry] = []
@@ -61,12 +64,13 @@ def command(
         except Failure as failure:
             failures.append(failure)
     if only != "git":
-        keys = [(cluster.namespace or each["namespace"], each["name"]) for each in commits]
-        keys = keys or [(cluster.namespace, name or subject)]
-        try:
-            releases = cluster.run(lambda client: _from_cluster(client, keys))
-        except Failure as failure:
-            failures.append(failure)
+        for flags, keys in _places(commits, subject, name, values, cluster).items():
+            try:
+                named = {"context": flags.context if flags != cluster else None}
+                found = flags.run(partial(_from_cluster, keys=keys))
+                releases += (each | named for each in found)
+            except Failure as failure:
+                failures.append(failure)
     releases = [each | {"releases": each["releases"][:limit]} for each in releases]
     if failures and not (commits or releases):
         raise Failure("\n".join(each.message for each in failures))
@@ -79,13 +83,34 @@ def command(
         tell(f"Left out: {each.message}")
 
 
+def _places(
+    commits: Sequence[Entry],
+    subject: str | None,
+    name: str | None,
+    values: Sequence[str],
+    given: ClusterFlags,
+) -> dict[ClusterFlags, list[tuple[str | None, str | None]]]:
+    """The namespaces and names to read in each cluster."""
+    if subject and len(commits) < 2:
+        with suppress(Failure, click.BadParameter):  # What Git cannot do has been noted.
+            one = locate(subject, name, values, given)
+            return {
+                replace(given, context=one.cluster.context): [(one.cluster.namespace, one.name)]
+            }
+    places: dict[ClusterFlags, list[tuple[str | None, str | None]]] = {}
+    for each in commits:
+        flags = replace(given, context=given.context or each["context"])
+        places.setdefault(flags, []).append((given.namespace or each["namespace"], each["name"]))
+    return places or {given: [(given.namespace, name or subject)]}
+
+
 def _from_git(
     subject: str | None, name: str | None, values: Sequence[str], limit: int, forge: ForgeFlags
 ) -> list[Entry]:
     with options.checkout([subject or "."], values, needs_git=True) as (finder, repository):
         assert repository is not None
         entries = []
-        for desired in by_path_or_name(finder, subject, name):
+        for desired in targets_named(finder, subject, name):
             timeline = Timeline(repository, finder.config, repository.resolve("HEAD"), desired)
             own, merged, gaps = [*islice(moves(timeline), limit)], {}, []
             try:
@@ -101,6 +126,7 @@ def _from_git(
                     "name": desired.name,
                     "namespace": desired.manifest.namespace or None,
                     "source": desired.where(finder.tree),
+                    "context": finder.config.context_of(desired.source.cluster),
                     "moves": found,
                     "gaps": gaps,
                 }

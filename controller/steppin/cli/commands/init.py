@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Give each Rollout that has no pin a standing one, and any patch that this needs.
 
-    With no PATH, it is for the whole repository. Exits 1 if a Rollout is left without a pin.
+    With no TARGET, it is for the whole repository. Exits 1 if a Rollout is left without a pin.
     """
     cluster.only_with(live)
     with options.checkout(path, (), needs_git=saving.commit) as (finder, repository):

@@ -16,7 +16,7 @@ from steppin.repo.targets.survey import survey
 
 
 @click.command("list")
-@click.argument("paths", nargs=-1, metavar="[PATH...]", shell_complete=options.complete_path)
+@click.argument("paths", nargs=-1, metavar="[TARGET...]", shell_complete=options.complete_path)
 @options.selector_option
 @click.option("--show-labels", is_flag=True, help="Add the labels that -l selects by.")
 @click.option("--live", is_flag=True, help="Add each release's state, and where Git differs.")

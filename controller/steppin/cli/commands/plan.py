@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from steppin.cli.options import format_option
+from steppin.cli.options import format_option, values_option
 from steppin.cli.options import repo as options
 from steppin.cli.options.cluster import ClusterFlags, kubectl_options
 from steppin.cli.options.forge import ForgeFlags, PlanComment, forge_options
@@ -23,7 +23,7 @@ from steppin.repo.release.live import Reader
 
 
 @click.command("plan")
-@click.argument("paths", nargs=-1, metavar="[PATH...]", shell_complete=options.complete_path)
+@click.argument("paths", nargs=-1, metavar="[TARGET...]", shell_complete=options.complete_path)
 @click.option(
     "--base", metavar="REF", default="HEAD", show_default=True, help="What is merged into."
 )
@@ -40,7 +40,7 @@ from steppin.repo.release.live import Reader
     "--pull-request", metavar="NUMBER", type=click.IntRange(1), help="[default: this CI job's]"
 )
 @options.selector_option
-@options.values_option
+@values_option
 @format_option("text", "json", "markdown", "github")
 @options.strictness_options
 @kubectl_options

@@ -23,7 +23,7 @@ def command(
 ) -> None:
     """Try an aborted version again, or renew an approval that was used or that an abort ended.
 
-    The release then goes as far as its pin or its approval says. PATH is as for `set`.
+    The release then goes as far as its pin or its approval says. TARGET is as for `promote`.
     """
     asked, now = EditRequest(" ".join(path), None, **request), datetime.now(UTC)
     with options.checkout(path, values, needs_git=saving.commit) as (finder, repository):

@@ -6,7 +6,7 @@ from functools import cache
 
 import click
 
-from steppin.cli.options import editing
+from steppin.cli.options import editing, values_option
 from steppin.cli.options import repo as options
 from steppin.cli.options.cluster import ClusterFlags, kubectl_options
 from steppin.cli.options.forge import ForgeFlags, forge_options
@@ -30,10 +30,12 @@ from steppin.repo.targets.desired import DesiredRollout
 @click.command("rollback")
 @editing.path_argument
 @options.selector_option
-@click.option("--name", multiple=True, help="The Rollout, if a PATH has several. May be repeated.")
+@click.option(
+    "--name", multiple=True, help="The Rollout, if a TARGET has several. May be repeated."
+)
 @click.option("--to", metavar="REF", help="Go back to this commit. [default: the last stable]")
 @click.option("--live", is_flag=True, help="Ask the cluster which version was stable.")
-@options.values_option
+@values_option
 @click.option("--dry-run", is_flag=True, help="Print the plan, and change nothing.")
 @editing.commit_option
 @editing.message_option
@@ -56,7 +58,10 @@ def command(
     cluster: ClusterFlags,
     forge: ForgeFlags,
 ) -> None:
-    """Put back the last stable version of a Rollout, or of several that share its image."""
+    """Put back the last stable version of a target, or of several that share its image.
+
+    TARGET is a name in `list`, a path, or a Rollout's NAME or NAMESPACE/NAME.
+    """
     if live and to:
         raise click.UsageError("--live and --to both choose the version. Give one.")
     if commit if propose else base or any(astuple(forge)):
@@ -78,7 +83,7 @@ def command(
         if not ways:
             raise Failure("none of these can be rolled back. Nothing was changed.")
         flags = ["--propose", f"--base={base}"] * propose
-        found = rollbacks.alone(ways, to, cluster.as_words() if live else [], flags)
+        found = rollbacks.alone(ways, to, ["--live", *cluster.as_words()] * live, flags)
         chosen, edits, tree = [*found], [*found.values()], finder.tree
         files, notes = edits[0].files, dict.fromkeys(note for each in edits for note in each.notes)
         if not remote:

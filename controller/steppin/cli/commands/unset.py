@@ -11,9 +11,9 @@ from steppin.cli.options import editing
 @editing.path_argument
 @editing.pin_options
 def command(**arguments: Any) -> None:
-    """Remove the pin of a Rollout, with its forImages or its approval.
+    """Remove the pin of a target, and its approval.
 
     A release that is in flight runs on to Argo's next `pause: {}`, or waits at blue/green's own
-    pause. It finishes only if there is none. To pass those pauses, use `promote PATH end`.
+    pause. It finishes only if there is none. To pass those pauses, use `promote TARGET end`.
     """
     editing.change_pin(pin=None, **arguments)

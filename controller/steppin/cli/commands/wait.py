@@ -8,9 +8,8 @@ from steppin.cli.options.cluster import (
     ClusterFlags,
     complete_name,
     duration,
-    kubectl_options,
-    object_name,
 )
+from steppin.cli.options.release import locate, release_options
 from steppin.cli.output.text import show, tell
 from steppin.cluster.views import arrival
 from steppin.core.pin.reasons import State
@@ -23,7 +22,7 @@ _OUTCOMES = {
 
 
 @click.command("wait")
-@click.argument("name", callback=object_name, shell_complete=complete_name)
+@click.argument("name", metavar="TARGET", shell_complete=complete_name)
 @click.option("--pin", help="First wait for this pin to reach the cluster; none for its removal.")
 @click.option("--image", "images", multiple=True, help="The same for an image; may be repeated.")
 @click.option(
@@ -34,19 +33,29 @@ _OUTCOMES = {
     callback=duration,
     help="0 looks once.",
 )
-@kubectl_options
+@release_options
 def command(
-    name: str, pin: str | None, images: tuple[str, ...], timeout: float, cluster: ClusterFlags
+    name: str,
+    rollout: str | None,
+    values: tuple[str, ...],
+    pin: str | None,
+    images: tuple[str, ...],
+    timeout: float,
+    cluster: ClusterFlags,
 ) -> None:
     """Wait until a release has reached its pin.
 
     Exits 0 on arrival, 3 if the release has stalled and needs a person, and 4 on the timeout. After
     a push, give the --pin and --image that you committed: until the sync, the cluster is rightly at
     the earlier ones.
-    """
 
-    state, news = cluster.run(
-        lambda client: arrival(client, cluster.namespace, name, pin, images, timeout, tell)
+    TARGET is as for `status`.
+    """
+    release = locate(name, rollout, values, cluster)
+    state, news = release.cluster.run(
+        lambda client: arrival(
+            client, release.cluster.namespace, release.name, pin, images, timeout, tell
+        )
     )
     outcome, code = _OUTCOMES[state]
     show([f"{name} {outcome}. {news}"])

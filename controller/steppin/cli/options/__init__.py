@@ -38,3 +38,17 @@ def format_option(*formats: str) -> Callable[[F], F]:
     return click.option(
         "-o", "--output", "--format", "output", type=choice, default=formats[0], show_default=True
     )
+
+
+values_option = click.option(
+    "-f",
+    "--values",
+    multiple=True,
+    type=click.Path(dir_okay=False),
+    help="A values file for a Helm chart; may be repeated.",
+)
+
+
+def name_option(parameter: str = "name") -> Callable[[F], F]:
+    about = "The Rollout, as NAME or NAMESPACE/NAME, if TARGET has several."
+    return click.option("--name", parameter, metavar="NAME", help=about)

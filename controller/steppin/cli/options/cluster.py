@@ -22,17 +22,12 @@ if TYPE_CHECKING:
     from steppin.repo.targets.desired import DesiredRollout
 
 T = TypeVar("T")
-_KINDS = ("ro", "rollout", "rollouts", "pin", "pins", "rolloutpin", "rolloutpins")
 
 
-def object_name(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
-    """Also takes kubectl's `rollout/web`."""
-    if given is None:
-        return None
-    kind, _slash, name = given.rpartition("/")
-    if name in ("", ".", "..") or (kind and kind.lower().partition(".")[0] not in _KINDS):
+def _namespace(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
+    if given is not None and (given in ("", ".", "..") or "/" in given):
         raise click.BadParameter(f"{given!r} is not a name")
-    return name
+    return given
 
 
 @dataclass(frozen=True)
@@ -67,7 +62,7 @@ class ClusterFlags:
 
     def as_words(self) -> list[str]:
         """The flags of another command that is to ask the same cluster."""
-        return ["--live", *(f"--{name}={each}" for name, each in asdict(self).items() if each)]
+        return [f"--{name}={each}" for name, each in asdict(self).items() if each]
 
     def reader(self) -> "Clusters":
         from steppin.cluster.targets.contexts import Clusters
@@ -93,7 +88,9 @@ context_options = all_of(
 kubectl_options = as_one(
     "cluster",
     ClusterFlags,
-    click.option("-n", "--namespace", callback=object_name, help="[default: the context's]"),
+    click.option(
+        "-n", "--namespace", callback=_namespace, help="[default: the target's, or the context's]"
+    ),
     context_options,
 )
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from steppin.cli.options import all_of, as_one
+from steppin.cli.options import all_of, as_one, name_option, values_option
 from steppin.cli.options import repo as options
 from steppin.cli.output import findings as finding_report
 from steppin.cli.output.text import show, tell
@@ -40,7 +40,7 @@ def complete_path_or_pin(
 
 
 path_argument = click.argument(
-    "path", nargs=-1, metavar="[PATH...]", shell_complete=options.complete_path
+    "path", nargs=-1, metavar="[TARGET...]", shell_complete=options.complete_path
 )
 commit_option = click.option("--commit", is_flag=True, help="Commit the edit, and nothing else.")
 message_option = click.option("-m", "--message", help="With --commit, use this message.")
@@ -55,9 +55,9 @@ class Saving:
 saving_options = as_one("saving", Saving, commit_option, message_option)
 approval_options = all_of(
     options.selector_option,
-    options.name_option,
+    name_option(),
     click.option("--key", help="The pin's key in a Helm values file, such as rollout.pin."),
-    options.values_option,
+    values_option,
     saving_options,
 )
 pin_options = all_of(
@@ -70,7 +70,7 @@ def chosen_by(
     finder: Finder, paths: Sequence[str], selector: str | None, names: Sequence[str]
 ) -> list[Choice]:
     if bool(paths) == (selector is not None):
-        raise click.UsageError("Give either a PATH or a target, or -l SELECTOR.")
+        raise click.UsageError("Give either a TARGET or -l SELECTOR.")
     if selector is None:
         return choices(finder, paths, names)
     chosen = [Choice(each) for each in selected(finder, selector, names)]
@@ -139,7 +139,9 @@ def finish(
 
 def _described(tree: Tree, edits: Sequence[PinEdit], files: Files) -> Iterator[str]:
     for edit in edits:
-        name = edit.name + (f" ({edit.result.where(tree)})" if edit.result and edits[1:] else "")
+        name, source = edit.name, edit.result and edit.result.source
+        if edit.result and source and (edits[1:] or source.deployer or source.target):
+            name += f" ({edit.result.where(tree)})"
         if edit.files or (files and edit.old != edit.new):
             where = f" in {', '.join(map(tree.show, edit.files))}" * bool(edit.files)
             yield from (f"{name}: {edit.what} {edit.old} → {edit.new}{where}", *edit.notes)

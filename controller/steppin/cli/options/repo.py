@@ -31,18 +31,8 @@ def _warning_codes(_: click.Context, __: click.Parameter, given: Sequence[str]) 
 
 
 _codes_option = partial(click.option, metavar="CODE", multiple=True, callback=_warning_codes)
-values_option = click.option(
-    "-f",
-    "--values",
-    multiple=True,
-    type=click.Path(dir_okay=False),
-    help="A values file for a Helm chart; may be repeated.",
-)
 selector_option = click.option(
     "-l", "--selector", help="Choose targets by their labels, such as env=prod."
-)
-name_option = click.option(
-    "--name", help="The Rollout, as NAME or NAMESPACE/NAME, if several match."
 )
 strictness_options = as_one(
     "strictness",

@@ -43,7 +43,7 @@ def as_text(commits: list[Entry], releases: list[Entry], width: int | None = Non
         yield from fitted_table(rows, width, cut=["SUBJECT", "IMAGES", "WHO"], drop=["SUBJECT"])
         yield from entry["gaps"]
     for entry in releases:
-        yield from ("", f"{entry['namespace']}/{entry['name']} in the cluster")
+        yield from ("", f"{entry['namespace']}/{entry['name']} in {_cluster(entry)}")
         rows = [
             (
                 _time(each["startedAt"] or "-", brief=width is not None),
@@ -65,6 +65,10 @@ def as_text(commits: list[Entry], releases: list[Entry], width: int | None = Non
                     else "The latest release"
                 )
                 yield from _course(release, which)
+
+
+def _cluster(entry: Entry) -> str:
+    return f"the context {entry['context']}" if entry.get("context") else "the cluster"
 
 
 def _course(release: Entry, title: str) -> list[str]:

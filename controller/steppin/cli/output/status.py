@@ -1,5 +1,6 @@
 """The state of releases, as text."""
 
+import shlex
 from collections.abc import Iterator
 
 from steppin.cli.output.ladder import (
@@ -11,6 +12,7 @@ from steppin.cli.output.ladder import (
 )
 from steppin.cli.output.text import fitted_table, plain, spell_age, styled, wrapped, wrapped_facts
 from steppin.cluster.status import (
+    RETRY,
     Listing,
     View,
     after_suspension,
@@ -41,13 +43,23 @@ def in_detail(view: View, width: int | None) -> list[str]:
         *wrapped_facts(_facts(view), width),
         "",
         *(f"  {line}" for line in release_ladder(view, width)),
-        *(["", f"  Next: {view.next}"] if view.next else []),
+        *_hints(view),
     ]
+
+
+def _hints(view: View) -> Iterator[str]:
+    """Each has a line of its own and is never wrapped, so that it can be pasted."""
+    if view.next:
+        yield from ("", f"  Next: {view.next}")
+    if view.observed.rollout.status.abort and view.observed.rollout.status.aborted_at:
+        yield f"  To try it again: {view.naming.command(RETRY, view.observed)}"
 
 
 def _facts(view: View) -> Iterator[tuple[str, str]]:
     observed = view.observed
     rollout, pin = observed.rollout, observed.intent.written
+    if view.naming.target:
+        yield "target", shlex.join(view.naming.target)
     yield "images", ", ".join(observed.template.images)
     if pin.approved:
         yield "template", observed.template.id
@@ -82,7 +94,7 @@ def _pods_and_failures(view: View) -> Iterator[tuple[str, str]]:
         yield "pods", f"none, and {stable.available} of {stable.wanted} stable ones available"
     if rollout.status.abort and (at := rollout.status.aborted_at):
         ago = spell_age(seconds_since(at))
-        yield "aborted", f"{ago} ago, at {at}. To try it again: steppin retry PATH --commit"
+        yield "aborted", f"{ago} ago, at {at}"
     if failure := earlier_failure(observed, view.record):
         began = f", which began at {failure.started_at}," if failure.started_at else ""
         yield "before", f"this version's last release{began} was {failure.outcome.lower()}"

@@ -29,16 +29,16 @@ def refuse_person(rollout: Rollout, before: Status) -> str | None:
     if clearance.bars(rollout.status.current_pod_hash, rollout.revision):
         return (
             f"{rollout.title} is kept down by steppin, because this version was aborted before or "
-            "Argo would skip its steps. `steppin status` says how to release it. A revert still "
-            f"works; {_IN_AN_EMERGENCY}"
+            f"Argo would skip its steps. `steppin status {rollout.full_name}` says how to release "
+            f"it. A revert still works; {_IN_AN_EMERGENCY}"
         )
     value = pin.label if pin.is_set else (marker and marker.pin) or "an invalid pin"
     if pin.approved and clearance.state_of(pin.approved) is ApprovalState.IN_FORCE:
         value = pin.approved.pin
     return (
         f"{rollout.title} is pinned at {quoted(value)} by steppin, and this would pass the pin. "
-        "To promote it, run `steppin promote` in its Git repository. Abort and revert still work; "
-        f"{_IN_AN_EMERGENCY}"
+        f"To promote it, run `steppin promote {rollout.full_name}` in its Git repository. Abort "
+        f"and revert still work; {_IN_AN_EMERGENCY}"
     )
 
 

@@ -291,9 +291,14 @@ class Rollout(Model):
     status: Status = Field(default_factory=Status)
 
     @property
-    def title(self) -> str:
+    def full_name(self) -> str:
+        """NAMESPACE/NAME, which every command takes."""
         namespace, name = self.metadata.namespace, self.metadata.name
-        return f"Rollout {namespace}/{name}" if namespace else f"Rollout {name}"
+        return f"{namespace}/{name}" if namespace else name
+
+    @property
+    def title(self) -> str:
+        return f"Rollout {self.full_name}"
 
     @property
     def blue_green(self) -> BlueGreen | None:

@@ -39,7 +39,8 @@ def as_reported(verdict: Verdict, at: Situation, plan: MarkerPlan) -> Verdict:
         ]
         message = (
             f"{verdict.message} The pin is for {', '.join(missing)}, and the template has "
-            f"{', '.join(observed.template.images)}. To approve this release, run steppin promote."
+            f"{', '.join(observed.template.images)}. To approve this release, run "
+            f"`steppin promote {observed.rollout.full_name}`."
         )
         verdict = replace(verdict, reason=Reason.IMAGES_NOT_APPROVED, message=message)
     return _settling(_held_back(verdict, at), at, plan)
@@ -50,8 +51,9 @@ def _held_back(verdict: Verdict, at: Situation) -> Verdict:
     observed, intent = at.observed, at.observed.intent
     if not at.status.in_flight or at.status.promote_full or verdict.reason.state is State.STALLED:
         return verdict
+    name = observed.rollout.full_name
     if intent.skips_unasked and observed.new:
-        retry = "commit a new retry token (steppin retry) and " * intent.aborted_before
+        retry = f"commit a new retry token (`steppin retry {name}`) and " * intent.aborted_before
         message = (
             f"{verdict.message} steppin has not seen this version finish, and inside "
             "rollbackWindow Argo would skip its steps. Revert it in Git. To release it step by "
@@ -62,21 +64,21 @@ def _held_back(verdict: Verdict, at: Situation) -> Verdict:
     if intent.aborted_before:
         message = (
             f"{verdict.message} This version was aborted before. Revert it in Git, or commit a "
-            "new retry token (steppin retry) to try it again."
+            f"new retry token (`steppin retry {name}`) to try it again."
         )
         return replace(verdict, reason=Reason.ABORTED_BEFORE, message=message)
     approval = intent.written.approved
     if approval and intent.approval is ApprovalState.TEMPLATE_NOT_APPROVED:
         message = (
             f"The approval is for the template {approval.template}, which this Rollout has never "
-            f"had. It has {observed.template.id}, so it stops at {intent.pin.label}. Run steppin "
-            "promote again, with --live if the cluster edits templates."
+            f"had. It has {observed.template.id}, so it stops at {intent.pin.label}. Run "
+            f"`steppin promote {name}` again, with --live if the cluster edits templates."
         )
         return replace(verdict, reason=Reason.TEMPLATE_NOT_APPROVED, message=message)
     if verdict.at_pin and intent.approval is ApprovalState.USED:
         ended = at.record.open_release and at.record.open_release.ended_approvals
         cause = "The abort has ended" if ended else "An earlier release has used"
-        remark = f"{cause} the approval; steppin retry renews it."
+        remark = f"{cause} the approval; `steppin retry {name}` renews it."
         return replace(verdict, message=f"{verdict.message} {remark}")
     return verdict
 

@@ -28,6 +28,10 @@ _NOTIFICATIONS = "notifications.argoproj.io/subscribe.on-rollout-step-completed"
 
 
 def check_rollout(desired: DesiredRollout, require_pin: bool = False) -> Iterator[Finding]:
+    return (each.about(desired.argument) for each in _faults(desired, require_pin))
+
+
+def _faults(desired: DesiredRollout, require_pin: bool) -> Iterator[Finding]:
     yield from _annotations(desired)
     yield from _misplaced(desired)
     yield from _dropped_fields(desired)

@@ -21,7 +21,7 @@ from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.selection import Choice
 
 IN_FORCE = "pin in force"
-_REPEATED = "If its release was aborted, `steppin retry` starts it again."
+_REPEATED = "If its release was aborted, `steppin retry {}` starts it again."
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def promote(subject: Subject, request: EditRequest, now: datetime, waves: Waves)
     def describe(edit: PinEdit) -> None:
         edit.what, edit.old, edit.new = IN_FORCE, desired.pin.label, approval.pin
         edit.notes = [
-            _REPEATED if repeats else f"Approved: {approval.text}",
+            _REPEATED.format(desired.argument) if repeats else f"Approved: {approval.text}",
             *edit.notes,
             *_remarks(subject, approval, renews),
         ]
@@ -97,7 +97,9 @@ def promotable(
 def why_not(subject: Subject) -> str | None:
     """What keeps it from being promoted, as far as is known."""
     if subject.live and subject.live.is_aborted:
-        return "was aborted, and no approval counts until `steppin retry`."
+        return (
+            f"was aborted, and no approval counts until `steppin retry {subject.desired.argument}`."
+        )
     if pin_error(subject.desired) or not subject.desired.standing_pin.is_set:
         return None
     return None if subject.known.moving.in_flight else "has no release in flight."
@@ -124,7 +126,7 @@ def _refuse_unless_approvable(desired: DesiredRollout) -> None:
     if pin.value is None and pin.for_images is None:
         raise RepoError(
             f"{title} has no pin for an approval to stand beside. First say where every version "
-            "stops, with `steppin set PATH PIN`.",
+            f"stops, with `steppin set {desired.argument} next`.",
             desired.place_of(),
         )
     if not desired.images:
@@ -182,7 +184,8 @@ def _remarks(subject: Subject, approval: Approval, renews: bool) -> list[str]:
             "retries the version if it was aborted."
         )
     if live and live.reason == Reason.INSIDE_ROLLBACK_WINDOW and approval.pin.lower() != "now":
-        remarks.append("rollbackWindow keeps this version down: `steppin status` says what to do.")
+        status = f"steppin status {subject.desired.argument}"
+        remarks.append(f"rollbackWindow keeps this version down: `{status}` says what to do.")
     if live and other_version(live, subject.desired):
         remarks.append(
             f"The files render {subject.desired.template_id}, with settings that the cluster "

@@ -295,5 +295,6 @@ def _last_commit_before(way: WayBack) -> str:
 
 def _arguments(tree: Tree, chosen: Sequence[DesiredRollout]) -> list[str]:
     places = list(dict.fromkeys(each.where(tree) for each in chosen))
-    titles = dict.fromkeys(each.title for each in chosen) if len(places) < len(chosen) else {}
+    shared = any("--name" in each.words for each in chosen)
+    titles = dict.fromkeys(each.title for each in chosen) if shared else {}
     return [*places, *(word for title in titles for word in ("--name", title))]

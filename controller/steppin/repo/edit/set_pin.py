@@ -1,5 +1,6 @@
 """Works out the edit for `set` and `unset`, and proves it by rendering. Writes nothing."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -31,9 +32,9 @@ def edit_pins(finder: Finder, chosen: Sequence[Choice], request: EditRequest) ->
 
 def out_of_sight(finder: Finder, request: EditRequest) -> PinField | None:
     """The pin's place, if the argument is a file whose Rollout is somewhere else."""
-    tree, sources = finder.tree, finder.named(request.argument)
     if (file := file_named(finder, request.argument)) is None:
         return None
+    tree, sources = finder.tree, finder.named(request.argument)
     if request.key and all(each.is_loose for each in sources):
         return values_field(tree, file, request.key, request.images_key)
     in_sight = any(each.is_whole for each in rollouts_in(finder, sources, request.name))
@@ -52,7 +53,8 @@ def goal_of(choice: Choice, request: EditRequest) -> Goal:
         if edit.result and edit.result.pin.replaces:
             edit.notes.append(
                 f"This version has an approval up to {edit.result.pin.label}, which replaces the "
-                "pin. To move its release, use `steppin promote PATH PIN`."
+                f"pin. To move its release, run `steppin promote {desired.argument} "
+                f"{shlex.quote(wanted.label)}`."
             )
 
     return Goal(desired, wanted, request, choice.file, describe, insists=True)

@@ -199,7 +199,8 @@ class Planner:
                 if row.is_way_out
                 else review(row.change, row.reading, row.drift, books, row.base_problem)
             )
-            findings = self.strictness.apply((*row.findings, *found.findings))
+            ruled = (each.about(row.change.desired.argument) for each in found.findings)
+            findings = self.strictness.apply((*row.findings, *ruled))
             return replace(
                 row,
                 findings=_spared(findings, row.change) if row.is_way_out else findings,
@@ -235,7 +236,7 @@ class Planner:
             change,
             change.desired.where(self.head),
             (*(() if is_new else unknowns(change, known)), *gaps),
-            self.strictness.apply(findings),
+            self.strictness.apply(each.about(change.desired.argument) for each in findings),
             reading=reading,
             drift=drift,
             is_way_out=is_way_out(change, known, live),

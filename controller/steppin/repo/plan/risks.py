@@ -1,5 +1,6 @@
 """The risks that show only between two versions of a Rollout."""
 
+import shlex
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -11,7 +12,7 @@ from steppin.core.pin.positions import NOT_STARTED, Position, end_index, pod_sha
 from steppin.core.pin.reasons import Reason
 from steppin.repo.check.routing_rules import check_relabelling
 from steppin.repo.errors import Place
-from steppin.repo.findings import Code, Finding
+from steppin.repo.findings import TARGET, Code, Finding
 from steppin.repo.release.change import Change, ChangeKind
 from steppin.repo.release.direction import beyond_first_weight
 from steppin.repo.release.knowledge import Knowledge
@@ -68,7 +69,8 @@ def _idle_approval(
     elif state is not ApprovalState.UNMATCHED or approval in had:
         return
     elif approval.matches(after.images, after.template_id):
-        why = "the cluster edits this template, so make it with `steppin promote --live`"
+        again = f"steppin promote {after.argument} {shlex.quote(approval.pin)} --live"
+        why = f"the cluster edits this template, so make it with `{again}`"
     elif approval.names(template.images):
         why = f"it is for other settings, and the template is now {template.id}"
     else:
@@ -128,7 +130,9 @@ def _slow_rollback(change: Change, after: DesiredRollout, known: Knowledge) -> F
     holder, path = after.template_at
     doubt = " if the last release finished" * change.may_skip_steps
     message = f"Rollout {after.title}: {_why_slow(after, known)}, so it runs every step{doubt}."
-    skip = "steppin promote PATH now" if after.binds else "kubectl argo rollouts promote --full"
+    namespace = f" -n {after.manifest.namespace}" * bool(after.manifest.namespace)
+    by_hand = f"kubectl argo rollouts promote --full {after.name}{namespace}"
+    skip = f"steppin promote {TARGET} now" if after.binds else by_hand
     # The code's remedy is to put back the very template that this is.
     advice = f"To skip the steps, run `{skip}`." if known.likely.is_previous(after) else None
     return Finding(Code.SLOW_ROLLBACK, holder.place(*path), message, advice=advice)

@@ -61,14 +61,16 @@ def _failure(book: Rulebook, desired: DesiredRollout, state: LiveState) -> Targe
     if other_version(state, desired, earlier, binds_id=False):
         return None
     if outcome := failures.own_failure(desired, state, earlier):
-        return verdicts.by_a_failure(outcome, None)
+        return verdicts.by_a_failure(desired, outcome, None)
     found = []
     for peer, theirs in states_in(book.read_wave(desired)).items():
         if peer.identity != desired.identity and failures.has_had_a_failure(theirs):
             settings = book.shared_settings(desired, peer)
             its_own = failures.own_failure(peer, theirs, _earlier(book, peer))
             if outcome := failures.shared_failure(desired, state, theirs, settings, its_own):
-                found.append(verdicts.by_a_failure(outcome, peer.where(book.waves.finder.tree)))
+                found.append(
+                    verdicts.by_a_failure(desired, outcome, peer.where(book.waves.finder.tree))
+                )
     return min(found, key=lambda each: each.due is not Due.ROLLBACK, default=None)
 
 

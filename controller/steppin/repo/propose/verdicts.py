@@ -92,7 +92,8 @@ def by_the_cluster(
     if state.reason != Reason.HELD or not state.in_flight:
         return TargetVerdict(Due.NOTHING, "no release is in flight.")
     if desired.standing_pin.for_images is not None:
-        return TargetVerdict(Due.WAIT, "its pin has forImages, so it waits for `steppin promote`.")
+        promote = f"steppin promote {desired.argument}"
+        return TargetVerdict(Due.WAIT, f"its pin has forImages, so it waits for `{promote}`.")
     if state.analyses is None:
         return failed(NO_ANALYSES)
     for each in state.analyses:
@@ -118,12 +119,13 @@ def by_the_rules(verdict: TargetVerdict, rulings: Iterable[Ruling]) -> TargetVer
     )
 
 
-def by_a_failure(outcome: Outcome, where: str | None) -> TargetVerdict:
+def by_a_failure(desired: DesiredRollout, outcome: Outcome, where: str | None) -> TargetVerdict:
     """For a release in flight whose version has failed before, here or elsewhere in its wave."""
     how = "aborted" if outcome is Outcome.ABORTED else "rolled back"
     place = f"in {where}, of the same wave" if where else "here before"
     due = Due.ROLLBACK if outcome is Outcome.ABORTED else Due.WAIT
-    return TargetVerdict(due, f"this version was {how} {place}. `steppin retry` lets it go on.")
+    retry = f"steppin retry {desired.argument}"
+    return TargetVerdict(due, f"this version was {how} {place}. `{retry}` lets it go on.")
 
 
 def _after_an_abort(

@@ -190,7 +190,8 @@ def other_version(
     return (
         f"the cluster's template, {state.template_id}, lacks settings of Git's, "
         f"{desired.template_id}. Either it has not synced, or something overwrites them there. "
-        "For the latter, use `steppin promote --live`, or `bind: images` in steppin.yaml."
+        f"For the latter, use `steppin promote {desired.argument} --live`, or `bind: images` in "
+        "steppin.yaml."
     )
 
 

@@ -13,7 +13,7 @@ from steppin.repo.yaml.documents import dig
 
 _WAITING_STEPS = ("pause", "analysis", "experiment", "plugin")
 _DOWN = {
-    Reason.ABORTED_BEFORE: "it was aborted before. After `steppin retry`",
+    Reason.ABORTED_BEFORE: "it was aborted before. After `steppin retry {}`",
     Reason.INSIDE_ROLLBACK_WINDOW: "it never finished and is inside rollbackWindow. Once its "
     "ReplicaSet is deleted",
 }
@@ -71,7 +71,8 @@ def summary(change: Change) -> str:
 
 def _why_down(change: Change, stop: Position) -> str | None:
     if change.kept_down:
-        return f"{_DOWN[change.kept_down]}, it goes to {_where(change, stop)}{_hold(change, stop)}"
+        why = _DOWN[change.kept_down].format(change.desired.argument)
+        return f"{why}, it goes to {_where(change, stop)}{_hold(change, stop)}"
     unnamed = not change.desired.intent.approved and stop.index == NOT_STARTED
     return "forImages does not name it" if unnamed else None
 
@@ -190,7 +191,8 @@ def _unknown_to_git(change: Change, known: Knowledge) -> Iterator[str]:
     elif change.kind in (ChangeKind.NO_MOVE, ChangeKind.FIRST_PIN):
         yield "whether the last release has finished; if not, this pin applies to it"
     if after.binds and change.new_template and change.passes and known.was_committed(after):
-        yield "whether this version was aborted before; if so, it has no pod until `steppin retry`"
+        retry = f"steppin retry {after.argument}"
+        yield f"whether this version was aborted before; if so, it has no pod until `{retry}`"
 
 
 def _images(change: Change) -> str:

@@ -127,6 +127,11 @@ class Layout:
                 users = self._outermost_users({folder}, "")
                 alone = tool.stands_alone()
                 return [s for each in ([folder] if alone else users) for s in self._of_folder(each)]
+        around = [each for each in self.config.targets if is_under(path, each.path)]
+        if len(around) == 1 and not around[0].rollout:
+            (source,) = self.of_target(around[0])
+            if source.is_plain and path in source.files:
+                return [replace(source, focus=path)]
         return loose([path])
 
     def _in_folder(self, folder: str) -> list[Source]:

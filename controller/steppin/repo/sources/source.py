@@ -88,6 +88,8 @@ class Source:
     """Those that have the other parts of its Rollout."""
     focus: str | None = field(default=None, compare=False)
     """The file that the user asked for, where a deployer has many."""
+    asked: frozenset[str] = field(default=frozenset(), compare=False)
+    """The titles of the Rollouts that the user asked for by name. If none, all are meant."""
 
     @property
     def is_plain(self) -> bool:

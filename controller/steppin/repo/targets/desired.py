@@ -1,5 +1,6 @@
 """A Rollout as Git declares it: with its companion, and the workload that has its template."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from steppin.core.pin.rolloutpin import PinSpec
 from steppin.core.routers.table import Selector, parts_of
 from steppin.repo.errors import Place, RepoError
 from steppin.repo.findings import Code, Finding
-from steppin.repo.git.tree import Tree
+from steppin.repo.git.tree import STANDARD_INPUT, Tree
 from steppin.repo.sources.environments import closeness
 from steppin.repo.sources.manifests import WORKLOAD_KINDS, Manifest, location
 from steppin.repo.sources.source import Source
@@ -73,8 +74,32 @@ class DesiredRollout:
         return any(dig(spec, key) is not None for key in ("strategy", "selector", "workloadRef"))
 
     def is_named(self, name: str | None) -> bool:
-        """Whether it goes by NAME or NAMESPACE/NAME. None stands for any."""
-        return name in (None, self.name, self.title)
+        """Whether it goes by NAME or NAMESPACE/NAME. None stands for any name, and a manifest with
+        no namespace may be in any."""
+        in_any = name and not self.manifest.namespace and name.partition("/")[2] == self.name
+        return name in (None, self.name, self.title) or bool(in_any)
+
+    @property
+    def words(self) -> list[str]:
+        """What names this target, and no other, on a command line."""
+        source, tree, path = self.source, self.manifest.tree, self.manifest.path
+        if path == STANDARD_INPUT:
+            return [self.title]
+        words = [self.where(tree)]
+        if source.is_unlisted_chart and not source.application:
+            values = (word for each in source.values for word in ("-f", tree.show(each)))
+            words = [tree.show(source.path), *values]
+        beside = [e for e in self.neighbours if e.is_rollout and e is not self.manifest]
+        shares = any(not source.is_loose or each.path == path for each in beside)
+        has_more_sources = source.deployer and source.deployer.entries[1:]
+        return words + ["--name", self.title] * bool(
+            (shares or has_more_sources) and not source.only
+        )
+
+    @property
+    def argument(self) -> str:
+        """Those words, for a command that is to be pasted. A backquote would end its quotation."""
+        return shlex.join(self.words).replace("`", r"'$'\x60''")
 
     @property
     def parts(self) -> list[Manifest]:

@@ -38,10 +38,11 @@ class Finder:
     """Whether what is deployed from another revision is read as it is here instead."""
 
     def named(self, argument: str) -> list[Source]:
+        """What a word stands for before any render. Commands ask `selection.sources_named`."""
         if target := self.config.target(argument):
             return self.of_target(target)
         if self.is_path(argument):
-            return self._of_path(argument)
+            return list(dict.fromkeys((*self._of_path(argument), *self._namesakes(argument))))
         if found := self._by_name(argument):
             return [replace(each, named=not patterns.is_pattern(argument)) for each in found]
         names = self.names()
@@ -163,6 +164,11 @@ class Finder:
         found += titled or [each for each, deployer in deployed if deployer.name == pattern]
         return list(dict.fromkeys(found))
 
+    def _namesakes(self, path: str) -> list[Source]:
+        """A folder often has a deployer's name, and must not hide what `list` shows under it."""
+        deployed = self.deployed() if path != "-" and not self.values else []
+        return [replace(e, named=True) for e in deployed if e.deployer and e.deployer.title == path]
+
     def _of_path(self, argument: str) -> list[Source]:
         tree, found = self.tree, self.layout.named(argument)
         if argument == "-" or self.values or not (deployed := self.deployed()):
@@ -273,5 +279,7 @@ def merged(sources: Iterable[Source]) -> list[Source]:
         first = found.setdefault(key, source)
         files = tuple(dict.fromkeys((*first.files, *source.files)))
         focus = first.focus if first.focus == source.focus else None
-        found[key] = replace(first, files=files, named=first.named and source.named, focus=focus)
+        asked = first.asked and source.asked and first.asked | source.asked
+        named = first.named and source.named
+        found[key] = replace(first, files=files, named=named, focus=focus, asked=asked)
     return list(found.values())

@@ -12,6 +12,7 @@ from steppin.repo.sources.manifests import location
 from steppin.repo.sources.source import Source, loose
 from steppin.repo.targets.desired import DesiredRollout, counterpart
 from steppin.repo.targets.discovery import Finder, overlap
+from steppin.repo.targets.selection import sources_named
 
 Pair = tuple[DesiredRollout | None, DesiredRollout | None]
 
@@ -51,12 +52,14 @@ def _touched_in(finder: Finder, argument: str | None, changed: list[str]) -> lis
     if finder.is_path(argument):
         path = tree.path_of(argument)
         if tree.is_folder(path) and not build_file_in(tree, path):
-            return finder.touched_by(changed, path)
+            named = sources_named(finder, argument) if path and "/" not in argument else []
+            namesakes = (each for each in named if each.asked or each.label(tree) == argument)
+            return [*finder.touched_by(changed, path), *namesakes]
         if tree.is_file(path) and (users := [e for e in finder.touched_by([path]) if e.deployer]):
             return [*finder.named(argument), *users]
     return [
         source
-        for source in finder.named(argument)
+        for source in sources_named(finder, argument)
         if source.is_plain
         or source.deployer
         or finder.config.path in changed

@@ -1,22 +1,25 @@
-"""The Rollouts that a command is about."""
+"""The Rollouts that a command is about. Every command resolves a name by `sources_named`."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from steppin.core.model import quoted
+from steppin.core.model import quoted, some_of
 from steppin.repo.config import patterns
 from steppin.repo.config.selectors import Selector
 from steppin.repo.errors import ArgumentError, RepoError
-from steppin.repo.findings import Severity
+from steppin.repo.findings import Finding, Severity
 from steppin.repo.git.tree import is_under
 from steppin.repo.sources.environments import environments_in
-from steppin.repo.sources.manifests import Loaded, load, location
-from steppin.repo.sources.source import Source
+from steppin.repo.sources.manifests import Loaded, Manifest, load, location
+from steppin.repo.sources.rendering import may_have_rollouts
+from steppin.repo.sources.source import Source, loose
 from steppin.repo.targets.desired import DesiredRollout, assemble
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.loading import load_whole
 
 ENVIRONMENT_LABELS = ("env", "environment", "stage")
+_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,53 @@ class Choice:
     desired: DesiredRollout
     file: str | None = None
     """The file that the user named, if they named one."""
+
+
+def sources_named(finder: Finder, argument: str) -> list[Source]:
+    """What a word stands for: a target's name, a path, or else a Rollout's own name."""
+    try:
+        sources = finder.named(argument)
+    except ArgumentError:
+        if found := _by_rollout(finder, argument):
+            return found
+        raise
+    if _is_only_a_namesake(finder, argument, sources):
+        return _by_rollout(finder, argument) or sources
+    return sources
+
+
+def _is_only_a_namesake(finder: Finder, argument: str, sources: Sequence[Source]) -> bool:
+    """A folder with a service's code is likely to have the name of its Rollout."""
+    tree = finder.tree
+    return (
+        bool(_NAME.fullmatch(argument))
+        and tree.is_folder(tree.path_of(argument))
+        and not any(each.unread or may_have_rollouts(tree, each) for each in sources)
+    )
+
+
+def _by_rollout(finder: Finder, name: str) -> list[Source]:
+    """Only a render of every source shows which have a Rollout of this name."""
+    if not (finder.tree.git or finder.config.path):
+        return []
+    sources = finder.everything()
+    loaded = load_whole(finder, sources)
+    targets = [each for each in among(loaded, sources) if each.is_whole]
+    found = [each for each in targets if each.is_named(each.source.only)]
+    found = [each for each in found if each.is_named(name) or each.where(finder.tree) == name]
+    unread: list[RepoError | Finding] = [*loaded.errors, *finder.problems([""])]
+    may_have_a_twin = unread and any(each.is_named(name) for each in found)
+    if may_have_a_twin or (loaded.errors and not (found or finder.is_path(name))):
+        example = f", such as {found[0].argument}" if found else ""
+        raise RepoError(
+            f"cannot tell which target {quoted(name, 300)} means, since not all can be read. Give "
+            f"a path or its name in `steppin list`{example}. {unread[0].message}",
+            unread[0].place,
+        )
+    asked = frozenset(each.title for each in found)
+    own = dict.fromkeys(each.source for each in found if not each.source.is_loose)
+    files = (p.path for each in found for p in each.parts if p.source.is_loose and p.path)
+    return [replace(each, named=True, asked=asked) for each in (*own, *loose(files))]
 
 
 def rollouts_in(
@@ -37,17 +87,19 @@ def rollouts_in(
 
 def among(loaded: Loaded, sources: Sequence[Source]) -> list[DesiredRollout]:
     """The loaded Rollouts that these sources stand for."""
-    files = {p for s in sources if s.is_loose for p in s.files}
-    focus = {each: each.focus for each in sources if not each.is_loose}
-    return [
-        each
-        for each in each_once(assemble(loaded.manifests)[0])
-        if any(
-            part.path in files
-            or (part.source in focus and is_under(part.path or "", focus[part.source] or ""))
-            for part in each.parts
+    files = {path: each for each in sources if each.is_loose for path in each.files}
+    whole = {each: each for each in sources if not each.is_loose}
+
+    def is_meant(desired: DesiredRollout, part: Manifest) -> bool:
+        source = files.get(part.path or "") or whole.get(part.source)
+        return (
+            source is not None
+            and (source.is_loose or is_under(part.path or "", source.focus or ""))
+            and (not source.asked or desired.title in source.asked)
         )
-    ]
+
+    found = each_once(assemble(loaded.manifests)[0])
+    return [each for each in found if any(is_meant(each, part) for part in each.parts)]
 
 
 def labels_of(finder: Finder, desired: DesiredRollout) -> dict[str, str]:
@@ -122,12 +174,22 @@ def _meant_by(
         raise ArgumentError(
             f"{argument} has no Rollout" + (f" named {quoted(name)}" if name else "")
         )
+    found = closest(finder, found, argument)
     if len(found) == 1 or _means_all(finder, found, argument):
         return found
+    if all(each.is_named(argument) for each in found):
+        names = some_of([each.argument for each in found], 20)
+        raise ArgumentError(f"{len(found)} targets have the Rollout {argument}. Name one: {names}.")
     choices = ", ".join(f"{each.title} in {each.where(finder.tree)}" for each in found[:20])
     distinct = len({each.name for each in found}) > 1
     advice = "Choose one with --name" if distinct else "Name one file, overlay or target"
     raise ArgumentError(f"{argument} has {len(found)} Rollouts: {choices}. {advice}, or use -l.")
+
+
+def closest(finder: Finder, found: list[DesiredRollout], argument: str) -> list[DesiredRollout]:
+    """Of all that a word stands for, those whose own name it is, if it is the name of any."""
+    found = [e for e in found if e.source.deployer and e.where(finder.tree) == argument] or found
+    return [each for each in found if each.is_named(argument)] or found
 
 
 def _means_all(finder: Finder, found: list[DesiredRollout], argument: str) -> bool:
@@ -144,7 +206,7 @@ def _means_all(finder: Finder, found: list[DesiredRollout], argument: str) -> bo
 
 def choices(finder: Finder, arguments: Sequence[str], names: Sequence[str]) -> list[Choice]:
     chosen, unused = {}, dict.fromkeys(names)
-    named = {argument: finder.named(argument) for argument in arguments}
+    named = {argument: sources_named(finder, argument) for argument in arguments}
     load(finder.tree, [each for sources in named.values() for each in sources])  # Side by side.
     for argument, sources in named.items():
         wanted: Sequence[str | None] = names or (None,)
@@ -161,15 +223,12 @@ def choices(finder: Finder, arguments: Sequence[str], names: Sequence[str]) -> l
     return list(chosen.values())
 
 
-def by_path_or_name(finder: Finder, subject: str | None, name: str | None) -> list[DesiredRollout]:
-    """The Rollouts of a path or a target. Any other word is taken for a Rollout's name."""
-    try:
-        sources = finder.named(subject or str(finder.tree.root))
-    except ArgumentError:
-        sources, name = finder.named(str(finder.tree.root)), subject
+def targets_named(finder: Finder, argument: str | None, name: str | None) -> list[DesiredRollout]:
+    """All that a word stands for, for a command that only reads. With no word, every target."""
+    sources = sources_named(finder, argument or str(finder.tree.root))
     if found := rollouts_in(finder, sources, name):
-        return found
-    raise ArgumentError(f"the repository has no Rollout for {name or subject or 'any target'}")
+        return closest(finder, found, argument) if argument else found
+    raise ArgumentError(f"the repository has no Rollout for {name or argument or 'any target'}")
 
 
 def file_named(finder: Finder, argument: str) -> str | None:

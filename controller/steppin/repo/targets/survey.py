@@ -15,7 +15,7 @@ from steppin.repo.targets.desired import DesiredRollout, assemble
 from steppin.repo.targets.discovery import Finder, merged
 from steppin.repo.targets.left_out import values_left_out
 from steppin.repo.targets.loading import load_whole
-from steppin.repo.targets.selection import among, labels_of, may_match
+from steppin.repo.targets.selection import among, labels_of, may_match, sources_named
 
 _SEE_LABELS = "`steppin list --show-labels` shows what there is to select by."
 
@@ -44,7 +44,7 @@ def survey(
 ) -> Survey:
     """With no argument and no changed file, it is of the whole repository."""
     tree, parsed = finder.tree, Selector.parse(selector) if selector is not None else Selector()
-    named = {each: finder.named(each) for each in arguments}
+    named = {each: sources_named(finder, each) for each in arguments}
     every = [source for sources in named.values() for source in sources]
     every += finder.touched_by(changed) if changed else [] if arguments else finder.everything()
     sources = [each for each in merged(every) if may_match(finder, each, parsed)]

@@ -92,7 +92,9 @@ def _of_findings(plan: Plan, rows: list[Row], severity: Severity) -> Iterator[To
     found += [(each, row) for row in rows for each in row.findings]
     found = [each for each in found if each[0].severity is severity]
     is_error = severity is Severity.ERROR
-    for (code, remedy), own in grouped(found, lambda each: (each[0].code, each[0].remedy)).items():
+    for (code, _), own in grouped(found, lambda each: (each[0].code, each[0].advice)).items():
+        remedy, *others = dict.fromkeys(each.remedy for each, _ in own)
+        remedy += " Do the same for the other targets." * bool(others)
         notes = [
             Note(message, [row for _, row in same if row], [each for each, _ in same])
             for message, same in grouped(own, lambda each: each[0].message).items()
