@@ -1,8 +1,8 @@
 """A Git repository, and the least that a GitOps tool does with one: apply and prune."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 
 from git import Git, GitError
 from ruamel.yaml import YAML
@@ -25,7 +25,9 @@ class SyncedRepository:
         self.folder.mkdir()
         self._git = Git(self.folder)
         # The user's own hooks and signing have no place in a throwaway repository.
-        self._git.update_environment(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+        own = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        self.environment = os.environ | own
+        self._git.update_environment(**own)
         self._git.init("--initial-branch=main")
         self._git.config("user.name", "steppin demo")
         self._git.config("user.email", "demo@example.com")
@@ -34,18 +36,18 @@ class SyncedRepository:
     def head(self) -> str:
         return str(self._git.log("-1", "--format=%h %s"))
 
-    def commit(self, file: Path, text: str, message: str) -> None:
-        (self.folder / file).write_text(text)
-        self._git.add(file)
+    def commit(self, files: Mapping[str, str], message: str) -> None:
+        for name, text in files.items():
+            (self.folder / name).write_text(text)
+        self._git.add(*files)
         self._git.commit("--message", message)
 
-    def revert(self, commit: str = "HEAD") -> None:
-        self._git.revert("--no-edit", commit)
-
-    def changed_lines(self) -> list[str]:
-        """Of the last commit, leaving out files that it adds."""
-        diff: str = self._git.show("--format=", "--unified=0", "--diff-filter=M", "--no-color")
-        return [line for line in diff.splitlines() if line[:2] in ("+ ", "- ")]
+    def changed_lines(self, new_lines_with: str | None = None) -> list[str]:
+        """Of the last commit, leaving out files that it adds but for the lines with this word."""
+        which = "--diff-filter=AM" if new_lines_with else "--diff-filter=M"
+        diff: str = self._git.show("--format=", "--unified=0", which, "--no-color")
+        lines = (line for line in diff.splitlines() if line[:2] in ("+ ", "- "))
+        return [line for line in lines if (new_lines_with or "") in line]
 
     async def sync(self) -> None:
         """Makes the cluster match HEAD. Raises `SandboxError` for a commit that cannot be."""

@@ -53,18 +53,18 @@ def _held_back(verdict: Verdict, at: Situation) -> Verdict:
         return verdict
     name = observed.rollout.full_name
     if intent.skips_unasked and observed.new:
-        retry = f"commit a new retry token (`steppin retry {name}`) and " * intent.aborted_before
+        retry = f"run `steppin retry {name}` and " * intent.aborted_before
         message = (
             f"{verdict.message} steppin has not seen this version finish, and inside "
-            "rollbackWindow Argo would skip its steps. Revert it in Git. To release it step by "
+            "rollbackWindow Argo would skip its steps. Roll it back. To release it step by "
             f"step instead, {retry}have Argo make its ReplicaSet again: kubectl delete replicaset "
             f"{observed.new.name} -n {observed.rollout.metadata.namespace}"
         )
         return replace(verdict, reason=Reason.INSIDE_ROLLBACK_WINDOW, message=message)
     if intent.aborted_before:
         message = (
-            f"{verdict.message} This version was aborted before. Revert it in Git, or commit a "
-            f"new retry token (`steppin retry {name}`) to try it again."
+            f"{verdict.message} This version was aborted before. Roll it back, or run "
+            f"`steppin retry {name}` to try it again."
         )
         return replace(verdict, reason=Reason.ABORTED_BEFORE, message=message)
     approval = intent.written.approved

@@ -14,7 +14,8 @@ def judge_aborted(at: Situation, stored: RolloutPinStatus) -> Verdict:
     if at.record.retrying is None:
         fault = status.fault("RolloutAborted")
         cause = fault.message.rstrip(".") if fault and fault.message else "The release was aborted"
-        message = f"{cause}. Revert it, commit a fix, or change the retry token."
+        retry = f"steppin retry {observed.rollout.full_name}"
+        message = f"{cause}. Roll it back, commit a fix, or run `{retry}`."
         if left := traffic_left_behind(at):
             message += f" {left.message}"
         # Argo itself drops an abort that is left on the stable version.
