@@ -131,6 +131,7 @@ class Remote:
         fits = all(then.read(path) == now.read(path) for path in paths)
         # After a force-push, a merge of it would bring back what the base has dropped.
         fits = fits and repository.is_ancestor(parents[-1], base)
+        fits = fits and not repository.is_ancestor(sha, base)  # A second merge would bring nothing.
         fits = fits and ("\ngpgsig" in header or not self.signs)
         is_merged = all(now.read(path) == content for path, content in edit.items())
         [made_at] = re.findall(r"(?m)^committer .* (\d+) \S+$", header)
