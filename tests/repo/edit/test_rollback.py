@@ -340,3 +340,58 @@ def test_a_removed_pin_made_a_version_stable_if_no_pause_was_ahead(repo):
     repo.commit(V1("20%"), V2("40%"), V2(), V3("20%"))
     steppin("rollback", "web.yaml")
     assert "image: web:2" in repo.read()
+
+
+def run_the_advice(repo, *arguments):
+    said = steppin("rollback", *arguments, code=1).output
+    assert repo.git("status", "--porcelain") == ""
+    steppin(*shlex.split(re.search("`steppin (.*?)`", said)[1]))
+
+
+def test_the_advice_names_the_rollout_where_a_target_has_several(repo):
+    def shared(image):
+        both = f"{rollout('20%', image)}---\n{rollout('20%', 'api:1', name='api')}"
+        return base() | {"base/rollout.yaml": both}
+
+    overlays = {
+        f"{e}/kustomization.yaml": f"resources: [../base]\nnamespace: {e}\n" for e in ("eu", "us")
+    }
+    repo.commit(shared("web:1") | overlays, shared("web:2"))
+    run_the_advice(repo, "eu", "--name=web")
+    assert repo.git("diff", "HEAD~1") == ""
+
+
+@pytest.mark.parametrize("arguments", [("chart", "-f", "chart/prod.yaml"), ("chart/prod.yaml",)])
+def test_the_advice_keeps_the_values_of_a_chart(repo, arguments):
+    second = {"chart/templates/api.yaml": chart(name="api")["chart/templates/rollout.yaml"]}
+    repo.commit(chart() | second | {"chart/prod.yaml": values("20%")})
+    repo.commit({"chart/prod.yaml": values("20%", "2")})
+    run_the_advice(repo, *arguments, "--name=web")
+    assert repo.git("diff", "HEAD~1") == ""
+
+
+def test_an_override_still_renders_once_the_shared_lines_are_reverted(repo):
+    repo.commit(base() | overlay("dev", "20%") | overlay("prod", "20%"))
+    repo.commit({"base/rollout.yaml": with_env(rollout())})
+    steppin("rollback", "overlays/prod", "--commit")
+
+    steppin("rollback", "overlays/dev")
+
+    assert repo.git("status", "--porcelain") == "M base/rollout.yaml"
+    assert planned_back() == [("overlays/dev", "roll back", True)]
+
+
+def test_it_finishes_a_revert_by_hand_that_left_a_setting(repo):
+    repo.commit(V1("20%"), with_env(V2("20%")), with_env(V1("20%")))
+    steppin("rollback", "web.yaml")
+    assert repo.read() == V1("20%")
+
+
+def test_a_repeated_rollback_by_a_selector_leaves_the_finished_releases_alone(repo):
+    def api(tag):
+        return {"api.yaml": rollout("end", f"api:{tag}", name="api")}
+
+    repo.commit(api(1) | {"web.yaml": V1("20%")}, api(2), V2("20%"))
+    steppin("rollback", "-l", "name", "--commit")
+    assert "already rolled web back" in steppin("rollback", "-l", "name", code=1).output
+    assert (repo.read(), repo.read("api.yaml")) == (V1("20%"), api(2)["api.yaml"])

@@ -9,6 +9,7 @@ from steppin.core.argo.template import settings_in
 from steppin.repo.config.settings import Config
 from steppin.repo.edit.last_stable import InDoubt
 from steppin.repo.edit.rollback import Rollbacks
+from steppin.repo.errors import RepoError
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Checkout
 from steppin.repo.git.tree import Edited
@@ -17,7 +18,7 @@ from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.survey import survey
 from tests.support.pace import FIRST_SEED, times
 from tests.support.state_file import item
-from tests.support.yaml_text import V2, base, overlay, rollout
+from tests.support.yaml_text import V1, V2, base, overlay, rollout
 
 SITES = ("eu", "us")
 PINS = ("20%", "40%", "end", "end")
@@ -145,3 +146,30 @@ def test_each_rollback_is_exact_or_refused(repo, monkeypatch, seed, live):
                 key: each.version for key, each in targets(Edited(tree, rollback.files)).items()
             }
             assert after == {key: each.version for key, each in present.items()} | {site: expected}
+
+
+def way_back(repo, text, **fields):
+    """The images that `rollback` goes to, where the cluster runs `text` and has web:1 as `s`."""
+    state = item(text, **fields)
+    state["versions"] += [item(V2("20%"))["versions"][0], {"podTemplateHash": "gone", "images": []}]
+    with Repository.around(repo.root) as repository:
+        finder = Finder(Checkout(repository), Config())
+        (now,) = survey(finder, ()).targets
+        rollbacks = Rollbacks(repository, finder, lambda _: {now: LiveState.model_validate(state)})
+        return rollbacks.ways([now], None)[0][now].goal.desired.images
+
+
+FINISHED = {"inFlight": False, "reason": "Finished", "stableImages": ["web:2"]}
+
+
+def test_a_rollback_that_has_yet_to_arrive_is_not_undone_by_a_second(repo):
+    repo.commit(V1("end"), V2("end"))
+    assert way_back(repo, V2("end"), **FINISHED, previousStable="s") == ("web:1",)
+    repo.commit(V1("end"))
+    with pytest.raises(RepoError, match="Git has already rolled web back"):
+        way_back(repo, V2("end"), **FINISHED, previousStable="s")
+
+
+def test_git_decides_where_the_record_has_only_a_hash(repo):
+    repo.commit(V1("end"), V2("end"))
+    assert way_back(repo, V2("end"), **FINISHED, previousStable="gone") == ("web:1",)

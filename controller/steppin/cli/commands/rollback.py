@@ -6,7 +6,7 @@ from functools import cache
 
 import click
 
-from steppin.cli.options import editing, values_option
+from steppin.cli.options import as_words, editing, values_option
 from steppin.cli.options import repo as options
 from steppin.cli.options.cluster import ClusterFlags, kubectl_options
 from steppin.cli.options.forge import ForgeFlags, forge_options
@@ -64,8 +64,10 @@ def command(
     """
     if live and to:
         raise click.UsageError("--live and --to both choose the version. Give one.")
-    if commit if propose else base or any(astuple(forge)):
-        raise click.UsageError("--propose goes with --base and the forge's flags, not --commit.")
+    if commit and propose:
+        raise click.UsageError("--commit and --propose both save the edit. Give one.")
+    if not propose and (base or any(astuple(forge))):
+        raise click.UsageError("--base and the forge's flags need --propose.")
     cluster.only_with(live)
     with options.checkout(path, values, needs_git=True) as (finder, repository):
         assert repository is not None
@@ -82,8 +84,8 @@ def command(
         show(left)
         if not ways:
             raise Failure("none of these can be rolled back. Nothing was changed.")
-        flags = ["--propose", f"--base={base}"] * propose
-        found = rollbacks.alone(ways, to, ["--live", *cluster.as_words()] * live, flags)
+        flags = ["--propose", f"--base={base}", *as_words(forge)] * propose
+        found = rollbacks.alone(ways, to, ["--live", *as_words(cluster)] * live, flags)
         chosen, edits, tree = [*found], [*found.values()], finder.tree
         files, notes = edits[0].files, dict.fromkeys(note for each in edits for note in each.notes)
         if not remote:

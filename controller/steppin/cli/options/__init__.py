@@ -33,6 +33,12 @@ def as_one(name: str, kind: type, *options: Callable[[Any], Any]) -> Callable[[F
     return decorate
 
 
+def as_words(flags: Any) -> list[str]:
+    """Spells out again the options that `as_one` gathered, for a command that the user may run."""
+    given = ((each.name, getattr(flags, each.name)) for each in fields(flags))
+    return [f"--{name.replace('_', '-')}={value}" for name, value in given if value]
+
+
 def format_option(*formats: str) -> Callable[[F], F]:
     choice = click.Choice(formats)
     return click.option(

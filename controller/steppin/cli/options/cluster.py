@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -59,10 +59,6 @@ class ClusterFlags:
         """Refuses these flags in a command that reads no cluster without --live."""
         if not live and any(astuple(self)):
             raise click.UsageError("--namespace, --context and --kubeconfig need --live.")
-
-    def as_words(self) -> list[str]:
-        """The flags of another command that is to ask the same cluster."""
-        return [f"--{name}={each}" for name, each in asdict(self).items() if each]
 
     def reader(self) -> "Clusters":
         from steppin.cluster.targets.contexts import Clusters

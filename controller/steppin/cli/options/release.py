@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from steppin.cli.options import all_of, name_option, values_option
+from steppin.cli.options import all_of, as_words, name_option, values_option
 from steppin.cli.options.cluster import ClusterFlags, kubectl_options
 from steppin.cli.output.text import Failure, tell
 from steppin.cluster.status import Naming
@@ -48,7 +48,7 @@ class Located:
         target = _only(self.targets, namespace, context)
         flags = replace(self.given, namespace=None) if target and target.namespace else self.given
         reach = replace(self.cluster, namespace=None)
-        return Naming(target.words if target else (), flags.as_words(), reach.as_words())
+        return Naming(target.words if target else (), as_words(flags), as_words(reach))
 
 
 def in_the_cluster(word: str) -> tuple[str | None, str] | None:

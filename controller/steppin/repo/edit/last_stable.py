@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from steppin.core.argo.template_id import is_same_id
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.limit import END, START, Limit
@@ -20,7 +21,6 @@ from steppin.repo.targets.desired import DesiredRollout
 # A return to an older one passes for a release. Each commit that is read may take a render.
 _VERSIONS_READ = 6
 _CANDIDATES_SHOWN = 4
-_FURTHER = "To go further back, give --to REF."
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,13 @@ class WayBack:
         """Those of them that changed the template."""
         pairs = pairwise((*self.undone, self.goal))
         return [new.commit for new, old in pairs if new.desired.template != old.desired.template]
+
+
+class AlreadyBack(RepoError):
+    """A refusal to undo a rollback, which would release the bad version again."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"{problem}. To go further back, give --to REF.")
 
 
 class InDoubt(RepoError):
@@ -59,11 +66,6 @@ def by_commits(timeline: Iterable[CommittedRollout], *, is_shallow: bool) -> Way
     if changed is None:
         return None
     now, left, known = states[0], states[changed], Knowledge.of(reversed(states[changed:]))
-    for each in (e for e in states if e.version in known.likely.stables):
-        is_like_now = each.version == now.version or each.images == now.images != left.images
-        if is_like_now and each.version != left.version:
-            short = commits[changed - 1].commit.short
-            raise RepoError(f"{short} already rolled {now.title} back. {_FURTHER}")
 
     def last_stable(rehearsal: Rehearsal) -> int:
         """Its newest commit from while it was stable, or else the oldest that was read."""
@@ -71,6 +73,13 @@ def by_commits(timeline: Iterable[CommittedRollout], *, is_shallow: bool) -> Way
         return next((i for i, each in enumerate(states) if each.version == goal), len(states) - 1)
 
     index = last_stable(known.likely)
+    returns = [each for each in states if each.version in known.likely.stables]
+    if now.images in (left.images, states[index].images):
+        returns = [each for each in returns if each.version == now.version]
+    # Otherwise the images tell, since a revert by hand may leave other settings.
+    if any(each.images == now.images for each in returns):
+        raise AlreadyBack(f"{commits[changed - 1].commit.short} already rolled {now.title} back")
+
     sure = last_stable(known.wary) if known.has_releases else index
     goal, way, why = states[index], WayBack(commits[index], tuple(commits[:index])), None
     if goal.version != states[sure].version:
@@ -95,24 +104,34 @@ def by_record(
 ) -> WayBack | None:
     """Finds the version that the cluster had as stable before Git's, if it has a record of one."""
     pod_hash, passed = state.stable, set()
-    while (version := state.version(pod_hash)) and pod_hash not in passed:
+    while (version := state.version(pod_hash)) and version.images and pod_hash not in passed:
         way = _way_to(version, timeline(), now)
         if way.goal.desired.version != now.version:
+            if pod_hash == state.stable and _is_returning(timeline(), now, state):
+                raise AlreadyBack(f"Git has already rolled {now.title} back")
             return way
         # The cluster may have released Git's one version twice, as after a reloader's edit.
         passed.add(pod_hash)
         last = next((e for e in reversed(state.releases) if e.pod_template_hash == pod_hash), None)
-        if pod_hash == state.stable:
-            if last and (last.kind is ReleaseKind.ROLLBACK or last is not state.releases[-1]):
-                if state.in_flight:
-                    raise RepoError(
-                        f"Git already has the stable version of {now.title}. {_FURTHER}"
-                    )
-                raise RepoError(f"the cluster has already rolled {now.title} back. {_FURTHER}")
-            pod_hash = state.previous_stable or ""
-        else:
+        if pod_hash != state.stable:
             pod_hash = (last and last.replaced) or ""
+        elif last is None or (last.kind is not ReleaseKind.ROLLBACK and last is state.releases[-1]):
+            pod_hash = state.previous_stable or ""
+        elif state.in_flight:
+            raise AlreadyBack(f"Git already has the stable version of {now.title}")
+        else:
+            raise AlreadyBack(f"the cluster has already rolled {now.title} back")
     return None
+
+
+def _is_returning(
+    timeline: Iterable[CommittedRollout], now: DesiredRollout, state: LiveState
+) -> bool:
+    """Whether Git has gone back to the previous stable version, and the cluster has yet to."""
+    previous = state.version(state.previous_stable)
+    if previous is None or state.is_aborted or not runs(previous.images, now.images):
+        return False
+    return _way_to(previous, timeline, now).goal.desired.version == now.version
 
 
 def _way_to(
@@ -127,7 +146,7 @@ def _way_to(
             break
         read.append(each)
         alike += [each] * has_its_images
-        if each.desired.template_id == version.template_id:
+        if is_same_id(each.desired.template_id, version.template_id):
             break
     if not alike:
         raise RepoError(

@@ -15,7 +15,7 @@ from steppin.repo.render.helm import values_files
 from steppin.repo.render.renderers import Renderer
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.yaml import splice
-from steppin.repo.yaml.documents import KeyPath, differing, dig, mapping
+from steppin.repo.yaml.documents import KeyPath, differing, mapping
 
 # Kustomize names a generated ConfigMap or Secret after its content, so the old one is gone.
 _GENERATED_NAME = re.compile(r'-[2456789bcdfghkmt]{10}"')
@@ -41,11 +41,11 @@ def _patch(tree: Tree, now: DesiredRollout, then: DesiredRollout) -> Iterator[Fi
     lines = []
     for path, value in differing(mapping(holder.data, *at), mapping(old_holder.data, *old_at), at):
         pointer = "".join(f"/{str(each).replace('~', '~0').replace('/', '~1')}" for each in path)
-        verb = (
-            "remove" if value is None else "add" if dig(holder.data, *path) is None else "replace"
-        )
-        lines += [f"- op: {verb}", f"  path: {json.dumps(pointer)}"]
-        lines += [f"  value: {json.dumps(value, ensure_ascii=False)}"] * (value is not None)
+        # Each applies whether or not the field is there, so that the shared lines can be mended.
+        verb, to = "replace" if isinstance(path[-1], int) else "add", json.dumps(pointer)
+        text = json.dumps("" if value is None else value, ensure_ascii=False)
+        lines += [f"- op: {verb}", f"  path: {to}", f"  value: {text}"]
+        lines += ["- op: remove", f"  path: {to}"] * (value is None)
     file, patch = holder.source.tool(tree).build_file, "\n".join([*lines, ""])
     if file and tree.is_file(file) and not _GENERATED_NAME.search(patch):
         document = tree.document(file)

@@ -5,11 +5,18 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 
 from steppin.core.model import some_of
 from steppin.repo.edit.cautions import refuse_other_branch
-from steppin.repo.edit.last_stable import InDoubt, WayBack, by_commits, by_record, pin_to_leave
+from steppin.repo.edit.last_stable import (
+    AlreadyBack,
+    InDoubt,
+    WayBack,
+    by_commits,
+    by_record,
+    pin_to_leave,
+)
 from steppin.repo.edit.proof import unread_users
 from steppin.repo.edit.restore import Restorer, remarks
 from steppin.repo.errors import ArgumentError, MissingObject, RepoError
@@ -86,7 +93,10 @@ class Rollbacks:
             raise RepoError(f"Rollout {chosen[0].title} already has the template of {to}.")
         if broadly and not to:
             doubts = {now: each for now, each in found.items() if isinstance(each, InDoubt)}
-            flying = _in_flight(ways | {now: each.likely for now, each in doubts.items()}, live)
+            likely = ways | {now: each.likely for now, each in doubts.items()}
+            # A command that is run again must not go on to the releases that it left alone.
+            repeats = any(isinstance(each, AlreadyBack) for each in found.values())
+            flying = _in_flight(likely, live) or ([] if repeats else [*likely])
             for now in doubts.keys() & flying:  # To leave it out would pass for success.
                 raise doubts[now]
             finished = RepoError("its release has finished. To undo that, name it.")
@@ -110,7 +120,7 @@ class Rollbacks:
             with suppress(RepoError):
                 found, to = self.with_sharers(ways, to)
                 words = [
-                    *_arguments(self.finder.tree, [*found]),
+                    *_arguments([*found]),
                     *(["--to", to] if to else asking),
                     *flags,
                 ]
@@ -225,7 +235,7 @@ class Rollbacks:
 def _in_flight(
     ways: Mapping[DesiredRollout, WayBack], live: Mapping[DesiredRollout, LiveState]
 ) -> list[DesiredRollout]:
-    """Chooses those in flight, and those that the same commits released. With none, all."""
+    """Chooses those in flight, and those that the same commits released."""
 
     def in_flight(now: DesiredRollout, way: WayBack) -> bool:
         if now in live:
@@ -235,9 +245,7 @@ def _in_flight(
 
     flying = [now for now, way in ways.items() if in_flight(now, way)]
     commits = {each for now in flying for each in ways[now].releases[:1]}
-    return [
-        n for n, way in ways.items() if not flying or n in flying or commits & {*way.releases[:1]}
-    ]
+    return [now for now, way in ways.items() if now in flying or commits & {*way.releases[:1]}]
 
 
 def _with_an_invalid_pin(
@@ -293,8 +301,9 @@ def _last_commit_before(way: WayBack) -> str:
     return f"{way.releases[-1].short}~1" if way.releases else way.goal.commit.short
 
 
-def _arguments(tree: Tree, chosen: Sequence[DesiredRollout]) -> list[str]:
-    places = list(dict.fromkeys(each.where(tree) for each in chosen))
-    shared = any("--name" in each.words for each in chosen)
-    titles = dict.fromkeys(each.title for each in chosen) if shared else {}
-    return [*places, *(word for title in titles for word in ("--name", title))]
+def _arguments(chosen: Sequence[DesiredRollout]) -> list[str]:
+    """The `words` of them all. Once one needs --name, each does."""
+    options = [pair for each in chosen for pair in pairwise(each.words) if pair[0] == "-f"]
+    if any("--name" in each.words for each in chosen):
+        options += (("--name", each.title) for each in chosen)
+    return [*dict.fromkeys(each.words[0] for each in chosen), *chain(*dict.fromkeys(options))]
