@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from steppin.core import keys
 from steppin.core.argo.steps import parks_after
+from steppin.core.argo.template_id import is_same_id
 from steppin.core.argo.traffic import spell_percent
 from steppin.core.pin.approval import ApprovalState
 from steppin.core.pin.positions import NOT_STARTED, Position, end_index, pod_share, unpinned_index
@@ -140,7 +141,8 @@ def _slow_rollback(change: Change, after: DesiredRollout, known: Knowledge) -> F
 
 def _why_slow(after: DesiredRollout, known: Knowledge) -> str:
     seen = known.seen
-    if seen and seen.template_id != known.desired.template_id and after.as_run is None:
+    is_edited = seen and not is_same_id(seen.template_id, known.desired.template_id)
+    if is_edited and after.as_run is None:
         return "the cluster edits templates, and will not make this one what it has had before"
     if not known.likely.is_previous(after):
         return "this template is an earlier one, but not the last stable version"

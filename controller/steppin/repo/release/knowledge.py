@@ -7,6 +7,7 @@ from itertools import chain, groupby
 from steppin.core import keys
 from steppin.core.argo.replicaset import ReplicaSet
 from steppin.core.argo.template import Template
+from steppin.core.argo.template_id import is_same_id
 from steppin.core.pin.positions import NOT_STARTED, end_index
 from steppin.core.pin.reasons import Reason
 from steppin.core.pin.rolloutpin import Outcome, RolloutPinStatus
@@ -127,10 +128,12 @@ def _since_adoption(release: list[DesiredRollout]) -> list[DesiredRollout]:
 def _trusting(desired: DesiredRollout, ids: Collection[str | None]) -> DesiredRollout:
     """Takes an approval whose id no commit has to be for this template, as the cluster edits it."""
     approval = desired.standing_pin.approved
-    if approval is None or approval.template in {None, desired.template_id, *ids}:
+    if approval is None or approval.template is None:
+        return desired
+    if any(is_same_id(approval.template, each) for each in (desired.template_id, *ids)):
         return desired
     images = (*approval.images, *desired.images)
-    edited = replace(desired.pod_template, images=images, id=approval.template or "")
+    edited = replace(desired.pod_template, images=images, id=approval.template)
     trusting = replace(desired, as_run=edited)
     fits = all(any(runs([each], [own]) for own in desired.images) for each in approval.images)
     return trusting if fits and not pin_error(trusting) else desired

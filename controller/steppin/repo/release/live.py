@@ -116,8 +116,9 @@ class LiveState(Model):
         present = set(current.settings.split())
         edited = desired.settings - (running.settings - present) | (present - running.settings)
         others = [each for each in self.versions if each is not current]
-        same = (each for each in others if each.template_id == desired.template_id)
-        if current.template_id == running.template_id != desired.template_id:
+        same = (each for each in others if is_same_id(each.template_id, desired.template_id))
+        is_unedited = is_same_id(current.template_id, running.template_id)
+        if is_unedited and not is_same_id(running.template_id, desired.template_id):
             return next(same, None)
         same = (each for each in others if set(each.settings.split()) == edited)
         return next((each for each in same if runs(each.images, desired.images)), None)
@@ -181,11 +182,11 @@ def other_version(
     if desired.template_id is None or is_same_id(desired.template_id, state.template_id):
         return None
     bare = LiveVersion(pod_template_hash="", images=state.images, template_id=state.template_id)
-    version = next((each for each in state.versions if each.template_id == state.template_id), bare)
+    version = next((e for e in state.versions if is_same_id(e.template_id, bare.template_id)), bare)
     if origin := version.made_from([desired, *reversed(earlier())]):
         return None if origin is desired else "the cluster has the settings of an earlier commit."
     approvals = (e.standing_pin.approved for e in (desired, *vouching) if not pin_error(e))
-    if not binds_id or state.template_id in (each.template for each in approvals if each):
+    if not binds_id or any(is_same_id(e.template, state.template_id) for e in approvals if e):
         return None
     return (
         f"the cluster's template, {state.template_id}, lacks settings of Git's, "
