@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.commands import changes, codes, findings, steppin
+from tests.support.state_file import ago, item, state
 from tests.support.yaml_text import V1, V2, V3, WAITING_BLUE_GREEN, base, canary, overlay
 
 TARGETS = """\
@@ -345,3 +346,51 @@ def test_an_end_that_review_may_have_lowered_is_no_finish_in_the_earlier_wave(re
     start(repo, "{match: env=prod, after: env=staging}")
     repo.commit({STAGING: V2("end")}, {STAGING: V2("20%")})
     assert "after" in errors(planned(repo, {PROD: V2("20%")}, code=1))
+
+
+def test_what_the_earlier_wave_finished_and_then_rolled_back_has_not_finished(repo):
+    start(repo, "{match: env=prod, after: env=staging}")
+    repo.commit({STAGING: V2("end")}, {STAGING: V1("20%")})
+    assert "after" in errors(planned(repo, {PROD: V2("20%")}, code=1))
+
+
+@pytest.mark.parametrize(("then", "code"), [(V3("20%"), 0), (V1("20%"), 1)], ids=["on", "back"])
+def test_settings_stay_finished_in_the_earlier_wave_unless_it_rolls_them_back(repo, then, code):
+    start(repo, "{match: env=prod, after: env=staging}")
+    repo.commit({STAGING: with_flag(V1("end")), PROD: with_flag(V1("20%"))}, {STAGING: then})
+    planned(repo, {PROD: with_flag(V1("20%", approved="80% web:1"))}, code=code)
+
+
+def test_settings_that_came_with_the_repair_of_a_file_can_be_judged(repo):
+    start(repo, "{match: env=prod, after: env=staging}")
+    repo.commit({STAGING: V1("15%")}, {STAGING: with_flag(V1("end")), PROD: with_flag(V1("20%"))})
+    assert planned(repo, {PROD: with_flag(V1("20%", approved="80% web:1"))}, code=0)["rulesMet"]
+
+
+def against(repo, tmp_path, files, *items, code):
+    """Plans prod with a state file."""
+    (file := tmp_path.with_suffix(".json")).write_text(json.dumps(state(*items)))
+    repo.write(files)
+    (change,) = changes("-l", "target=prod", "--state", file, code=code)
+    return change
+
+
+@pytest.mark.parametrize(("hours", "code"), [(5, 1), (0, 0)], ids=["before", "since"])
+def test_only_a_release_since_the_commit_finishes_its_settings(
+    repo, tmp_path, monkeypatch, hours, code
+):
+    def staged(text):
+        return text.replace("  name: web\n", "  name: web\n  namespace: staging\n", 1)
+
+    start(repo, "{match: env=prod, after: env=staging}")
+    repo.commit({STAGING: staged(with_flag(V1("end"))), PROD: with_flag(V1("end"))})
+    commit_ago(repo, monkeypatch, 1, {STAGING: staged(V1("20%")), PROD: V1("20%")})
+    done = {"podTemplateHash": "old", "outcome": "Completed", "endedAt": ago(hours=hours)}
+    theirs = item(staged(with_flag(V1("20%"))), inFlight=False, releases=[done])
+    theirs["versions"] += [item(V1())["versions"][0] | {"podTemplateHash": "old"}]
+    ours = item(V1("20%"), stable="s")
+    ours["versions"] += [item(with_flag(V1()))["versions"][0] | {"podTemplateHash": "s"}]
+    raised = {PROD: V1("20%", approved="80% web:1")}
+    assert (
+        list(errors(against(repo, tmp_path, raised, ours, theirs, code=code))) == ["after"] * code
+    )

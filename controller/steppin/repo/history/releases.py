@@ -1,9 +1,11 @@
 """The commits that a release in flight is made of, and which of them another target has too."""
 
 from collections.abc import Collection, Iterator
+from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
 
+from steppin.repo.git.log import Commit
 from steppin.repo.history.timeline import Move, Timeline, enough
 from steppin.repo.release.knowledge import Knowledge
 from steppin.repo.release.live import LiveState, runs
@@ -15,10 +17,22 @@ class Settings(NamedTuple):
 
     added: frozenset[str]
     removed: frozenset[str]
+    commit: Commit | None
+    """None for the change that is being planned."""
 
     @classmethod
-    def between(cls, before: DesiredRollout, after: DesiredRollout) -> "Settings":
-        return cls(after.settings - before.settings, before.settings - after.settings)
+    def of(
+        cls, before: DesiredRollout | None, after: DesiredRollout | None, commit: Commit | None
+    ) -> "Settings | None":
+        if not (before and after) or before.settings == after.settings:
+            return None
+        return cls(after.settings - before.settings, before.settings - after.settings, commit)
+
+    def were_committed_by(self, time: str | None) -> bool:
+        """A version that ended before then may look alike, and yet is no trial of them."""
+        if self.commit is None or time is None:
+            return False
+        return datetime.fromisoformat(self.commit.time) <= datetime.fromisoformat(time)
 
     def are_in(self, settings: Collection[str]) -> bool:
         return self.added.issubset(settings) and self.removed.isdisjoint(settings)
@@ -46,15 +60,9 @@ def since_stable(timeline: Timeline, state: LiveState | None) -> Iterator[Move]:
             yield Move(newer.commit, older.desired, newer.desired)
 
 
-def shared_settings(
-    timeline: Timeline, state: LiveState | None, peer: Timeline
-) -> Iterator[Settings]:
-    """What the commits of a release of settings did to a peer's template, if anything."""
+def commits_of_settings(timeline: Timeline, state: LiveState | None) -> list[Commit | None]:
+    """Those whose settings a release still has. None stands for the change being planned."""
     own, newest = timeline.now, next(iter(timeline), None)
-    pending = [(newest.desired, own, None)] if newest else []
-    moves = [(each.before, each.after, each.commit.sha) for each in since_stable(timeline, state)]
-    for before, after, sha in (*pending, *moves):
-        if before and any(ours := Settings.between(before, after)) and ours.are_in(own.settings):
-            was, now = peer.around(sha)
-            if was and now and any(theirs := Settings.between(was, now)):
-                yield theirs
+    found = [Settings.of(newest.desired if newest else None, own, None)]
+    found += (Settings.of(e.before, e.after, e.commit) for e in since_stable(timeline, state))
+    return [each.commit for each in found if each and each.are_in(own.settings)]

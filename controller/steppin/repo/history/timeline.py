@@ -81,12 +81,22 @@ class Timeline:
         """Enough of the commits to tell what becomes of versions with these images."""
         return enough(islice(self, start, None), about)
 
-    def around(self, sha: str | None) -> tuple[DesiredRollout | None, DesiredRollout | None]:
+    def around(self, commit: Commit | None) -> tuple[DesiredRollout | None, DesiredRollout | None]:
         """The Rollout before and after a commit, or with none, before and after what is to come."""
-        source, parent = source_of(self.now), self._repository.parent_of(sha) if sha else self._sha
-        return self.at(parent, source) if parent else None, self.at(
-            sha, source
-        ) if sha else self.now
+        if commit is None:
+            return self.as_of(self._sha), self.now
+        parent = self._repository.parent_of(commit.sha)
+        return self.as_of(parent) if parent else None, self.as_of(commit.sha)
+
+    def as_of(self, sha: str) -> DesiredRollout | None:
+        """The Rollout in a commit, or else in the last before it that a cluster could take up."""
+        try:
+            return self.at(sha, source_of(self.now))
+        except MissingObject:
+            raise
+        except RepoError:
+            earlier = Timeline(self._repository, self._config, sha, self.now)
+            return next((each.desired for each in earlier), None)
 
     def _walk(self) -> Iterator[CommittedRollout]:
         sha: str | None = self._sha

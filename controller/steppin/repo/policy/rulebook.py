@@ -1,10 +1,11 @@
 """Gathers what the policy's rules need to know, from the history and the clusters."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import groupby
+from typing import Any, TypeVar, cast
 
 from steppin.core.pin.rolloutpin import Outcome
 from steppin.repo.errors import MissingObject, RepoError
@@ -13,16 +14,17 @@ from steppin.repo.forge.interface import ForgeError, Merges
 from steppin.repo.git.log import Commit
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
-from steppin.repo.history.releases import Settings, shared_settings
-from steppin.repo.history.timeline import Timeline, moves
+from steppin.repo.history.releases import Settings, commits_of_settings
+from steppin.repo.history.timeline import CommittedRollout, Timeline, moves
 from steppin.repo.policy import rule_checks
 from steppin.repo.policy.rule_checks import Clock, Ruling
 from steppin.repo.policy.rules import Rule
 from steppin.repo.policy.waves import Waves, spell_cycle
-from steppin.repo.release.knowledge import surely_took_over
+from steppin.repo.release.knowledge import Knowledge, surely_took_over
 from steppin.repo.release.live import LiveState, Reader, Reading, Readings, runs
 from steppin.repo.targets.desired import DesiredRollout
 
+T = TypeVar("T")
 _BY_CLUSTER = "held since {}, by the cluster's clock"
 _BY_FORGE = "on the branch since {}, by the merge of its pull request"
 _BY_GIT = "on the branch since {}, by Git's commit time"
@@ -37,6 +39,13 @@ class Rulebook:
     waves: Waves
     reader: Reader | None = None
     merges: Merges | None = None
+    _known: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    def once(self, key: Hashable, work_out: Callable[[], T]) -> T:
+        """Keeps an answer, since each target of a wave asks the same of every other."""
+        if key not in self._known:
+            self._known[key] = work_out()
+        return cast(T, self._known[key])
 
     def read_ahead(self, rollouts: Iterable[DesiredRollout]) -> None:
         """Reads the earlier waves of them all together, so that each cluster is asked once."""
@@ -102,24 +111,38 @@ class Rulebook:
         blind = sum(each.state is None for each in readings.values())
         return replace(ruling, is_blind=0 < blind == len(obstacles))
 
-    def timeline(self, desired: DesiredRollout) -> Timeline:
-        return Timeline(self.repository, self.waves.finder.config, self.base, desired)
+    def timeline(self, desired: DesiredRollout, sha: str | None = None) -> Timeline:
+        arguments = self.repository, self.waves.finder.config, sha or self.base, desired
+        return self.once((Timeline, *arguments[2:]), lambda: Timeline(*arguments))
 
     def shared_settings(self, desired: DesiredRollout, peer: DesiredRollout) -> list[Settings]:
         """What the commits that gave a release its new settings did to a peer."""
-        config = self.waves.finder.config
-        state = self.reader(config, [desired])[desired].state if self.reader else None
-        return [*shared_settings(self.timeline(desired), state, self.timeline(peer))]
+
+        def commits() -> list[Commit | None]:
+            config = self.waves.finder.config
+            state = self.reader(config, [desired])[desired].state if self.reader else None
+            return commits_of_settings(self.timeline(desired), state)
+
+        def theirs(commit: Commit | None) -> Settings | None:
+            around = self.timeline(peer).around
+            return self.once((Settings, peer, commit), lambda: Settings.of(*around(commit), commit))
+
+        return [*filter(None, map(theirs, self.once((Commit, desired), commits)))]
 
     def _has_finished(self, peer: DesiredRollout, settings: Settings, readings: Readings) -> bool:
         if (reading := readings.get(peer)) and (state := reading.state):
-            done = {e.pod_template_hash for e in state.releases if e.outcome is Outcome.COMPLETED}
-            versions = (e for e in state.versions if e.pod_template_hash in (state.stable, *done))
+            done = (e for e in state.releases if e.outcome is Outcome.COMPLETED)
+            since = (e.pod_template_hash for e in done if settings.were_committed_by(e.ended_at))
+            versions = filter(None, map(state.version, (state.stable, *since)))
             return any(settings.are_in(e.settings.split()) for e in versions if e.settings)
-        for _, commits in groupby(self.timeline(peer), lambda each: each.desired.version):
-            release = [each.desired for each in commits][::-1]
-            if not settings.are_in(release[0].settings) or surely_took_over(release):
-                return settings.are_in(release[0].settings)
+        timeline = self.timeline(peer)
+        for _, commits in groupby(timeline if settings.commit else (), lambda e: e.desired.version):
+            release = [*commits][::-1]
+            has_them = settings.are_in(release[0].desired.settings)
+            if has_them and _finished_for_good(timeline, release):
+                return True
+            if any(each.commit == settings.commit for each in release):
+                break
         return False
 
     def _obstacle(
@@ -154,13 +177,13 @@ class Rulebook:
         return sha is not None and self._finished_in_git(peer, images, sha)
 
     def _finished_in_git(self, peer: DesiredRollout, images: Sequence[str], sha: str) -> bool:
-        timeline, oldest = Timeline(self.repository, self.waves.finder.config, sha, peer), None
+        timeline, oldest = self.timeline(peer, sha), None
         for commits in (run for _, run in groupby(timeline, lambda each: each.desired.version)):
             if (newest := next(commits)).rules_out(images):
                 return False
             release = [newest, *commits][::-1]
             oldest = release[0] if set(images) <= set(newest.desired.images) else None
-            if oldest and surely_took_over([each.desired for each in release]):
+            if oldest and _finished_for_good(timeline, release):
                 return True
         # A first deploy skips every step.
         return oldest is not None and self._is_a_beginning(oldest.commit.sha)
@@ -180,3 +203,16 @@ class Rulebook:
             if move.before is None or hold(move.before) != hold(move.after):
                 return move.commit
         return None
+
+
+def _finished_for_good(timeline: Timeline, release: Sequence[CommittedRollout]) -> bool:
+    """Whether the commits of one version, oldest first, made it stable, and none took it back."""
+    if not surely_took_over([each.desired for each in release]):
+        return False
+    if release[-1] is next(iter(timeline)):
+        return True
+    desired = release[0].desired
+    known = Knowledge.of(each.desired for each in reversed(timeline.recent([desired.images])))
+    own = (e for e in known.likely.record.history if e.pod_template_hash == desired.version)
+    ends = [each.outcome for each in own if each.outcome in (Outcome.COMPLETED, Outcome.REVERTED)]
+    return ends[-1:] != [Outcome.REVERTED]

@@ -19,6 +19,11 @@ def has_had_a_failure(state: LiveState) -> bool:
     return any(each.outcome in _FAILED for each in state.releases)
 
 
+def awaits_retry(desired: DesiredRollout, state: LiveState) -> bool:
+    """Whether Git has a retry token that is yet to sync."""
+    return desired.pin.retry not in (None, state.retry)
+
+
 def is_stable(desired: DesiredRollout, state: LiveState, earlier: Commits) -> bool:
     """Whether the stable version is Git's too, so that the cluster began any release by itself."""
     stable = state.version(state.stable)
@@ -35,9 +40,12 @@ def own_failure(desired: DesiredRollout, state: LiveState, earlier: Commits) -> 
         version = state.version(release.pod_template_hash)
         if version is None or not runs(version.images, desired.images):
             continue
-        origin = version.made_from([desired, *reversed(earlier())])
+        commits = [desired, *reversed(earlier())]
+        origin = version.made_from(commits)
         # Once its ReplicaSet is gone, an edited version has only its images to go by.
-        if origin is desired or not (origin or runs(state.stable_images, desired.images)):
+        alike = {each.version for each in commits if runs(version.images, each.images)}
+        is_alone = len(alike) == 1 and not runs(state.stable_images, desired.images)
+        if origin is desired or (origin is None and is_alone):
             if release.outcome is Outcome.COMPLETED:
                 return None
             if release.outcome in _FAILED:
@@ -52,29 +60,28 @@ def shared_failure(
     settings: Sequence[Settings],
     its_own: Outcome | None,
 ) -> Outcome | None:
-    """How this release's new images, or `settings` from the same commits, failed in a peer.
+    """How this release's images, with the `settings` from the same commits, failed in a peer.
 
     `its_own` is the peer's `own_failure`, which is about the version that it has now.
     """
-
-    def has_the_images(version: LiveVersion) -> bool:
-        return runs(version.images, desired.images)
-
-    def has_the_settings(version: LiveVersion) -> bool:
-        return any(each.are_in(version.settings.split()) for each in settings if version.settings)
-
     is_new = not runs(state.stable_images, desired.images)
-    for has_it in (has_the_settings, *[has_the_images] * is_new):
-        hashes = {each.pod_template_hash for each in peer.versions if has_it(each)}
-        last = next((e for e in reversed(peer.releases) if e.pod_template_hash in hashes), None)
-        if last is None or peer.stable in hashes:
-            continue
-        if last.pod_template_hash == peer.pod_template_hash:
-            if failure := Outcome.ABORTED if peer.is_aborted else its_own:
-                return failure
-        elif last.outcome in _FAILED and not _has_new_token(state, len(state.releases) - 1):
-            return last.outcome
-    return None
+
+    def is_it(version: LiveVersion) -> bool:
+        has_images, own = runs(version.images, desired.images), version.settings.split()
+        has_settings = all(each.are_in(own) for each in settings)
+        if is_new:  # Other settings excuse an image only where Git has since mended them.
+            return has_images and (has_settings or its_own is not None or not own)
+        is_like_stable = has_images or version.images == peer.stable_images
+        return bool(settings and own) and has_settings and is_like_stable
+
+    hashes = {each.pod_template_hash for each in peer.versions if is_it(each)}
+    last = next((e for e in reversed(peer.releases) if e.pod_template_hash in hashes), None)
+    if last is None or peer.stable in hashes:
+        return None
+    if last.pod_template_hash == peer.pod_template_hash:
+        return Outcome.ABORTED if peer.is_aborted else its_own
+    is_renewed = _has_new_token(state, len(state.releases) - 1)
+    return last.outcome if last.outcome in _FAILED and not is_renewed else None
 
 
 def _has_new_token(state: LiveState, releases: int) -> bool:

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
-from functools import cache, partial
+from functools import partial
 
 from steppin.repo.forge.interface import Forge, ForgeError, PullRequest
-from steppin.repo.history.timeline import recent_states
 from steppin.repo.policy.rulebook import Rulebook
 from steppin.repo.propose import failures, verdicts
 from steppin.repo.propose.following import followed
@@ -49,14 +48,16 @@ def judge(book: Rulebook, targets: Sequence[DesiredRollout]) -> tuple[Verdicts, 
 
 
 def _earlier(book: Rulebook, desired: DesiredRollout) -> failures.Commits:
-    config = book.waves.finder.config
-    return cache(partial(recent_states, book.repository, config, book.base, desired))
+    def read() -> list[DesiredRollout]:
+        return [each.desired for each in reversed(book.timeline(desired).recent([desired.images]))]
+
+    return partial(book.once, (_earlier, desired), read)
 
 
 def _failure(book: Rulebook, desired: DesiredRollout, state: LiveState) -> TargetVerdict | None:
     """The verdict on a release in flight, if its version has failed here or in its wave."""
-    earlier, awaits_sync = _earlier(book, desired), desired.pin.retry not in (None, state.retry)
-    if not state.in_flight or state.is_aborted or awaits_sync:
+    earlier = _earlier(book, desired)
+    if not state.in_flight or state.is_aborted or failures.awaits_retry(desired, state):
         return None
     if other_version(state, desired, earlier, binds_id=False):
         return None
@@ -64,9 +65,11 @@ def _failure(book: Rulebook, desired: DesiredRollout, state: LiveState) -> Targe
         return verdicts.by_a_failure(desired, outcome, None)
     found = []
     for peer, theirs in states_in(book.read_wave(desired)).items():
-        if peer.identity != desired.identity and failures.has_had_a_failure(theirs):
+        has_failed = failures.has_had_a_failure(theirs) and not failures.awaits_retry(peer, theirs)
+        if has_failed and peer.identity != desired.identity:
             settings = book.shared_settings(desired, peer)
-            its_own = failures.own_failure(peer, theirs, _earlier(book, peer))
+            ask = partial(failures.own_failure, peer, theirs, _earlier(book, peer))
+            its_own = book.once((failures.own_failure, peer), ask)
             if outcome := failures.shared_failure(desired, state, theirs, settings, its_own):
                 found.append(
                     verdicts.by_a_failure(desired, outcome, peer.where(book.waves.finder.tree))

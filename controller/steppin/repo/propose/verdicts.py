@@ -11,7 +11,7 @@ from steppin.core.pin.positions import next_pin
 from steppin.core.pin.reasons import Reason, State
 from steppin.core.pin.rolloutpin import Outcome
 from steppin.repo.policy.rule_checks import Ruling
-from steppin.repo.propose.failures import is_stable
+from steppin.repo.propose.failures import awaits_retry, is_stable
 from steppin.repo.release.knowledge import Knowledge
 from steppin.repo.release.live import NO_ANALYSES, LiveState, Reading, drift_of, other_version
 from steppin.repo.targets.desired import DesiredRollout, pin_error
@@ -134,7 +134,7 @@ def _after_an_abort(
     # A template that the cluster has edited must not keep the way out shut.
     if drift := other_version(state, desired, earlier, binds_id=False):
         return TargetVerdict(Due.WAIT, f"it was aborted, and Git has moved on: {drift}")
-    if desired.pin.retry not in (None, state.retry):
+    if awaits_retry(desired, state):
         return TargetVerdict(Due.WAIT, "it was aborted, and Git has a retry that is yet to sync.")
     if is_stable(desired, state, earlier):
         reason = "the cluster began this release, and aborted it. Git has nothing to take back."
