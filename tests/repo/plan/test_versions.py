@@ -4,8 +4,10 @@ from functools import partial
 
 import pytest
 
+from steppin.core.argo.template_id import template_id, without_suffix
 from tests.support.commands import changes, codes, findings, moves, steppin
 from tests.support.deployers import chart
+from tests.support.files import parse
 from tests.support.yaml_text import HELD, V1, V2, V3, base, canary, companion, overlay, rollout
 
 
@@ -111,3 +113,14 @@ def test_an_uncommitted_steppin_yaml_is_used_for_past_commits(repo):
         }
     )
     assert moves("--base", "HEAD~1", "--head", "HEAD") == [("prod", "new release", "20%")]
+
+
+def test_an_id_from_before_its_suffix_is_no_sign_that_the_cluster_edits_templates(repo):
+    def web(version, **pin):
+        volumes = "      volumes: [{name: new, ofALaterKubernetes: {a: 1}}]\n      containers:"
+        return version("20%", **pin).replace("      containers:", volumes)
+
+    bare = without_suffix(template_id(parse(web(V2))[0]["spec"]["template"]))
+    change = repo.plan(web(V1), web(V2), web(V2, approved=f"40% web:2 template={bare}"))
+    assert change["kind"] == "promotion"
+    assert not any("edits this template" in each for each in change["unknowns"])
