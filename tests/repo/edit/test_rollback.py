@@ -395,3 +395,20 @@ def test_a_repeated_rollback_by_a_selector_leaves_the_finished_releases_alone(re
     steppin("rollback", "-l", "name", "--commit")
     assert "already rolled web back" in steppin("rollback", "-l", "name", code=1).output
     assert (repo.read(), repo.read("api.yaml")) == (V1("20%"), api(2)["api.yaml"])
+
+
+def test_an_override_never_lands_on_another_item_of_a_list(repo):
+    def shared(*, first="", **variables):
+        env = json.dumps([{"name": name, "value": each} for name, each in variables.items()])
+        own = f"{first}- name: web\n          env: {env}\n"
+        return {"base/rollout.yaml": rollout().replace("- name: web\n", own)}
+
+    repo.commit(base() | shared(A="a", B="old") | overlay("dev", "20%") | overlay("prod", "20%"))
+    repo.commit(shared(A="a", B="new"))
+    steppin("rollback", "overlays/prod", "--commit")
+
+    repo.write(shared(N="n", A="a", B="new"))
+    assert [each["source"] for each in changes()] == ["overlays/dev"]
+
+    repo.write(shared(first="- {name: proxy, image: proxy:1}\n        ", A="a", B="new"))
+    assert "containers/0/name" in steppin("plan", code=1).output

@@ -15,10 +15,11 @@ from steppin.repo.render.helm import values_files
 from steppin.repo.render.renderers import Renderer
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.yaml import splice
-from steppin.repo.yaml.documents import KeyPath, differing, mapping
+from steppin.repo.yaml.documents import KeyPath, differing, dig, mapping
 
 # Kustomize names a generated ConfigMap or Secret after its content, so the old one is gone.
 _GENERATED_NAME = re.compile(r'-[2456789bcdfghkmt]{10}"')
+_CONTAINERS = (("spec", "containers"), ("spec", "initContainers"))
 
 
 def overrides(
@@ -38,14 +39,16 @@ def overrides(
 
 def _patch(tree: Tree, now: DesiredRollout, then: DesiredRollout) -> Iterator[Files]:
     (holder, at), (old_holder, old_at) = now.template_at, then.template_at
+    paths = differing(mapping(holder.data, *at), mapping(old_holder.data, *old_at))
     lines = []
-    for path, value in differing(mapping(holder.data, *at), mapping(old_holder.data, *old_at), at):
-        pointer = "".join(f"/{str(each).replace('~', '~0').replace('/', '~1')}" for each in path)
-        # Each applies whether or not the field is there, so that the shared lines can be mended.
-        verb, to = "replace" if isinstance(path[-1], int) else "add", json.dumps(pointer)
-        text = json.dumps("" if value is None else value, ensure_ascii=False)
-        lines += [f"- op: {verb}", f"  path: {to}", f"  value: {text}"]
-        lines += ["- op: remove", f"  path: {to}"] * (value is None)
+    for path in dict.fromkeys(_up_to_a_list(each) for each, _ in paths):
+        if len(path) > 2 and isinstance(path[2], int):  # Another container may take its place.
+            name = (*at, *path[:3], "name")
+            lines += _operation("test", name, dig(holder.data, *name))
+        # An `add` applies whether or not the field is there, so the shared lines can be mended.
+        value = dig(old_holder.data, *old_at, *path)
+        lines += _operation("add", (*at, *path), "" if value is None else value)
+        lines += _operation("remove", (*at, *path), None) if value is None else []
     file, patch = holder.source.tool(tree).build_file, "\n".join([*lines, ""])
     if file and tree.is_file(file) and not _GENERATED_NAME.search(patch):
         document = tree.document(file)
@@ -53,6 +56,20 @@ def _patch(tree: Tree, now: DesiredRollout, then: DesiredRollout) -> Iterator[Fi
         entry = {"target": {"kind": holder.kind, "name": name}, "patch": patch}
         edited = splice.append(document, ("patches",), entry, not_after=HAVE_IMAGES)
         yield {file: tree.encoded(file, edited.span.text)}
+
+
+def _up_to_a_list(path: KeyPath) -> KeyPath:
+    """Any list but of containers is overridden whole, since its items may shift."""
+    for number, step in enumerate(path):
+        if isinstance(step, int) and path[:number] not in _CONTAINERS:
+            return path[:number]
+    return path
+
+
+def _operation(verb: str, path: KeyPath, value: Any) -> list[str]:
+    pointer = "".join(f"/{str(each).replace('~', '~0').replace('/', '~1')}" for each in path)
+    lines = [f"- op: {verb}", f"  path: {json.dumps(pointer)}"]
+    return lines + [f"  value: {json.dumps(value, ensure_ascii=False)}"] * (value is not None)
 
 
 def _values(
