@@ -43,8 +43,8 @@ def _patch(tree: Tree, now: DesiredRollout, then: DesiredRollout) -> Iterator[Fi
     lines = []
     for path in dict.fromkeys(_up_to_a_list(each) for each, _ in paths):
         if len(path) > 2 and isinstance(path[2], int):  # Another container may take its place.
-            name = (*at, *path[:3], "name")
-            lines += _operation("test", name, dig(holder.data, *name))
+            key = (*at, *path[:3], "name")
+            lines += _operation("test", key, dig(holder.data, *key))
         # An `add` applies whether or not the field is there, so the shared lines can be mended.
         value = dig(old_holder.data, *old_at, *path)
         lines += _operation("add", (*at, *path), "" if value is None else value)
