@@ -120,7 +120,7 @@ class Rollbacks:
             with suppress(RepoError):
                 found, to = self.with_sharers(ways, to)
                 words = [
-                    *_arguments([*found]),
+                    *words_for([*found]),
                     *(["--to", to] if to else asking),
                     *flags,
                 ]
@@ -301,7 +301,7 @@ def _last_commit_before(way: WayBack) -> str:
     return f"{way.releases[-1].short}~1" if way.releases else way.goal.commit.short
 
 
-def _arguments(chosen: Sequence[DesiredRollout]) -> list[str]:
+def words_for(chosen: Sequence[DesiredRollout]) -> list[str]:
     """The `words` of them all. Once one needs --name, each does."""
     options = [pair for each in chosen for pair in pairwise(each.words) if pair[0] == "-f"]
     if any("--name" in each.words for each in chosen):

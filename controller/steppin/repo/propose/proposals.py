@@ -1,6 +1,7 @@
 """Turns the targets that are due into edits, one for each pull request. Writes nothing."""
 
 import re
+import shlex
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -16,7 +17,7 @@ from steppin.repo.edit.commit_message import (
 from steppin.repo.edit.editor import EditRequest, Goal, PinEdit, SharedPin, files_of, try_all
 from steppin.repo.edit.images import update_images
 from steppin.repo.edit.promote import Subject, promote
-from steppin.repo.edit.rollback import Rollbacks, Ways
+from steppin.repo.edit.rollback import Rollbacks, Ways, words_for
 from steppin.repo.errors import RepoError
 from steppin.repo.findings import Severity
 from steppin.repo.git.repository import Repository
@@ -198,10 +199,11 @@ class _Proposer:
         found, to = finder.with_sharers(ways)
         for each, state in self._states([*found]).items():
             if state.only_tried(then := found[each].goal.desired):
+                names = shlex.join(words_for([*found]))
                 raise RepoError(
                     f"{each.title} in {each.where(self.waves.finder.tree)} shares its lines, and "
                     f"would get {', '.join(then.images)}, which never finished there. Choose a "
-                    "commit for them all, with `steppin rollback --to`."
+                    f"commit for them all, and give it to `steppin rollback {names} --to`."
                 )
         moved, rollbacks = tuple(found), [*found.values()]
         title, files = rollback_subject(moved, rollbacks) + self._where(moved), rollbacks[0].files
