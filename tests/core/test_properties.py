@@ -59,6 +59,11 @@ def test_seeds_with_rare_races(seed):
     assert play_seed(seed, ODD_KINDS)[1] is None
 
 
+@pytest.mark.parametrize("seed", [666, 738, 808, 901])
+def test_seeds_of_the_long_run_with_rare_races(seed):
+    assert play_seed(seed)[1] is None
+
+
 @pytest.mark.parametrize("via", [ANNOTATION, COMPANION])
 @pytest.mark.parametrize(
     "lose", [disturbances.restore_with_no_status, disturbances.delete_the_stable_replica_set]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from steppin.core.keys import REVISION
 from steppin.kube.errors import ApiError
 from steppin.kube.resources import EVENTS, REPLICA_SETS
 from steppin.sandbox.kinds import ROLLOUTS
@@ -168,3 +169,21 @@ async def test_the_window_finishes_no_tried_version_while_steppin_is_down(deploy
         await app.commit("green", "end")
         await app.reaches(current="green", stable="red", index=0, pods={"red": 5, "green": 2})
     await app.reaches(reason="InsideRollbackWindow", stable="red", pods={"red": 5})
+
+
+async def test_nor_one_that_still_has_its_pods(deployed, steppin):
+    """Argo then starts it at the last index, where the finished release already is."""
+    strategy = canary(40, PAUSE, 80, PAUSE, trafficRouting=NGINX, abortScaleDownDelaySeconds=600)
+    app = await deployed(strategy, "40%", **WINDOW)
+    await app.commit("green", "40%")
+    await app.holds()
+    await app.set_status(abort=True)
+    await app.reaches(reason="Aborted")
+    await app.next_second()
+    await app.commit("red", "end")
+    await app.reaches(stable="red", reason="Finished")
+
+    async with killed(steppin), app.unguarded():
+        await app.commit("green", "40%")
+        await eventually(app.rollout, lambda each: each["metadata"]["annotations"][REVISION] == "4")
+    await app.reaches(current="green", stable="red", reason="InsideRollbackWindow")

@@ -48,7 +48,16 @@ def index_of_a_superseded_version(ledger, version):
     newest = ledger.made_commits()[-1]
     unasked = newest.limit in (None, UNLIMITED) or in_rollback_window(ledger, version)
     generation = str(moment.rollout["metadata"]["generation"])
-    return unasked and ledger.status["observedGeneration"] != generation
+    # A write that only counts pods can raise `observedGeneration` before the hash follows.
+    replaced = colour_of(_source(ledger)) != ledger.colours.get(version)
+    return unasked and (replaced or ledger.status["observedGeneration"] != generation)
+
+
+def _source(ledger):
+    """The object that has the pod template."""
+    moment = ledger.moment
+    by_reference = "workloadRef" in ledger.spec
+    return moment.objects["Deployment"].get("web") if by_reference else moment.rollout
 
 
 def already_at_the_end(ledger, before, version):
@@ -239,13 +248,12 @@ def _scaled_by_the_last_status(ledger):
     """`syncReplicasOnly` in rollout/sync.go comes before Argo notices a new template or new steps,
     and sizes the new version by the place that the last one had reached.
     """
-    moment, spec = ledger.moment, ledger.spec
-    replicas = spec.get("replicas", 1)
+    moment, replicas = ledger.moment, ledger.spec.get("replicas", 1)
     scaling = any(
         each["spec"]["replicas"] and traffic.sized_for(each, replicas) != replicas
         for each in traffic.versions(moment).values()
     )
-    source = moment.objects["Deployment"].get("web") if "workloadRef" in spec else moment.rollout
+    source = _source(ledger)
     if not (scaling and source):
         return []
     noticed = colour_of(source) == ledger.colours.get(ledger.status.get("currentPodHash"))

@@ -23,6 +23,8 @@ def left_overwritten(moments, overwrites):
     # Argo writes no router while the stable version is short of pods.
     if real == meant or not stable or available(stable) < stable["spec"]["replicas"]:
         return None
+    if argo_only_scales(last):
+        return None
     return f"the traffic is {_text(last, real)}, where Argo set {_text(last, meant)}"
 
 
@@ -36,6 +38,14 @@ def judge_rest(moments, overwrites):
     now = traffic.read(last, last.rollout["spec"]["strategy"])
     real = Fraction(now.amounts[version], now.amounts.total() or 1)
     assert is_about(shown, real), f"at rest it shows {float(shown):.1%} for {float(real):.1%}"
+
+
+def argo_only_scales(moment):
+    """`isScalingEvent` in rollout/sync.go stays true until an aborted version's pods have gone."""
+    status, replicas = moment.rollout["status"], moment.rollout["spec"].get("replicas", 1)
+    new = traffic.versions(moment).get(status.get("currentPodHash"))
+    waits = status.get("abort") and new and traffic.has_deadline(new) and new["spec"]["replicas"]
+    return waits and traffic.sized_for(new, replicas) != replicas
 
 
 def _is_guarded(moment):

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from steppin.core.argo.template_id import template_id
 from tests.support.judge import Commit, is_aborted, is_kept_down, limit_of, started_index, traffic
+from tests.support.judge.overwrites import argo_only_scales
 from tests.support.manifests import ANNOTATION, PAUSE, approval, template
 from tests.support.simulation import disturbances
 from tests.support.simulation.choices import any_pin, prepare
@@ -204,6 +205,7 @@ class Team:
     def _note_abort(self):
         if is_aborted(self.world.status):
             self.world.come_to_rest()
+        if is_aborted(self.world.status):  # It may have been the abort of the version before.
             self.aborted.add(self.colour)
             self._ended.append(self.approved)
 
@@ -250,7 +252,8 @@ def _assert_is_down(world):
     leaving = traffic.has_deadline(replica_set)
     assert leaving or not replica_set["spec"]["replicas"], f"it has pods, with {world.reason}"
     shares = traffic.read(world.store.moments[-1], world.commits[-1].strategy).amounts
-    assert not shares[world.status["currentPodHash"]], f"it has traffic, with {world.reason}"
+    unmended = world.overwrites and argo_only_scales(world.store.moments[-1])
+    assert unmended or not shares[world.status["currentPodHash"]], f"traffic, with {world.reason}"
 
 
 def play_incidents(world, any_strategy):

@@ -113,6 +113,8 @@ def gate_is_asked(old, new):
     skips_pause = not selected or before.pause(keys.BLUE_GREEN_PAUSE)
     early = skips_pause if rollout.blue_green else index < steps
     barred = _is_barred(rollout) and after.current_pod_hash != before.stable_rs
+    if barred and new_version and index > 0:
+        return True
     return not before.promote_full and (
         (rises and (barred or (unstable and not fast))) or (promotes and (barred or early))
     )

@@ -109,10 +109,13 @@ _SKIPS_UNASKED = _all(
     f"{_BARRED} && {_HASH} != {_OLD_STABLE}",
     _any(f"{_INDEX} > {_OLD_INDEX}", f"{_STABLE} != {_OLD_STABLE}"),
 )
+# Inside rollbackWindow it may start at the last index, where the release before it already was.
+_STARTS_AHEAD = f"{_BARRED} && !({_HASH} in [{_OLD_HASH}, {_OLD_STABLE}]) && {_INDEX} > 0"
 _COULD_PASS_A_PIN = _all(
     f"{_OLD_STABLE} != ''",
     _any(
         f"!{_WAS_PROMOTED} && {_any(_ADVANCES, _PROMOTES_EARLY, _SKIPS_UNASKED)}",
+        _STARTS_AHEAD,
         _CARRIES_CHECKPOINT,
     ),
 )
