@@ -5,6 +5,7 @@ import re
 
 from steppin.install.options import VERSION
 from tests.released.snapshot import FOLDER, offered
+from tests.support.files import ROOT
 
 
 def read(path):
@@ -16,6 +17,7 @@ async def test_what_a_release_offered_is_only_added_to(sandbox, steppin, tmp_pat
     present = await offered(sandbox, steppin, tmp_path)
     snapshots = [read(path) for path in FOLDER.glob("*.json")]
     assert snapshots
+    retired = tuple(re.findall(r"`steppin ([^`]+)` is gone", (ROOT / "CHANGELOG.md").read_text()))
     for released in snapshots:
         gone = [each for kind in released for each in released[kind] if each not in present[kind]]
-        assert gone == []
+        assert [each for each in gone if not str(each).startswith(retired)] == []

@@ -31,11 +31,8 @@ _console = Console(highlight=False, markup=False, soft_wrap=True)
 
 @click.command("demo")
 @click.option("--keep", is_flag=True, help="Stay up afterwards, and sync your own commits.")
-@click.option("--story", type=click.Choice(["canary", "blue-green", "approvals"]), hidden=True)
-def command(keep: bool, story: str | None) -> None:
+def command(keep: bool) -> None:
     """Watch a release be held, promoted, found bad and rolled back, on a private cluster."""
-    if story:
-        _console.print("The demo now has one story, so --story does nothing.")
     try:
         asyncio.run(_demo(keep))
     except (SandboxError, TimeoutError) as error:
