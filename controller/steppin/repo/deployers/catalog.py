@@ -279,7 +279,7 @@ def is_unchanged(tree: Tree, deployer: Deployer, since: Tree | None = None) -> b
     return True
 
 
-def _changed(tree: Tree, before: Tree, path: str, has_parts: bool) -> set[Names]:
+def _changed(tree: Tree, before: Tree, path: str, has_parts: bool) -> list[Names]:
     """The names of the parts that differ in a file or folder. One with no names is everyone's."""
 
     def contents(of: Tree) -> dict[str, bytes | None]:
@@ -287,8 +287,8 @@ def _changed(tree: Tree, before: Tree, path: str, has_parts: bool) -> set[Names]
 
     old, new = (of.once(("contents", path), partial(contents, of)) for of in (before, tree))
     if old == new:
-        return set()
-    return changed_names(old.get(path) or b"", new.get(path) or b"") if has_parts else {Names()}
+        return []
+    return changed_names(old.get(path) or b"", new.get(path) or b"") if has_parts else [Names()]
 
 
 def _read(manifest: Manifest, context: Context) -> list[Deployer]:

@@ -105,7 +105,7 @@ def _renderer(tree: Tree, path: str, entry: Json) -> Renderer:
         changes = changes or dig(entry, "commonMetadata", "annotations")
         return Renderer.KUSTOMIZE if nested or changes else Renderer.PLAIN
     explicit = {"helm": Renderer.HELM, "kustomize": Renderer.KUSTOMIZE, "directory": Renderer.PLAIN}
-    return next((each for key, each in explicit.items() if key in entry), renderer_in(tree, path))
+    return next((e for key, e in explicit.items() if key in entry), None) or renderer_in(tree, path)
 
 
 def _with_files(tree: Tree, source: Source, entry: Json) -> Source:

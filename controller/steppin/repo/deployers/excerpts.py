@@ -29,6 +29,7 @@ Sides = tuple[list[tuple[Names, str]], ...]
 
 _ELEMENTS = re.compile(r"elements: *\r?\n(?: *(?:#.*)?\r?\n)*( *)- ")
 _ALIAS = re.compile(r"\*(?<![^\s\[,]\*)\w")
+_SETTING = re.compile(r'(?m)^([ -]+(\w+):) (?:\w[\w.%/-]*|"[^"\\\n]*")$')
 _ALL = frozenset[str]()
 _ASIDE = "#\ufdd1"  # No text has this code point.
 
@@ -72,8 +73,8 @@ class Rewinder:
         return _parts_of("".join(text for text, _ in row)) == row
 
 
-def changed_names(old: bytes, new: bytes) -> set[Names]:
-    return {names for names, _ in set(_parts(old)).symmetric_difference(_parts(new))}
+def changed_names(old: bytes, new: bytes) -> list[Names]:
+    return [names for names, _ in set(_parts(old)).symmetric_difference(_parts(new))]
 
 
 def excerpted(tree: Tree, deployer: Deployer | None) -> Tree:
@@ -138,7 +139,9 @@ def _names(part: Part) -> Names:
     text, naming_keys = part
     with suppress(RepoError):
         if naming_keys:
-            element = mapping(data_of("", text), 0).items()
+            # Without its tag and its pin, an element is one that has been parsed before.
+            bare = _SETTING.sub(lambda line: line[0 if line[2] in naming_keys else 1], text)
+            element = mapping(data_of("", text if "|" in text or ">" in text else bare), 0).items()
             return frozenset((k, v) for k, v in element if k in naming_keys and type(v) is str)
         if naming_keys is None and re.search(r"(?m)^kind: (Application|Rollout)\s", text):
             data = data_of("", text)

@@ -104,6 +104,9 @@ class Snapshot(_Searchable):
         entry = self._entry(self.real(path))
         return bool(entry and entry.mode in (FOLDER, SUBMODULE))
 
+    def exists(self, path: str) -> bool:
+        return self._entry(self.real(path)) is not None
+
     def is_submodule(self, path: str) -> bool:
         entry = self._entry(path)
         return bool(entry and entry.mode == SUBMODULE)

@@ -34,7 +34,7 @@ _SCHEMA_REFERENCE = re.compile(r'(?i)"\$?(\w*ref|schema|id)": *"((?:https?:|//)[
 _SECTION = re.compile(r"\n(?=[^\s#-])")
 WITH_A_BUILD = "# With a build in the version of the chart\n"
 OURS = r"""\bkind["']?\s*:\s*["']?Rollout"""
-CRD = re.compile(r"(?m)^kind: CustomResourceDefinition\s*$")
+CRD = re.compile(r"(?m)kind: (?<=^kind: )CustomResourceDefinition\s*$")
 _EVIDENCE = re.compile(rf"{OURS}|steppin\.dev|pauseAt|setWeight|blueGreen")
 
 

@@ -262,7 +262,7 @@ class _Builder:
 
     def __init__(self, span: Span, text: str) -> None:
         self._span = span
-        self._events = yaml.parse(text, yaml.CBaseLoader)
+        self._events = iter(yaml.CBaseLoader(text).get_event, None)
         self._anchors: dict[str, Node] = {}
         self._aliased = 0
         self._duplicate: Node | None = None
