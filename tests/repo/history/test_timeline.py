@@ -109,6 +109,40 @@ def test_a_version_from_a_base_that_is_no_longer_used_is_not_taken_for_new(repo)
     assert "Roll back web to web:v2 at once" in steppin("rollback", "app", "--dry-run").stdout
 
 
+def test_a_tag_that_a_template_puts_together_is_not_found_through_its_approval(repo):
+    fleet = Fleet(repo.root, "helm", 1, ["dev"]).made(0)
+    fleet.substitute("chart/templates/web.yaml", ":{{ .Values.tag", ":v{{ .Values.tag")
+    for tag, pin, approval in ((6, "end", ""), (7, "20%", ""), (7, "20%", "end app0:v7")):
+        values = f'app: app0\nenv: dev\ntag: {tag}\npin: {pin}\napproved: "{approval}"\n'
+        repo.commit({"values/dev/app0.yaml": values})
+    fleet.substitute("values/dev/app0.yaml", "tag: 7", "tag: 6")
+    assert changes()[0]["kind"] == "roll back"
+
+
+def test_a_version_from_where_a_link_used_to_lead_is_not_taken_for_new(repo):
+    fleet, link = Fleet(repo.root, "helm", 1, ["dev"]).made(0), repo.root / "values/dev/app0.yaml"
+    values = link.read_text()
+    for tag in ("v6", "v7"):
+        link.unlink()
+        link.symlink_to(f"../../{tag}0.yaml")
+        repo.commit({f"{tag}0.yaml": values.replace("v2", tag).replace(f"end app0:{tag}", "")})
+        fleet.substitute(f"{tag}0.yaml", "20%", "end")
+        repo.commit({})
+    fleet.substitute("v70.yaml", "v7", "v6")
+    assert changes()[0]["kind"] == "roll back"
+
+
+def test_a_version_from_a_values_file_that_a_generator_chose_is_not_taken_for_new(repo):
+    fleet = Fleet(repo.root, "helm", 1, ["dev"]).made(0)
+    fleet.substitute("argocd/all.yaml", "valueFiles: .*", 'valueFiles: ["/on-{{.track}}.yaml"]')
+    repo.git("update-ref", "-d", "refs/heads/main")
+    for track, tag in (("old", "v6"), ("new", "v7")):
+        chosen, values = f"app: app0\nenv: dev\ntrack: {track}\n", f"tag: {tag}\npin: end\n"
+        repo.commit({"values/dev/app0.yaml": chosen, f"on-{track}.yaml": f"app: app0\n{values}"})
+    fleet.substitute("on-new.yaml", "v7", "v6")
+    assert changes()[0]["kind"] == "roll back"
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + times(in_ci=1, in_full=15)))
 def test_stopping_early_changes_no_answer(repo, monkeypatch, shape, seed):

@@ -46,7 +46,8 @@ class FileChange(NamedTuple):
     old: str
     new: str
     """The two blobs. Each is empty where there is no file, or a submodule."""
-    is_submodule: bool
+    leads_elsewhere: bool
+    """It is a submodule, or it was a link, so other files than the present ones had the content."""
 
 
 class Log:
@@ -80,5 +81,6 @@ class Log:
             *modes, old, new, _ = word[1:].split()
             sides = zip(modes, (old, new), strict=True)
             old, new = ("" if mode in ("000000", "160000") else blob for mode, blob in sides)
-            found.append(FileChange(age, commit, next(words), old, new, "160000" in modes))
+            leads_elsewhere = "160000" in modes or modes[0] == "120000"
+            found.append(FileChange(age, commit, next(words), old, new, leads_elsewhere))
         return found

@@ -7,6 +7,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import groupby
 
 from steppin.repo.deployers.excerpts import Names, Rewinder, Sides
@@ -22,6 +23,10 @@ from steppin.repo.yaml.text import skim
 _ONE_AT_A_TIME = threading.Lock()
 _WORD = re.compile(r"""(?:path["']?: *["']?)?[^\s,"'\[\]]+""")
 _PATH = re.compile(r"^path\W|\.\./|\.(?:ya?ml|json)\}*$")
+# These may have a tag without being where it comes from.
+_MENTION = re.compile(
+    r"""\b(?:approved|forImages|apiVersion)["']?(?::|\s+value:)\s*(?:"[^"]*"|'[^']*'|[^}\n]*)"""
+)
 
 
 class Changes:
@@ -38,6 +43,7 @@ class Changes:
         plain = {each.path for each in desired.parts} if source.is_plain else set()
         shared = filter(None, {*plain, deployer.file if deployer else None})
         self._shared = {path for path in shared if not with_ancestors([path]).isdisjoint(inputs)}
+        self._paths = _parted("/".join(inputs))
         self._moves: dict[FileChange, list[Changes]] = {}
         self._oldest: dict[str, int] = {}
         with _ONE_AT_A_TIME:
@@ -47,16 +53,32 @@ class Changes:
         self._changes = [list(each) for _, each in groupby(own, lambda change: change.age)]
         self.commits: list[Commit] = [each[0].commit for each in self._changes]
 
+    @classmethod
+    def of(
+        cls, repository: Repository, sha: str, inputs: Collection[str], desired: DesiredRollout
+    ) -> "Changes":
+        """It is the same object each time, so its searches are kept."""
+        key = cls, frozenset(inputs), desired
+        return Snapshot.of(repository, sha).once(key, lambda: cls(repository, sha, inputs, desired))
+
+    def rules_out(self, own: str, other: str, since: int) -> bool:
+        """Whether the `other` tag is in neither `commits[since]`, which renders `own`, nor before.
+
+        A search can tell only if it finds `own`, which a template may have put together instead.
+        """
+        texts = (t for each in self._changes[since:] for e in each for t in self._texts(e)[1])
+        is_written = any(own in each and _has(own, _MENTION.sub("", each)) for each in texts)
+        return is_written and not self.may_have(other, since)
+
     def may_have(self, tag: str, since: int) -> bool:
         """Whether the inputs may have this tag in `commits[since]` or in any older commit."""
         if tag not in self._oldest:
-            pattern = re.compile(rf"(?<![\w.]){re.escape(tag)}(?![\w.%])")
             with_it = (
                 number
                 for number in reversed(range(len(self.commits)))
                 for change in self._changes[number]
-                if change.is_submodule
-                or any(tag in text and pattern.search(text) for text in self._texts(change)[1])
+                if change.leads_elsewhere
+                or any(_has(tag, text) for text in self._texts(change)[1])
                 or self._drops_a_path(change)
                 or any(each.may_have(tag, 0) for each in self._before_a_move(change))
             )
@@ -73,9 +95,14 @@ class Changes:
     def _drops_a_path(self, change: FileChange) -> bool:
         """Whether older commits may have been made from files that are no longer inputs."""
         deployer = self._desired.source.deployer
-        if not (change.path.endswith(BUILD_FILES) or (deployer and change.path == deployer.file)):
+        deploys = deployer and not with_ancestors([change.path]).isdisjoint(deployer.origins)
+        if not (deploys or change.path.endswith(BUILD_FILES)):
             return False
-        return _loses_a_path(*("\n".join(side) for side in self._texts(change)))
+        old, new = ("\n".join(side) for side in self._texts(change))
+        # A deployer may fill a word into a path, as in values-{{.track}}.yaml.
+        added = _new_words(old, new) if deploys and old else ()
+        filled = (each for each in map(_parted, added) if each != "/")
+        return _loses_a_path(old, new) or any(each in self._paths for each in filled)
 
     def _before_a_move(self, change: FileChange) -> list["Changes"]:
         """The changes of the files from which this one may have been moved, if there are any."""
@@ -141,5 +168,19 @@ def ever_dropped_a_path(repository: Repository, sha: str, path: str) -> bool:
     return bool(cache[key])
 
 
+def _has(tag: str, text: str) -> bool:
+    return tag in text and bool(re.search(rf"(?<![\w.]){re.escape(tag)}(?![\w.%])", text))
+
+
+@lru_cache(maxsize=1024)  # Many targets may have one deployer's files.
+def _new_words(old: str, new: str) -> set[str]:
+    return set(_WORD.findall(new)) - set(_WORD.findall(old))
+
+
+def _parted(path: str) -> str:
+    """With one slash on each side of each word."""
+    return re.sub(r"[\W_]+", "/", f"/{path}/")
+
+
 def _loses_a_path(old: str, new: str) -> bool:
-    return any(map(_PATH.search, set(_WORD.findall(old)) - set(_WORD.findall(new))))
+    return any(map(_PATH.search, _new_words(new, old)))

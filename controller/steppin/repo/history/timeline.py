@@ -34,24 +34,17 @@ from steppin.repo.targets.tracking import (
 _STABLE_VERSIONS_NEEDED = 3
 
 
-def _any_tag(_: str) -> bool:
-    return True
-
-
 @dataclass(frozen=True, slots=True)
 class CommittedRollout:
     commit: Commit
     desired: DesiredRollout
-    may_have: Callable[[str], bool] = field(default=_any_tag, compare=False)
-    """Whether its files may have a tag, in this commit or in an older one."""
+    search: Callable[[str, str], bool] | None = field(default=None, compare=False)
+    """Given its own tag and another, whether its files never had the other up to this commit."""
 
     def rules_out(self, images: Sequence[str]) -> bool:
-        """Whether neither this commit nor any older one can have had these images.
-
-        A search says so only if it finds this commit's own tag, which a template may put together.
-        """
-        pairs = zip(self.desired.images, images, strict=False)
-        return any(self.may_have(_tag(own)) and not self.may_have(_tag(new)) for own, new in pairs)
+        """Whether neither this commit nor any older one can have had these images."""
+        tags = (map(_tag, each) for each in (self.desired.images, images))
+        return self.search is not None and any(map(self.search, *tags))
 
 
 class Timeline:
@@ -106,7 +99,7 @@ class Timeline:
         listing = self._config.path if source.target and source.values else None
         unsearched = bool(listing and ever_dropped_a_path(repository, self._sha, listing))
         while sha:
-            oldest, wider, changes = None, set[str](), Changes(repository, sha, inputs, latest)
+            oldest, wider, changes = None, set[str](), Changes.of(repository, sha, inputs, latest)
             for number, commit in enumerate(changes.commits):
                 try:
                     found = self.at(commit.sha, source)
@@ -123,8 +116,8 @@ class Timeline:
                 if self._read and commit.was_rebased_with(self._read[-1].commit):
                     found = replace(found, merged_with_next=True)
                 oldest = commit
-                may_have = _any_tag if unsearched else partial(changes.may_have, since=number)
-                yield CommittedRollout(commit, found, may_have)
+                search = None if unsearched else partial(changes.rules_out, since=number)
+                yield CommittedRollout(commit, found, search)
                 if wider := self._moved_from(commit, found) - inputs:
                     break
             if wider:
