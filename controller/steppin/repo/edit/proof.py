@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from threading import Lock
 
 from steppin.core import keys
 from steppin.core.model import quoted
@@ -52,6 +53,7 @@ class Bystanders:
     finder: Finder
     wishes: Wishes
     _verdicts: dict[object, str | None] = field(default_factory=dict)
+    _turns: dict[object, Lock] = field(default_factory=dict)
 
     def harm(
         self, before: Tree, edited: Edited, paths: Collection[str], own: DesiredRollout
@@ -68,8 +70,9 @@ class Bystanders:
         for old, source in _others(finder, before, edited, paths, own):
             inputs = tree.once((Bystanders, old), partial(_inputs, tree, old))
             key = old, *(e for e, above, is_new in edits if is_new or not above.isdisjoint(inputs))
-            if key not in self._verdicts:
-                self._verdicts[key] = self._verdict(old, find_again(edited, source, old))
+            with self._turns.setdefault(key, Lock()):  # Another edit may be asking just now.
+                if key not in self._verdicts:
+                    self._verdicts[key] = self._verdict(old, find_again(edited, source, old))
             if verdict := self._verdicts[key]:
                 return verdict
         return None
