@@ -143,8 +143,7 @@ class Planner:
         rows = replace(self, config=present)._rows(changes, unreadable, earlier_config)
         rows = self._reviewed(rows, old, new)
         if (rows or present.path in changed) and not any(each.is_way_out for each in rows):
-            check = check_edited_policy if present.path in changed else check_policy
-            findings += check(Waves(new))
+            findings += _check_policy(old, new, rows, is_edited=present.path in changed)
         if rows and self.repository.shallow:
             message = "This is a shallow clone, so a revert may be taken for a new release."
             findings.append(Finding(Code.SHALLOW_CLONE, rows[0].change.desired.place_of(), message))
@@ -270,6 +269,18 @@ def _spared(findings: Sequence[Finding], change: Change) -> tuple[Finding, ...]:
     return tuple(
         waived(each, "A rollback") if each.code in had else each for each in for_a_way_out(findings)
     )
+
+
+def _check_policy(old: Finder, new: Finder, rows: list[Row], *, is_edited: bool) -> list[Finding]:
+    """It may render every target, so the plans of one base share the answer where they can."""
+    if is_edited:
+        return list(check_edited_policy(Waves(new)))
+    has_the_same_targets = all(row.change.before and row.change.after for row in rows)
+    if has_the_same_targets and new.config.committed:
+        key = (check_policy, old.config.path, old.values)
+        if not old.tree.once(key, lambda: any(check_policy(Waves(old)))):
+            return []
+    return list(check_policy(Waves(new)))
 
 
 def _in_question(before: DesiredRollout, after: DesiredRollout) -> list[Sequence[str]]:

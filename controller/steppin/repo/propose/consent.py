@@ -80,8 +80,11 @@ class Consent:
                 yield move
 
     def _is_a_persons(self, commit: str) -> bool:
+        known, key = self.repository.cache, (Merge, commit, self.base)
         if commit not in self._merges:
-            self._merges[commit] = self.forge.merge_of(commit, self.base)
+            # A merge is for good, but the forge may not know of one yet.
+            known[key] = known.get(key) or self.forge.merge_of(commit, self.base)
+            self._merges[commit] = known[key]
         merge = self._merges[commit]
         if not (merge and merge.by) or MERGES_ITSELF in merge.body or _MACHINE.search(merge.by):
             return False

@@ -60,8 +60,9 @@ class Memory:
         self._texts = {text: until for text, until in self._texts.items() if until > now}
         self._texts[digest([title, body.rstrip()])] = now + _SECONDS_BETWEEN_EDITS
 
-    def wrote_lately(self, pull_request: PullRequest | None, title: str) -> bool:
-        """Whether it has this title, and a proposal's description that is only minutes old."""
-        if pull_request is None or pull_request.title != title:
+    def wrote_lately(self, pull_request: PullRequest, title: str, body: str) -> bool:
+        """Whether it has this title and these marks, in a proposal's text that is minutes old."""
+        marks = {each.partition("\n")[0] for each in (pull_request.body, body)}
+        if pull_request.title != title or len(marks) > 1:
             return False
         return self._texts.get(digest([title, pull_request.body.rstrip()]), 0) > time.monotonic()

@@ -230,10 +230,9 @@ class _Proposer:
         return environment + f" ({particulars})" * bool(particulars)
 
     def _plan(self, files: Files) -> Plan:
-        config, head = (
-            self.waves.finder.config,
-            Edited(Snapshot.of(self.repository, self.sha), files),
-        )
+        config, base = self.waves.finder.config, Snapshot.of(self.repository, self.sha)
+        # The next pass is likely to plan the same edit, and then need not read its targets again.
+        head = base.once(frozenset(files.items()), lambda: Edited(base, files))
         planner = Planner(
             self.repository, self.sha, head, config, config.strictness, reader=self.reader
         )

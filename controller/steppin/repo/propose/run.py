@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from steppin.repo.edit.commit_message import inert
 from steppin.repo.errors import RepoError
@@ -135,7 +136,7 @@ class Run:
 
         targets = _targets(result, selector, present)
         actions = actions_for(proposals, present, branches, targets, base)
-        if proposals and self._would_lack_a_signature(base):
+        if proposals and self._would_lack_a_signature(base, sha):
             reason = f"{base} takes only signed commits, and this one is not. {HOW_TO_SIGN}"
             actions = [
                 replace(each, reasons=(reason,)) if each.verb in (Verb.OPEN, Verb.UPDATE) else each
@@ -144,11 +145,11 @@ class Run:
         prepared = merger.prepared(actions) if merger else actions
         return replace(result, done=[attempt(each) for each in prepared])
 
-    def _would_lack_a_signature(self, base: str) -> bool:
+    def _would_lack_a_signature(self, base: str, sha: str) -> bool:
         with suppress(RepoError):  # It is only advice, and must not hold up a rollback.
-            return bool(
-                self.forge and not self.remote.signs and self.forge.demands_signatures(base)
-            )
+            if self.forge and not self.remote.signs:
+                ask = partial(self.forge.demands_signatures, base)
+                return Snapshot.of(self.repository, sha).once(HOW_TO_SIGN, ask)
         return False
 
     def _listed(self) -> list[PullRequest]:
@@ -165,8 +166,8 @@ class Run:
         title, body = self._text(action)
         is_current = old is not None and (old.title, old.body.rstrip()) == (title, body.rstrip())
         # Each measurement of an analysis is new evidence, and a forge limits how often we write.
-        is_current |= bool(proposal and not action.pushes and self.memory.wrote_lately(old, title))
-        if is_current and not action.pushes:
+        is_recent = old and proposal and self.memory.wrote_lately(old, title, body)
+        if (is_current or is_recent) and not action.pushes:
             return replace(action, verb=Verb.KEEP) if proposal else action
         if self.dry_run or self.forge is None:
             return action

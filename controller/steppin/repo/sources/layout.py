@@ -148,8 +148,9 @@ class Layout:
         owned = [each for each in folders if tool_in(tree, each).OWNS_FOLDER]
         used = {path for each in folders for path in renderers.references(tree, each)}
         vendored = used.difference(folders)
+        outer = {*owned, *vendored}
         for each in folders:
-            nested = any(each != p and is_under(each, p) for p in (*owned, *vendored))
+            nested = not outer.isdisjoint(with_ancestors([each]) - {each})
             listed = any(each == target.path for target in inside)
             if not (nested or listed or each in used) and renderers.stands_alone(tree, each):
                 found += self._of_folder(each)
