@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+from collections import Counter
 from functools import partial
 
 import aiohttp
@@ -113,7 +114,8 @@ async def test_idle_passes_cost_little_and_commits_leave_nothing_behind(fleet, m
         del run, reader
         snapshot._entries.cache_clear()  # It has a limit of its own, which this is far below.
         gc.collect()
-        return sum(type(each).__module__.startswith("steppin.repo") for each in gc.get_objects())
+        kinds = map(type, gc.get_objects())
+        return Counter(each for each in kinds if each.__module__.startswith("steppin.repo"))
 
     monkeypatch.setattr(Http, "_request", request)
     location, memory = locate(fleet.forge.clone_url, {}, kind="gitea"), Memory()
@@ -125,14 +127,14 @@ async def test_idle_passes_cost_little_and_commits_leave_nothing_behind(fleet, m
         settled = await asyncio.to_thread(objects_after, 2)
         assert renders.taken()
         requests.clear()
-        assert await asyncio.to_thread(objects_after, 3) == settled
+        assert await asyncio.to_thread(objects_after, 3) - settled == {}
         assert (renders.taken(), requests) == (0, ["GET"] * 2 * 3)
 
         counts = []
         for number in range(3):
             fleet.push({"NOTES": str(number)})
             counts.append(await asyncio.to_thread(objects_after, 1))
-        assert counts[1] == counts[2]
+        assert counts[2] - counts[1] == {}
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,8 @@ class Git:
         self._submodules: dict[str, Git] = {}
         self.cache: dict[object, Any] = {}
         """For what follows from objects alone, and so holds for every tree of this repository."""
+        self.passing: dict[object, Any] = {}
+        """For what is keyed by objects that each pass of `propose --watch` makes anew."""
         self.base: str | None = None
         """The branch that is being merged into, if the user named one."""
         self.before_fetching: Callable[[Any, str], None] | None = None

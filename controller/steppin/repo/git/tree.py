@@ -86,6 +86,14 @@ class Tree(ABC):
         found: T = self._cache[key]
         return found
 
+    def for_now(self, key: object, compute: Callable[[], T]) -> T:
+        """As `once`, for a key that will not come again, and so must not stay for good."""
+        known = self.git.passing if self.git else self._cache
+        if (self, key) not in known:
+            known[self, key] = compute()
+        found: T = known[self, key]
+        return found
+
     def edited(self, files: Files) -> "Tree":
         """This tree with some edits. It is the same object each time, so its results are kept."""
         return self.once(frozenset(files.items()), lambda: Edited(self, files)) if files else self

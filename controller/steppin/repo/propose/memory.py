@@ -12,6 +12,8 @@ from steppin.repo.git.tree import Edited
 
 # A remote base can move, and a render that failed may work now.
 _SECONDS, _SECONDS_IN_DOUBT = 3600.0, 60.0
+# Each new state of a cluster may leave another edit's files in the caches.
+_PASSES = 200
 _SECONDS_BETWEEN_EDITS = 300.0
 
 
@@ -30,19 +32,21 @@ class Memory:
     """By reviewer or label instead: until when it is not asked for again, and why."""
     _base: str | None = None
     _expires_at: float = math.inf
+    _passes: int = 0
     _texts: dict[str, float] = field(default_factory=dict)
 
     def starts_afresh(self, base: str) -> bool:
         """Begins a pass. True if an earlier one left something that is now out of date."""
         now, was = time.monotonic(), self._base
-        if now >= self._expires_at:
+        self._passes += 1
+        if now >= self._expires_at or self._passes > _PASSES:
             self.green.clear()
         elif base == was:
             return False
         self.merged.clear()
         self.settled.clear()
         self.refusals.clear()
-        self._base, self._expires_at = base, now + _SECONDS
+        self._base, self._expires_at, self._passes = base, now + _SECONDS, 0
         return was is not None
 
     def doubt(self, findings: Iterable[Finding]) -> None:

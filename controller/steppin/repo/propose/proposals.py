@@ -232,7 +232,7 @@ class _Proposer:
     def _plan(self, files: Files) -> Plan:
         config, base = self.waves.finder.config, Snapshot.of(self.repository, self.sha)
         # The next pass is likely to plan the same edit, and then need not read its targets again.
-        head = base.once(frozenset(files.items()), lambda: Edited(base, files))
+        head = base.once((Plan, *files.items()), lambda: Edited(base, files))
         planner = Planner(
             self.repository, self.sha, head, config, config.strictness, reader=self.reader
         )

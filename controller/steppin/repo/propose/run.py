@@ -66,6 +66,7 @@ class Run:
         listed = self._listed()
         base, sha = self.remote.tip(branch)
         self.repository.base = f"refs/heads/{base}"
+        self.repository.passing.clear()
         if self.memory.starts_afresh(sha):
             self.repository.cache.clear()
             with suppress(RepoError):  # Only a target that follows another revision needs it.

@@ -63,7 +63,7 @@ class Rehearsal:
     @classmethod
     def before(cls, first: DesiredRollout) -> Self:
         """An empty cluster. It is the same object each time, so no commit is played twice."""
-        return first.manifest.tree.once((cls, first), lambda: cls(first))
+        return first.manifest.tree.for_now((cls, first), lambda: cls(first))
 
     @property
     def in_flight(self) -> bool:

@@ -95,7 +95,7 @@ class Finder:
             # The finder is kept too, so that its id is not given to another.
             return self, [*users, *self._unclaimed(self.layout.touched_by(read, scope))]
 
-        return [*self.tree.once((Finder.touched_by, id(self), scope, *changed), find)[1]]
+        return [*self.tree.for_now((Finder.touched_by, id(self), scope, *changed), find)[1]]
 
     def is_loose(self, path: str) -> bool:
         """Whether no renderer and no deployer has a file."""
