@@ -4,7 +4,18 @@ import asyncio
 import os
 import sys
 
-from benchmarks import crowd, growth, hung, memory, overshoot, overwrite, promotion, propose, revert
+from benchmarks import (
+    crowd,
+    growth,
+    hung,
+    memory,
+    overshoot,
+    overwrite,
+    promotion,
+    propose,
+    revert,
+    watch,
+)
 
 BENCHMARKS = {
     "promotion": promotion.measure,
@@ -18,6 +29,7 @@ BENCHMARKS = {
     "overwrite": overwrite.measure,
     "hung": hung.measure,
     "propose": propose.measure,
+    "watch": watch.measure,
 }
 
 

@@ -29,11 +29,11 @@ async def measure():
     async with Fleet.start(0) as fleet, Gitea.served() as gitea:
         await fleet.sandbox.start_steppin()
         fleet.keys = [(f"cluster-{cluster}", f"app-{service}") for service, cluster in every]
-        await _release(fleet)
+        await release(fleet)
         with tempfile.TemporaryDirectory(prefix="steppin-") as scratch:
             root = overlay_fleet(Path(scratch, "fleet"), every, every)
-            flags = ("--forge=gitea", f"--kubeconfig={_contexts(fleet, Path(scratch))}")
-            _publish(root, forge := gitea.repository())
+            flags = ("--forge=gitea", f"--kubeconfig={contexts(fleet, Path(scratch))}")
+            publish(root, forge := gitea.repository())
             propose = Job((*STEPPIN, "propose", *flags), root, "soak is 24h")
             listing = Job((*STEPPIN, "list"), root, f"app-{SERVICES - 1}")
             rounds = [
@@ -63,7 +63,7 @@ async def _with_open_requests(root, flags, forge):
     return f"{counts[0]} renders to open {opened} requests, and {counts[1]} to keep them (target 0)"
 
 
-async def _release(fleet):
+async def release(fleet):
     async def apply(tag):
         await fleet.for_each(
             lambda namespace, name: fleet.sandbox.apply(
@@ -80,7 +80,7 @@ async def _release(fleet):
     await fleet.at_rest()
 
 
-def _contexts(fleet, folder):
+def contexts(fleet, folder):
     """Each cluster is a namespace of the one API server."""
     config = json.loads(fleet.sandbox.kubeconfig.read_text())
     (own,) = config["contexts"]
@@ -92,9 +92,12 @@ def _contexts(fleet, folder):
     return folder / "kubeconfig"
 
 
-def _publish(root, forge):
-    clusters = {f"cluster-{each}": {"context": f"cluster-{each}"} for each in range(CLUSTERS)}
-    settings = {"repositories": [URL], "clusters": clusters, "policy": POLICY}
+def publish(root, forge, policy=POLICY, labels=None):
+    clusters = {
+        f"cluster-{each}": {"context": f"cluster-{each}", "labels": labels or {}}
+        for each in range(CLUSTERS)
+    }
+    settings = {"repositories": [URL], "clusters": clusters, "policy": policy}
     run("git", "remote", "add", "origin", forge.clone_url, cwd=root)
     _push(root, settings, forge)
     os.environ["STEPPIN_FORGE_TOKEN"] = forge.token

@@ -146,6 +146,10 @@ class Repository:
         path = f"repos/{self.full_name}/{path}".rstrip("/")
         return self._gitea.call(method, path, body, authorization=token and f"token {token}")
 
+    def publish(self):
+        """Lets anyone clone it."""
+        self._gitea.call("PATCH", f"repos/{self.full_name}", {"private": False})
+
     def pull_requests(self, state="open"):
         """Oldest first. The state is open, closed or all."""
         found = []
