@@ -51,7 +51,12 @@ class InDoubt(RepoError):
     ) -> None:
         self.likely = likely
         newest = {each.desired.version: each for each in reversed([*candidates])}
-        ways = [f"--to {e.commit.short} for {', '.join(e.desired.images)}" for e in newest.values()]
+        images = [", ".join(each.desired.images) for each in newest.values()]
+        ways = [
+            f"--to {each.commit.short} for {named}"
+            + f" as of {each.commit.subject!r}" * (images.count(named) > 1)
+            for each, named in zip(newest.values(), images, strict=True)
+        ]
         super().__init__(
             f"cannot tell which version of {now.title} was last stable, since {why}. Nothing was "
             f"changed. Give {', or '.join(ways[::-1][:_CANDIDATES_SHOWN])}."
@@ -95,7 +100,8 @@ def by_commits(timeline: Iterable[CommittedRollout], *, is_shallow: bool) -> Way
         candidates = commits[min(index, sure) : max(index, sure) + 1]
         stables = (*known.likely.stables, *known.wary.stables, states[sure].version)
         candidates = [each for each in candidates if each.desired.version in stables]
-        raise InDoubt(now, f"{why}. Only the cluster knows, and --live asks it", candidates, way)
+        hint = "Only steppin's record in the cluster can tell, which --live reads if there is one"
+        raise InDoubt(now, f"{why}. {hint}", candidates, way)
     return way
 
 
