@@ -166,6 +166,13 @@ def retiring_pods_follow_the_scale(moment):
     return replica_set and replica_set["spec"]["replicas"] and traffic.has_deadline(replica_set)
 
 
+def scaled_before_it_is_noticed(ledger, version):
+    """`syncReplicasOnly` in rollout/sync.go sizes a version that is back, with no status write."""
+    before, after = ledger.moment.replaced, ledger.moment.written
+    resized = before and traffic.sized_for(before, 0) != traffic.sized_for(after, 0)
+    return resized and ledger.status.get("currentPodHash") != version
+
+
 class StalePasses:
     """Argo acts on the status in its cache, so it may yet carry out a step that Git has withdrawn.
 

@@ -74,6 +74,7 @@ class ShareJudge:
             return
         stale = self._stale.allowances(version) - {NOTHING}
         excused = stale or excuses.stable_is_returning(moment)
+        excused = excused or excuses.scaled_before_it_is_noticed(ledger, version)
         assert excused or excuses.retiring_pods_follow_the_scale(moment), (
             f"pods for a version that stays down: {ledger.where(version)}, "
             f"went from {before} to {after}"
