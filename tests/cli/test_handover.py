@@ -72,6 +72,14 @@ async def test_it_is_not_ready_once_steppin_has_gone(held, steppin):
         assert told["steppinAnswers"] is False
 
 
+async def test_an_abort_shows_while_steppin_is_down(held, steppin):
+    async with killed(steppin):
+        await held.set_status(abort=True)
+        told = await eventually(lambda: as_json(held, "web"), lambda told: told["traffic"] == "0%")
+        assert told["heldSince"] is None
+        await eventually(lambda: held.steppin("status", "web"), lambda ran: "aborted" in ran.stdout)
+
+
 async def test_a_list_is_narrowed_and_fits_a_terminal(held):
     other = held.rollout_manifest("blue", {})
     other["metadata"] = {"name": "api", "labels": {"team": "shop"}}

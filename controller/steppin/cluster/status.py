@@ -132,9 +132,13 @@ class View:
     naming: Naming = field(default_factory=Naming)
 
     @property
+    def is_current(self) -> bool:
+        """Whether the record is about these objects, and steppin is there to keep it so."""
+        return self.readiness.reason != STALE and not (self.liveness and self.liveness.problem)
+
+    @property
     def held_since(self) -> str | None:
-        """The record may be about an earlier commit."""
-        return None if self.readiness.reason == STALE else self.record.held_since
+        return self.record.held_since if self.is_current else None
 
     @property
     def since(self) -> str | None:
@@ -163,7 +167,7 @@ class View:
     @property
     def traffic(self) -> str:
         """Only the controller reads the routers, so its word counts while it is current."""
-        said = self.record.traffic if self.readiness.reason != STALE else None
+        said = self.record.traffic if self.is_current else None
         return said or spell_percent(current_share(self.observed.rollout) or NO_TRAFFIC)
 
 

@@ -71,7 +71,8 @@ def _facts(view: View) -> Iterator[tuple[str, str]]:
     if pin.approved and observed.intent.approval:
         yield "approval", f"{pin.approved.text} ({_APPROVALS[observed.intent.approval]})"
     shares = current_pod_share(rollout), current_share(rollout)
-    yield "traffic", f"{view.traffic} on this version{of_the_pods(*shares)}"
+    witness = "" if view.is_current else ", by Argo's status"
+    yield "traffic", f"{view.traffic} on this version{of_the_pods(*shares)}{witness}"
     yield from _pods_and_failures(view)
     if since := view.held_since:
         yield "held", f"for {spell_age(seconds_since(since))}, since {since}"

@@ -14,7 +14,7 @@ from steppin.core.pin.resolve import resolve
 from steppin.core.pin.rolloutpin import RolloutPin, record_in
 
 STALE = "StatusStale"
-_NO_ANSWER = "steppin has not reported on the latest change yet. If this lasts, is it running?"
+_NO_ANSWER = "steppin has not reported on the latest change yet. If this lasts, it may be down."
 
 
 @dataclass(frozen=True, slots=True)
