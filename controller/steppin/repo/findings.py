@@ -42,7 +42,7 @@ class Code(StrEnum):
         return member
 
     UNREADABLE = _error("Correct the file at that line.")
-    RENDER_FAILED = _error("Make it render with your own kustomize or helm.")
+    RENDER_FAILED = _error("Install kustomize or helm itself, and make this render with it.")
     INVALID_ROLLOUT = _error("Give the field a value that Argo accepts.")
     INVALID_PIN = _error("Change the pin, or the strategy that it refers to.")
     PIN_IN_BOTH_PLACES = _error("Keep either the annotations or the RolloutPin's spec.")
@@ -81,7 +81,8 @@ class Code(StrEnum):
     INVALID_POLICY = _error("Correct the policy in steppin.yaml, in a pull request of its own.")
 
     IDLE_RULE = _warning(
-        "Correct the rule. `steppin list --show-labels` shows what there is to match."
+        "Correct the rule, or give the targets labels under `targets` in steppin.yaml. "
+        "`steppin list --show-labels` shows those that they have."
     )
     NO_EVIDENCE = _warning(
         "Mend the context, the rights or the state file before the next promotion."

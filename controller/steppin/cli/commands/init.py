@@ -16,8 +16,8 @@ from steppin.repo.findings import has_errors
 from steppin.repo.targets.survey import survey
 
 _BLIND = (
-    "Git cannot tell whether a release is in flight, and one that is goes to the new pin. "
-    "With --live, it is approved where it stands."
+    "If a release is in flight now, it will move to the new pin. To keep it where it is, "
+    "undo this and run `steppin init --live`."
 )
 
 

@@ -10,7 +10,7 @@ from steppin.cli.options.cluster import (
     duration,
 )
 from steppin.cli.options.release import locate, release_options
-from steppin.cli.output.text import show, tell
+from steppin.cli.output.text import show, spell_age, tell
 from steppin.cluster.views import arrival
 from steppin.core.pin.reasons import State
 
@@ -52,9 +52,14 @@ def command(
     TARGET is as for `status`.
     """
     release = locate(name, rollout, values, cluster)
+    once = iter([f" Waiting up to {spell_age(timeout)}."])
+
+    def progress(news: str) -> None:
+        tell(news + next(once, ""))
+
     state, news = release.cluster.run(
         lambda client: arrival(
-            client, release.cluster.namespace, release.name, pin, images, timeout, tell
+            client, release.cluster.namespace, release.name, pin, images, timeout, progress
         )
     )
     outcome, code = _OUTCOMES[state]

@@ -30,7 +30,7 @@ def items(
 
 def as_text(listed: Sequence[Json], show_labels: bool) -> list[str]:
     if not listed:
-        return ["No Rollouts."]
+        return ["No Rollouts were read."]
     rows = [each | _live_cells(each.get("live")) for each in listed]
     keys = ["target", "name", "namespace", "cluster", "pin", "approved"]
     keys += ["state", "traffic", "held", "sync", "images"]

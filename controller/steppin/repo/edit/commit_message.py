@@ -16,7 +16,7 @@ from steppin.repo.plan.planner import Planner
 from steppin.repo.release.wording import commit_subject
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.discovery import Finder
-from steppin.repo.targets.selection import ENVIRONMENT_LABELS, environment_of, labels_of
+from steppin.repo.targets.selection import environment_of, labels_of
 from steppin.repo.targets.tracking import find_again, source_of
 
 # What a forge or its CI acts on: `[skip ci]`, `***NO_CI***`, a mention, an issue's number or
@@ -95,10 +95,10 @@ def spell_names(chosen: Sequence[DesiredRollout]) -> str:
 def in_environment(
     finder: Finder, chosen: Sequence[DesiredRollout], *, always: bool = False
 ) -> str:
-    """The end of a subject. Unless `always`, it is empty for one Rollout that no label places."""
+    """The end of a subject. Unless `always`, it is empty for one Rollout with no environment."""
     labels = [labels_of(finder, each) for each in chosen]
     alone = len(chosen) == 1 and not (always or chosen[0].source.deployer)
-    if alone and labels[0].keys().isdisjoint(ENVIRONMENT_LABELS):
+    if alone and not environment_of(finder, chosen[0]):
         return ""
     if all(environments := [environment_of(finder, each) for each in chosen]):
         return f" in {spell_few(environments, 'environments')}"
