@@ -18,6 +18,7 @@ def pytest_configure():
     os.environ.pop("KUBERNETES_SERVICE_HOST", None)
     # A shell's background job ignores SIGINT, and so would the commands that tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The same goes for nohup.
     try:
         os.environ["PATH"] = f"{tools.folder()}{os.pathsep}{os.environ['PATH']}"
     except SandboxError as error:
