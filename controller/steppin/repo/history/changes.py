@@ -58,8 +58,8 @@ class Changes:
         cls, repository: Repository, sha: str, inputs: Collection[str], desired: DesiredRollout
     ) -> "Changes":
         """It is the same object each time, so its searches are kept."""
-        key = cls, frozenset(inputs), desired
-        return Snapshot.of(repository, sha).once(key, lambda: cls(repository, sha, inputs, desired))
+        key, tree = (cls, frozenset(inputs), desired), Snapshot.of(repository, sha)
+        return tree.for_now(key, lambda: cls(repository, sha, inputs, desired))
 
     def rules_out(self, own: str, other: str, since: int) -> bool:
         """Whether the `other` tag is in neither `commits[since]`, which renders `own`, nor before.
@@ -120,10 +120,8 @@ class Changes:
                 if (name in before.skim(path) if is_plain else not after.exists(path))
             ]
             # Many files lead to one earlier move, and each would search it and all before it again.
-            cache, key = repository.cache, (Changes, parent, self._desired, *paths)
-            if paths and key not in cache:
-                cache[key] = Changes(repository, parent, paths, self._desired)
-            self._moves[change] = [cache[key]] if paths else []
+            earlier = [Changes.of(repository, parent, paths, self._desired)] if paths else []
+            self._moves[change] = earlier
         return self._moves.get(change, [])
 
     def _texts(self, change: FileChange) -> list[Iterator[str]]:
