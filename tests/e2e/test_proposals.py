@@ -52,31 +52,33 @@ async def test_a_release_and_a_rollback(sandbox, steppin, repo, gitea, metric, m
 
     # An image bot writes to every folder at once, past any check.
     await fleet.commit(fleet.everywhere(V2("20%")))
-    assert await fleet.propose() == [("open", "Promote web to 60% in staging")]
+    assert await fleet.propose() == [("open", "Promote web to 60% in staging (web:2)")]
     assert "staging is Held at 20%" in fleet.verdicts["prod-eu"]["reason"]
-    await review_and_merge("Promote web to 60% in staging")
+    await review_and_merge("Promote web to 60% in staging (web:2)")
     await fleet.propose()
     assert await traffic() == [("web:2", "20%"), ("web:2", "20%"), ("web:2", "60%")]
-    await review_and_merge("Finish the release of web in staging", "squash")
+    await review_and_merge("Finish the release of web in staging (web:2)", "squash")
 
     await soaked()
-    merged = await review_and_merge("Promote web to 60% in prod", "rebase")
+    merged = await review_and_merge(
+        "Promote web to 60% in prod (web:2 on prod-eu, prod-us)", "rebase"
+    )
     assert (await fleet.status("staging"))["reason"] == "Finished"
     assert "answer" in merged["body"]
     assert await traffic() == [("web:2", "60%"), ("web:2", "60%"), ("web:2", "100%")]
     await soaked()
-    await review_and_merge("Finish the release of web in prod")
+    await review_and_merge("Finish the release of web in prod (web:2 on prod-eu, prod-us)")
     assert await traffic() == [("web:2", "100%")] * 3
     assert await fleet.propose() == []
 
     await fleet.commit(
         {"staging/web.yaml": repo.read("staging/web.yaml").replace("image: web:2", "image: web:3")}
     )
-    assert await fleet.propose() == [("open", "Promote web to 60% in staging")]
+    assert await fleet.propose() == [("open", "Promote web to 60% in staging (web:3)")]
     metric.answers[fleet.namespaces["staging"], "good"] = "bad"
     await eventually(lambda: fleet.status("staging"), lambda it: it["reason"] == "Aborted")
     assert await fleet.propose() == [
-        ("close", "Promote web to 60% in staging"),
+        ("close", "Promote web to 60% in staging (web:3)"),
         ("open", "Roll back web to web:2 in staging"),
     ]
     rollback = await review_and_merge("Roll back web to web:2 in staging")

@@ -109,11 +109,12 @@ async def test_a_bots_image_goes_further_only_when_it_is_promoted(checkout):
     await repo.sandbox.client.patch(ROLLOUTS, repo.namespace, "web", edit)
     cluster = "--live", "--kubeconfig", repo.sandbox.kubeconfig, "-n", repo.namespace
     promoted = await steppin_in_thread("promote", repo.folder, *cluster)
-    assert f"The files render {template_id(rollout['spec']['template'])}" in promoted.stdout
+    assert "Approved: 50% web:1.3.0 template=t1-" in promoted.stdout
+    assert template_id(rollout["spec"]["template"]) not in promoted.stdout
     await repo.sync_until("web:1.3.0", "Held", "50%")
     repo.edit("image: web:1.3.0", "image: web:1.4.0")
     refused = await steppin_in_thread("promote", repo.folder, *cluster, code=1)
-    assert "the cluster runs web:1.3.0, not web:1.4.0" in refused.output
+    assert "the cluster runs web:1.3.0, and Git has web:1.4.0" in refused.output
 
 
 async def test_one_message_for_each_hold_stall_and_override(sandbox, steppin, tmp_path):

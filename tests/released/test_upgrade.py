@@ -57,8 +57,12 @@ def released(request, tmp_path):
 async def stored(app):
     rollout = await app.rollout()
     status, replica_sets = rollout["status"], await app.replica_sets()
+    record = await app.pin_status()
+    for condition in record["conditions"]:
+        # A message may be worded anew, which dates its condition anew.
+        del condition["message"], condition["lastTransitionTime"]
     return {
-        "status": await app.pin_status(),
+        "status": record,
         "marker": json.loads(rollout["metadata"]["annotations"].get(MARKER, "null")),
         **{
             key: text
@@ -135,6 +139,7 @@ async def test_holds_markers_and_history_stay_whole_and_move_on(released):
         await eventually(aborted.state, lambda state: "revision 2" in state["message"])
         await old.stop()
         before = await together(*map(stored, apps))
+        readies = [(await app.pin_status())["conditions"][-1] for app in apps]
         assert sum(each["marker"] is not None for each in before) == 3
 
         await upgrade(sandbox, (*apps, gated))
@@ -142,8 +147,7 @@ async def test_holds_markers_and_history_stay_whole_and_move_on(released):
         await release(canary(20, 60), "20%", "20%", {"via": COMPANION})
         after = await together(*map(stored, apps))
         assert only_fields_of(before, after) == before
-        for was, now in zip(before, after, strict=True):
-            ready = was["status"]["conditions"][-1]
+        for ready, now in zip(readies, after, strict=True):
             since = ready["lastTransitionTime"] if ready["status"] == "True" else None
             assert now["status"].get("arrivedAt") == since
 
