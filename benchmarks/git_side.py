@@ -1,7 +1,6 @@
 """How `check` compares with importing its libraries, and how `plan` grows with a repository.
 
-Run `python -m benchmarks.git_side`, with kustomize on the PATH.
-The two sides of a ratio take turns, in fresh processes, and
+Run `python -m benchmarks.git_side`. The two sides of a ratio take turns, in fresh processes, and
 CPU time is shown beside wall time because a busy machine stretches the latter.
 """
 
@@ -15,6 +14,7 @@ from pathlib import Path
 
 from benchmarks import targets
 from benchmarks.jobs import PLAN, ROLLOUT, STEPPIN, Job, commit
+from tests import tools
 
 LAYOUTS: dict[str, Callable[[str], str]] = {
     "a folder each": lambda name: f"apps/{name}/rollout.yaml",
@@ -52,6 +52,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=11)
     runs = parser.parse_args().runs
+    os.environ["PATH"] = f"{tools.folder()}{os.pathsep}{os.environ['PATH']}"
     with tempfile.TemporaryDirectory(prefix="steppin-") as name:
         scratch = Path(name)
         # An installed package has its bytecode, so both sides get theirs.
