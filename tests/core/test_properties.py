@@ -59,7 +59,7 @@ def test_seeds_with_rare_races(seed):
     assert play_seed(seed, ODD_KINDS)[1] is None
 
 
-@pytest.mark.parametrize("seed", [666, 738, 808, 901, 1412])
+@pytest.mark.parametrize("seed", [666, 738, 808, 901, 1412, 5454, 6561])
 def test_seeds_of_the_long_run_with_rare_races(seed):
     assert play_seed(seed)[1] is None
 

@@ -229,3 +229,15 @@ async def test_a_version_that_overtakes_one_under_end_still_gets_its_analysis(de
     await app.reaches(reason="Inconclusive", active="green", checkpoint=True)
     await app.commit("red", "end")
     await app.reaches(reason="Inconclusive", active="red")
+
+
+async def test_an_analysis_that_passes_on_its_second_run_lets_the_traffic_switch(deployed, metric):
+    async def scenario(pin, **settings):
+        app = await deployed(blue_green(prePromotionAnalysis=runs("unsure"), **settings))
+        await app.commit("green", pin)
+        await app.reaches(reason="Inconclusive", active="blue")
+        metric.answers[app.namespace, "unsure"] = "good"
+        await app.set_status(pauseConditions=None)  # As `kubectl argo rollouts promote` does.
+        await app.reaches(timeout=30, active="green", stable="green")
+
+    await together(scenario("promote"), scenario("end", previewReplicaCount=1))

@@ -22,6 +22,7 @@ from tests.support.manifests import (
     blue_green,
     canary,
     experiment,
+    runs,
     timed_pause,
 )
 from tests.support.states import (
@@ -261,6 +262,20 @@ CASES = {
     "promoted by hand while steppin was down": (
         observed(rollout(blue_green(), "preview", status(controllerPause=True, blueGreen=ON_BLUE))),
         "Travelling",
+        {"controllerPause": None, "blueGreen": {"scaleUpPreviewCheckPoint": None}},
+    ),
+    "resumed, when a stale pass has started the analysis again": (
+        observed(
+            rollout(
+                blue_green(prePromotionAnalysis=runs("good")),
+                "promote",
+                status(
+                    controllerPause=True,
+                    blueGreen=ON_BLUE | {"prePromotionAnalysisRunStatus": {"name": "again"}},
+                ),
+            )
+        ),
+        "Analysing",
         {"controllerPause": None, "blueGreen": {"scaleUpPreviewCheckPoint": None}},
     ),
 }

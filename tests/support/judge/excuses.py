@@ -225,6 +225,7 @@ class StalePasses:
                 peak = self._peaks[version]
                 self._owed[version] |= {each for each in allowances if worth(version, each) > peak}
             self._since_ready.clear()
+            self._since_ready[self._place[0]] |= self._present
             self._peaks = Counter(now.amounts)
 
 

@@ -43,12 +43,6 @@ def judge_blue_green(at: Situation, strategy: BlueGreen) -> Verdict:
     if _running(status.blue_green.pre_promotion_analysis_run_status):
         return Verdict(Reason.ANALYSING, f"{going}; the pre-promotion analysis is running.")
 
-    if _inherits_checkpoint(at, strategy):
-        patch = {"blueGreen": {"scaleUpPreviewCheckPoint": None}}
-        message = "Withdrew the last version's leave to switch traffic"
-        action = PatchStatus(patch, "SteppingBack", message, loosens=False)
-        return Verdict(Reason.TRAVELLING, f"{going}.", action)
-
     pause = status.pause(keys.BLUE_GREEN_PAUSE)
     # Inside the window Argo never pauses. Some versions then switch, and others just wait.
     unpausable = observed.in_rollback_window(observed.new)
@@ -67,14 +61,6 @@ def judge_blue_green(at: Situation, strategy: BlueGreen) -> Verdict:
         )
         return Verdict(Reason.TRAVELLING, f"{going}.", action)
     return Verdict(Reason.TRAVELLING, f"{going}.", awaits_argo=observed.new_pods_steady)
-
-
-def _inherits_checkpoint(at: Situation, strategy: BlueGreen) -> bool:
-    """The gate is not asked under `end`. Argo then waits for an analysis that it never starts."""
-    state = at.status.blue_green
-    unanalysed = strategy.pre_promotion_analysis and not state.pre_promotion_analysis_run_status
-    skips_it = at.status.switched or at.observed.in_rollback_window(at.observed.new)
-    return bool(state.scale_up_preview_check_point and unanalysed and not skips_it)
 
 
 def _running(run: RunStatus | None) -> bool:
@@ -97,22 +83,27 @@ def _hold_at_preview(at: Situation, strategy: BlueGreen) -> Verdict:
 
 
 def withdraw_promotion(at: Situation) -> PatchStatus | None:
-    """Makes Argo pause again, when it has leave to switch that the pin does not give.
+    """Makes Argo pause again, when it has leave to switch without the pin's or the analysis's.
 
-    The switch webhook refuses each attempt, and Argo gives up the pass before it writes a status.
-    So this cannot wait for Argo to observe anything.
+    The switch webhook refuses each attempt, and Argo gives up the pass before it writes a status,
+    even an analysis's verdict. So this cannot wait for Argo to observe anything. With the last
+    version's leave, Argo would also wait for an analysis that it never starts.
     """
     status, strategy = at.status, at.observed.rollout.blue_green
-    if strategy is None or strategy.auto_promotion_enabled or at.limit > PREVIEW:
-        return None
-    if not status.in_flight or status.switched or status.promote_full:
+    if strategy is None or not status.in_flight or status.switched or status.promote_full:
         return None
     analysis = status.blue_green.pre_promotion_analysis_run_status
+    verdict, waits = analysis and analysis.status, not strategy.auto_promotion_enabled
+    unanalysed = strategy.pre_promotion_analysis and verdict != "Successful"
+    skips_it = at.observed.in_rollback_window(at.observed.new)
+    if not ((waits and at.limit <= PREVIEW) or (unanalysed and not skips_it)):
+        return None
     # After an inconclusive analysis, the same fields ask Argo to run it again.
     resumed = (
-        status.controller_pause
+        waits
+        and status.controller_pause
         and not status.pause_conditions
-        and not (analysis and analysis.status == "Inconclusive")
+        and verdict != "Inconclusive"
     )
     if not (resumed or status.blue_green.scale_up_preview_check_point):
         return None
