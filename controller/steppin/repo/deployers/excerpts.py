@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
-from itertools import accumulate, groupby, repeat
+from itertools import accumulate, repeat
 
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Edited, Tree
@@ -84,11 +84,14 @@ def excerpted(tree: Tree, deployer: Deployer | None) -> Tree:
     """
     if not (deployer and deployer.file and (content := tree.read(deployer.file))):
         return tree
-    lines = []
-    for is_own, parts in groupby(_parts(content), lambda each: each[0] <= deployer.names):
-        text = "".join([each for _, each in parts])
-        lines.append(text if is_own else _ASIDE + _ASIDE.join(text.splitlines(keepends=True)))
-    return Edited(tree, {deployer.file: "".join(lines).encode()})
+    own = deployer.names
+    texts = [text if names <= own else _set_aside(text) for names, text in _parts(content)]
+    return Edited(tree, {deployer.file: "".join(texts).encode()})
+
+
+@lru_cache(maxsize=8192)
+def _set_aside(text: str) -> str:
+    return _ASIDE + _ASIDE.join(text.splitlines(keepends=True))
 
 
 def restored(excerpt: str) -> str:

@@ -12,7 +12,7 @@ from steppin.repo.check.rollout_rules import check_rollout
 from steppin.repo.deployers.catalog import is_unchanged
 from steppin.repo.findings import Code
 from steppin.repo.git.tree import Edited, Tree, with_ancestors
-from steppin.repo.sources.overrides import is_for_another
+from steppin.repo.sources.overrides import is_for_another, is_overrides_file
 from steppin.repo.sources.source import Source
 from steppin.repo.targets.desired import DesiredRollout, counterpart, pin_error
 from steppin.repo.targets.discovery import Finder
@@ -130,12 +130,13 @@ def _others(
     itself = counterpart(own, beside)
     yield from ((old, source) for old in beside if old is not itself)
     seen, above = {each.identity for each in (own, *beside)}, with_ancestors(paths)
+    only_overrides = all(map(is_overrides_file, paths))
 
     def rollouts(user: Source) -> list[tuple[DesiredRollout, Source, tuple[object, ...]]]:
         return [(e, source_of(e), e.identity) for e in rollouts_in(finder, [user], None)]
 
     for user in finder.touched_by(paths):
-        if all(is_for_another(path, user) for path in paths):
+        if only_overrides and all(is_for_another(path, user) for path in paths):
             continue
         if _follows(tree, user, own.source) or not may_change(user, before, edited, above):
             continue

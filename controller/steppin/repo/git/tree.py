@@ -214,7 +214,9 @@ class Tree(ABC):
     @cached_property
     def _here(self) -> tuple[str, str]:
         here = Path.cwd()
-        return str(here), str(repository_root(here) or here)
+        if (key := (repository_root, here)) not in self.shared:
+            self.shared[key] = repository_root(here) or here
+        return str(here), str(self.shared[key])
 
     def place(self, path: str, line: int = 1) -> Place:
         return Place(self.show(path), line)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from steppin.core.model import without_credentials
 from steppin.repo.errors import Place, ProgramFailed, RenderError
-from steppin.repo.git.tree import Tree, is_manifest, is_under
+from steppin.repo.git.tree import Tree, is_manifest, is_under, leaves
 from steppin.repo.render.secrets import without_secrets
 from steppin.repo.yaml.text import MAX_FILE_BYTES
 
@@ -33,12 +33,21 @@ class Workspace:
         """Those that the render has used."""
         self.may_move = False
         """Whether it took something from elsewhere that may be different next time."""
+        self._written: dict[str, bytes] = {}
 
     def write(self, path: str, content: bytes) -> Path:
         file = self.root / path
-        file.parent.mkdir(parents=True, exist_ok=True)
+        if not (folder := file.parent).is_dir():
+            folder.mkdir(parents=True)
         file.write_bytes(content)
+        self._written[path] = content
         return file
+
+    def files(self) -> Iterable[tuple[str, bytes]]:
+        """The names and contents of all that the render was given, or has fetched."""
+        if self.may_move:
+            return ((e.name, e.read_bytes()) for e in self.root.rglob("*") if e.is_file())
+        return (each for each in self._written.items() if not leaves(each[0]))
 
     def find(self, program: str) -> Path:
         self.programs.add(program)

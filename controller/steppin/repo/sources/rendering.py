@@ -131,11 +131,9 @@ def _has_a_secret(output: str) -> bool:
 
 def has_chance(workspace: "Workspace", settings: Json) -> bool:
     """Whether a template, even in a chart that was fetched, may call for the time or for chance."""
-
-    files = ((e.name, e.read_bytes()) for e in workspace.root.rglob("*") if e.is_file())
     return any(
         content is None or _CHANCE.search(content)
-        for _, content in _unpacked([("", str(settings).encode()), *files])
+        for _, content in _unpacked([("", str(settings).encode()), *workspace.files()])
     )
 
 

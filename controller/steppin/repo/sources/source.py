@@ -91,6 +91,11 @@ class Source:
     asked: frozenset[str] = field(default=frozenset(), compare=False)
     """The titles of the Rollouts that the user asked for by name. If none, all are meant."""
 
+    def __hash__(self) -> int:
+        """Of its strings alone, which remember theirs. Most of what is kept is kept by source."""
+        whose = self.deployer and (self.deployer.name, self.deployer.cluster)
+        return hash((self.path, self.files, self.values, self.application, self.entry, whose))
+
     @property
     def is_plain(self) -> bool:
         """Whether its `files` are all of it, so that there is nothing to render."""
@@ -151,12 +156,14 @@ class Source:
 
     def waits_for_a_version(self, tree: Tree, path: str) -> bool:
         """Whether Flux takes an edit of this file only with a new version of the chart."""
-        if not (self.deployer and self.settings.get("packaged")) or path in self.deployer.origins:
+        packaged = '"packaged"' in self.entry and self.settings.get("packaged")
+        if not (self.deployer and packaged) or path in self.deployer.origins:
             return False
         return any(is_under(path, each) for each in (*self.closure(tree), *self.values))
 
     def tool(self, tree: Tree) -> Tool:
-        return self.renderer.tool(self.view(tree), self.path)
+        view, tool = self.view(tree), self.renderer.tool
+        return view.once((tool, self.path), lambda: tool(view, self.path))
 
     def options(self, tree: Tree) -> RenderOptions:
         target, view = self.target, self.view(tree)
