@@ -95,6 +95,15 @@ def test_the_standing_pin_may_not_be_raised_above_the_first_weight(repo, before,
     assert not share or f"the next version would go to {share}." in refused["first-weight"]
 
 
+def test_a_step_back_that_raises_the_standing_pin_passes_and_says_so(repo):
+    start(repo, "{firstWeight: 20%}")
+    repo.commit({PROD: V2("20%", approved="80% web:2")})
+    (finding,) = planned(repo, {PROD: V2("40%")}, code=0)["findings"]
+    assert finding["code"] == "waived"
+    assert "the next version would go to 40%." in finding["message"]
+    assert planned(repo, {PROD: V2("20%", approved="40% web:2")}, code=0)["findings"] == []
+
+
 def test_a_version_that_was_down_keeps_the_first_weight_and_has_nothing_to_soak(repo):
     start(repo, "{firstWeight: 20%, soak: 2h}")
     repo.commit({PROD: V2("end", forImages="web:1")})

@@ -23,7 +23,7 @@ from steppin.repo.history.timeline import CommittedRollout, Timeline
 from steppin.repo.parallel import side_by_side
 from steppin.repo.plan.risks import check_change, check_stale, may_be_stale
 from steppin.repo.plan.unrendered import check_unrendered
-from steppin.repo.policy.review import Review, review, waived
+from steppin.repo.policy.review import review, review_way_out, waived
 from steppin.repo.policy.rulebook import Rulebook
 from steppin.repo.policy.validation import check_edited_policy, check_policy
 from steppin.repo.policy.waves import Waves
@@ -194,7 +194,7 @@ class Planner:
 
         def reviewed(row: Row) -> Row:
             found = (
-                Review()
+                review_way_out(row.change, books)
                 if row.is_way_out
                 else review(row.change, row.reading, row.drift, books, row.base_problem)
             )

@@ -60,6 +60,17 @@ def review(
     return Review(tuple(findings), tuple(dict.fromkeys(e.text for e in ruled if e.met)))
 
 
+def review_way_out(change: Change, books: Sequence[Rulebook]) -> Review:
+    """No rule stops one. It only warns of a standing pin that lets later versions go too far."""
+    before, after = change.before, change.after
+    if not (before and after):
+        return Review()
+    rules = dict.fromkeys(rule for book in books for rule in book.waves.rules_for(after))
+    broken = filter(None, (rule_checks.standing_pin(rule, before, after) for rule in rules))
+    found = (Finding(each.code, each.rule.place, each.refusal) for each in broken)
+    return Review(tuple(waived(each, "A step back or a rollback") for each in found))
+
+
 def _unapplied_policies(change: Change, books: Sequence[Rulebook], place: Place) -> list[Finding]:
     sides = zip(books, (change.before, change.after), strict=True)
     paths = {other_policy(book.waves.finder, each) for book, each in sides if each}
