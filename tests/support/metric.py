@@ -4,31 +4,23 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from steppin.sandbox.ports import LOOPBACK, reserved_port
+from steppin.sandbox.ports import serving
 from tests.support.manifests import analysis_template
 
 
 class Metric:
     """What an analysis measures. It answers its template's name, until told otherwise."""
 
-    def __init__(self, url):
-        self.url = url
+    def __init__(self):
+        self.url = None
         self.answers = {}
 
     @classmethod
     @asynccontextmanager
     async def served(cls):
-        with reserved_port() as port:
-            metric = cls(f"http://{LOOPBACK}:{port}")
-            application = web.Application()
-            application.router.add_get("/{namespace}/{name}", metric._handle)
-            runner = web.AppRunner(application)
-            await runner.setup()
-            try:
-                await web.TCPSite(runner, LOOPBACK, port).start()
-                yield metric
-            finally:
-                await runner.cleanup()
+        metric = cls()
+        async with serving(web.get("/{namespace}/{name}", metric._handle)) as metric.url:
+            yield metric
 
     def templates(self, app):
         names = ("good", "bad", "unsure")

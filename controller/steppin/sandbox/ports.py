@@ -2,9 +2,12 @@
 
 import random
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
+from aiohttp import web
+
+from steppin.runtime.server import listening
 from steppin.sandbox.errors import SandboxError
 
 LOOPBACK = "127.0.0.1"
@@ -30,3 +33,13 @@ def reserved_port() -> Iterator[int]:
             yield port
             return
     raise SandboxError(f"Found no free port on {LOOPBACK}. Is the loopback interface up?")
+
+
+@asynccontextmanager
+async def serving(*routes: web.RouteDef) -> AsyncIterator[str]:
+    """Answers these routes on a port of its own, and gives their URL."""
+    application = web.Application()
+    application.add_routes(routes)
+    with reserved_port() as port:
+        async with listening(application, LOOPBACK, port):
+            yield f"http://{LOOPBACK}:{port}"

@@ -7,7 +7,7 @@ from typing import Self
 
 from aiohttp import web
 
-from steppin.sandbox.ports import LOOPBACK, reserved_port
+from steppin.sandbox.ports import serving
 
 NAME, FILE = "web", "web.yaml"
 GOOD, BAD = "shop/web:1.4", "shop/web:1.5"
@@ -115,22 +115,15 @@ def files(image: str, health: "Health") -> dict[str, str]:
 class Health:
     """Pretended pods have no metrics, so the analysis asks this server."""
 
-    url: str
+    url: str = ""
     is_ok: bool = True
 
     @classmethod
     @asynccontextmanager
     async def served(cls) -> AsyncIterator[Self]:
-        with reserved_port() as port:
-            health, application = cls(f"http://{LOOPBACK}:{port}/"), web.Application()
-            application.router.add_get("/", health._answer)
-            runner = web.AppRunner(application)
-            await runner.setup()
-            try:
-                await web.TCPSite(runner, LOOPBACK, port).start()
-                yield health
-            finally:
-                await runner.cleanup()
+        health = cls()
+        async with serving(web.get("/", health._answer)) as health.url:
+            yield health
 
     async def _answer(self, _: web.Request) -> web.Response:
         return web.json_response({"health": "ok" if self.is_ok else "errors"})

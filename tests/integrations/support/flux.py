@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from aiohttp import web
 
 from steppin.kube.resources import Resource
-from steppin.sandbox.ports import LOOPBACK, reserved_port
+from steppin.sandbox.ports import LOOPBACK, reserved_port, serving
 from steppin.sandbox.process import Process
 from steppin.sandbox.readiness import answers_ok
 from steppin.sandbox.real_argo import require_loopback_only
@@ -58,17 +58,17 @@ async def running(sandbox):
         )
         # Each wait keeps a worker.
         await start(kustomize, "--concurrent=20", "--requeue-dependency=1s")
-        yield await stack.enter_async_context(_git_server(stack.enter_context(reserved_port())))
+        yield await stack.enter_async_context(_git_server())
 
 
 @asynccontextmanager
-async def _git_server(port):
+async def _git_server():
     """Flux takes neither a file:// URL nor Git's dumb protocol."""
     folders = []
 
     def url_of(folder):
         folders.append(folder)
-        return f"http://{LOOPBACK}:{port}/{len(folders) - 1}"
+        return f"{url}/{len(folders) - 1}"
 
     async def upload_pack(request, *flags):
         folder = folders[int(request.match_info["number"])]
@@ -88,13 +88,7 @@ async def _git_server(port):
         body = await upload_pack(request)
         return web.Response(body=body, content_type="application/x-git-upload-pack-result")
 
-    server = web.Application()
-    server.router.add_get("/{number}/info/refs", references)
-    server.router.add_post("/{number}/git-upload-pack", objects)
-    runner = web.AppRunner(server)
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, LOOPBACK, port).start()
+    async with serving(
+        web.get("/{number}/info/refs", references), web.post("/{number}/git-upload-pack", objects)
+    ) as url:
         yield url_of
-    finally:
-        await runner.cleanup()
