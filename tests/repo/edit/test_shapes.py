@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.commands import images, pins, steppin
 from tests.support.deployers import URL, application, application_set, chart, text
-from tests.support.histories import Renders
+from tests.support.histories import Fleet, Renders
 from tests.support.yaml_text import BLUE_GREEN, base, canary, rollout
 
 CHART = "apiVersion: v2\nname: %s\nversion: 1.0.0\n"
@@ -210,3 +210,9 @@ def test_init_says_when_a_pin_holds_nothing(repo, steps, arguments, pin, warns):
     repo.write(rollout(strategy=canary(steps)))
     assert ("holds nothing back" in steppin("init", *arguments).output) is warns
     assert pins() == {"web.yaml": pin}
+
+
+def test_init_mentions_a_charts_new_lines_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(Fleet(tmp_path / "fleet", "helm", 1, pinned=False).made(0).root)
+    output = steppin("init").stdout
+    assert (output.count("pin none → 20%"), output.count("Added lines to")) == (3, 1)

@@ -16,7 +16,7 @@ from steppin.cli.output.proposals import by_hand_text
 from steppin.cli.output.text import Failure, show
 from steppin.repo.config.patterns import is_pattern
 from steppin.repo.config.settings import Config
-from steppin.repo.edit.cautions import cautions
+from steppin.repo.edit.cautions import cautions, refuse_half_a_version
 from steppin.repo.edit.commit_message import in_environment, inert, restored, rollback_subject
 from steppin.repo.edit.rollback import Rollbacks
 from steppin.repo.git.saving import refuse_to_undo_work, save, save_and_commit
@@ -101,6 +101,7 @@ def command(
                 opened = open_rollback(remote, client, base, sha, files, *text)
             outcome = f"Opened {opened.url}. Merge it to roll back."
         elif commit:
+            refuse_half_a_version(repository, files, (row.change.desired for row in plan.rows))
             message = message or "\n".join((subject, "", *restored(edits)))
             sha = save_and_commit(repository, tree, files, message)
             outcome = f"Committed {sha[:7]}: {message.splitlines()[0]}"

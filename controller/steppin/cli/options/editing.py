@@ -11,7 +11,7 @@ from steppin.cli.options import all_of, as_one, name_option, values_option
 from steppin.cli.options import repo as options
 from steppin.cli.output import findings as finding_report
 from steppin.cli.output.text import show, tell
-from steppin.repo.edit.cautions import cautions
+from steppin.repo.edit.cautions import cautions, refuse_half_a_version
 from steppin.repo.edit.commit_message import pins_subject
 from steppin.repo.edit.editor import EditRequest, PinEdit, files_of
 from steppin.repo.edit.promote import IN_FORCE, Subject
@@ -129,6 +129,8 @@ def finish(
     lines = list(_described(tree, edits, files))
     findings = [*(f for each in edits for f in each.findings), *cautions(finder, files)]
     if files and saving.commit and repository:
+        approved = (each.result for each in edits if each.result and each.what == IN_FORCE)
+        refuse_half_a_version(repository, files, approved)
         text = saving.message or pins_subject(repository, finder, edits, wording)
         lines.append(f"Committed {save_and_commit(repository, tree, files, text)[:7]}: {text}")
     elif files:
@@ -138,17 +140,21 @@ def finish(
 
 
 def _described(tree: Tree, edits: Sequence[PinEdit], files: Files) -> Iterator[str]:
+    said: set[str] = set()
     for edit in edits:
+        notes = [each for each in edit.notes if each not in said]
+        # Targets that share a file, as they do a chart, have the same note about it.
+        said.update(each for each in notes if any(tree.show(path) in each for path in edit.files))
         name, source = edit.name, edit.result and edit.result.source
         if edit.result and source and (edits[1:] or source.deployer or source.target):
             name += f" ({edit.result.where(tree)})"
         if edit.files or (files and edit.old != edit.new):
             where = f" in {', '.join(map(tree.show, edit.files))}" * bool(edit.files)
-            yield from (f"{name}: {edit.what} {edit.old} → {edit.new}{where}", *edit.notes)
+            yield from (f"{name}: {edit.what} {edit.old} → {edit.new}{where}", *notes)
         else:
             verb = "approved up to" if edit.what == IN_FORCE else "pinned at"
             already = "has no pin" if edit.unpins else f"is already {verb} {edit.new}"
-            yield from (f"{name} {already}." + " Nothing was changed." * (not files), *edit.notes)
+            yield from (f"{name} {already}." + " Nothing was changed." * (not files), *notes)
 
 
 def _names(request: EditRequest) -> list[str]:

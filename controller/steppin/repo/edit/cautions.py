@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -12,12 +12,14 @@ from steppin.repo.findings import Code, Finding
 from steppin.repo.git.client import exactly
 from steppin.repo.git.log import Commit
 from steppin.repo.git.repository import Repository
-from steppin.repo.git.tree import Tree, join
+from steppin.repo.git.snapshot import Snapshot
+from steppin.repo.git.tree import Edited, Files, Tree, join
 from steppin.repo.render.mounts import revision_and_path
 from steppin.repo.sources.rendering import OURS
 from steppin.repo.targets.desired import DesiredRollout
-from steppin.repo.targets.discovery import Finder
+from steppin.repo.targets.discovery import Finder, overlap
 from steppin.repo.targets.left_out import values_left_out
+from steppin.repo.targets.tracking import find_again, source_of
 from steppin.repo.yaml.documents import dig, parse, spans
 
 _HEADER = re.compile(r"(?:\s*(?:#.*|---)\n)*")
@@ -131,3 +133,20 @@ def refuse_other_branch(
             f"{source.label(tree)} is deployed from the branch {name}, which has its latest "
             "change. Check out that branch and roll back there, or give --to."
         )
+
+
+def refuse_half_a_version(
+    repository: Repository, files: Files, results: Iterable[DesiredRollout]
+) -> None:
+    """Refuses to commit just these files, if the versions that they are for are not in HEAD."""
+    left = sorted(set(repository.uncommitted()) - files.keys())
+    for each in results if left else ():
+        tree, source = each.manifest.tree, source_of(each)
+        if own := [path for path in left if overlap([path], source.inputs(tree))]:
+            head = Edited(Snapshot.of(repository, repository.resolve("HEAD")), files)
+            committed = find_again(head, source, each)
+            if committed is None or committed.version != each.version:
+                raise RepoError(
+                    f"{tree.show(own[0])} has uncommitted changes, without which {each.title} is "
+                    "another version. Commit or stash them first. Nothing was changed."
+                )

@@ -87,7 +87,13 @@ def by_commits(timeline: Iterable[CommittedRollout], *, is_shallow: bool) -> Way
 
     sure = last_stable(known.wary) if known.has_releases else index
     goal, way, why = states[index], WayBack(commits[index], tuple(commits[:index])), None
-    if goal.version != states[sure].version:
+    first = max((i for i, each in enumerate(states) if not each.may_be_undeployed), default=0)
+    if first < index and states[first].version not in (goal.version, now.version):
+        why, sure = (
+            "it may not have been deployed before its deployer came or its files moved",
+            first,
+        )
+    elif goal.version != states[sure].version:
         why = "a person may or may not have finished a release that had no pin"
         if goal.binds and any(
             e.binds and takes_over(e) for e in states if e.version == goal.version

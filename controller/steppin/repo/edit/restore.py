@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from steppin.core import keys
+from steppin.core.model import some_of
 from steppin.core.pin.annotations import Pin
 from steppin.core.pin.errors import PinError
 from steppin.core.pin.resolve import resolve
@@ -14,7 +15,9 @@ from steppin.repo.edit.editor import Goal, edit_all, files_of
 from steppin.repo.edit.line_diff import Differences, Piece, fewest
 from steppin.repo.edit.override import overrides
 from steppin.repo.edit.proof import changed_rollouts, may_change, spell_pin
+from steppin.repo.edit.surroundings import Surroundings, contents
 from steppin.repo.errors import RepoError
+from steppin.repo.git.moves import under_new_names
 from steppin.repo.git.tree import Edited, Files, Tree, with_ancestors
 from steppin.repo.render.mounts import is_mounted
 from steppin.repo.sources.source import Source
@@ -48,7 +51,10 @@ class Restorer:
         self.sharers: list[DesiredRollout] = []
         """The other Rollouts for whose sake some lines were left as they are."""
         self.notes: list[str] = []
+        self.obstacle: str | None = None
+        """Why the old lines were left out, though they would give the template."""
         self._source = source_of(now)
+        self._surroundings = Surroundings(self._tree, now, old_tree, then)
 
     def files(self) -> Files:
         """Works out the edit: by whole lines, which keep comments, or else by single values."""
@@ -56,6 +62,7 @@ class Restorer:
             files = self._by_lines()
             if not self._is_exact(files):
                 files = self._by_tags() or self._with_an_override(files)
+            self.notes += self._other_deployers(files)
             return self._with_pin(files)
         moved = self._then.manifest.path != self._now.manifest.path
         files = {} if moved else self._by_lines()
@@ -67,7 +74,8 @@ class Restorer:
 
     def _is_exact(self, files: Files) -> bool:
         result = self._result(files)
-        return result is not None and result.template == self._then.template
+        has_the_template = result is not None and result.template == self._then.template
+        return has_the_template and not self._surroundings.lack(self._with(files))
 
     def _with_an_override(self, files: Files) -> Files:
         """Adds the settings that shared lines decide. A shared image is as bad for the others."""
@@ -124,13 +132,15 @@ class Restorer:
         # A deployer's own file is never brought back or taken away.
         origins = {path for each in sources if each.deployer for path in each.deployer.origins}
         paths -= {path for path in origins if not all(tree.is_file(path) for tree in sides)}
-        differences = Differences(self._tree, self._without_others(), sorted(paths))
+        earlier = under_new_names(self._without_others(), self._tree, paths)
+        differences = Differences(self._tree, earlier, sorted(paths))
 
         def gives(pieces: list[Piece], goal: DesiredRollout, with_pin: bool) -> bool:
-            result = self._result(differences.undone(pieces))
+            result = self._result(files := differences.undone(pieces))
             if result is None or result.template != goal.template or pin_error(result):
                 return False
-            return not with_pin or _state(result) == _state(goal)
+            has_its_pin = not with_pin or _state(result) == _state(goal)
+            return has_its_pin and not self._surroundings.lack(self._with(files))
 
         everything = [piece for hunk in differences.hunks for piece in hunk]
         goal = self._result(differences.undone(everything)) or self._then
@@ -145,7 +155,13 @@ class Restorer:
             groups = ([piece for piece in hunk if piece in needed] for hunk in differences.hunks)
             harmless = (each for each in groups if not self._disturbed(differences.undone(each)))
             needed = [piece for group in harmless for piece in group]
-        return differences.undone(needed)
+        files = differences.undone(needed)
+        if result := self._result(files):
+            edited = self._with(files)
+            self.obstacle = self._surroundings.harm(edited, result) or self._surroundings.lack(
+                edited
+            )
+        return {} if self.obstacle else files
 
     def _without_others(self) -> Tree:
         """The old files, but with the present parts of the targets that share its deployer's."""
@@ -197,13 +213,7 @@ class Restorer:
     def _disturbed(self, files: Files) -> list[DesiredRollout]:
         """The other Rollouts whose template or pin the edit changes."""
         disturbed = []
-        edited, paths = self._with(files), with_ancestors(files)
-        users = self._finder.touched_by(list(files))
-        users = [each for each in users if may_change(each, self._tree, edited, paths)]
-        elsewhere = [
-            each for each in users if not each.is_loose and not _same_source(each, self._source)
-        ]
-        for source in (self._source, *elsewhere):
+        for source in (self._source, *self._other_users(files)):
             before, after = self._rollouts({}, source), self._rollouts(files, source)
             own = counterpart(self._now, before) if source is self._source else None
             along = (each for each in self._together if _same_source(source, each.source))
@@ -213,6 +223,26 @@ class Restorer:
                 if new is None or pin_error(new) or _release(new) != _release(old):
                     disturbed.append(old)
         return disturbed
+
+    def _other_deployers(self, files: Files) -> Iterator[str]:
+        """Names what changes where no Rollout is, since no rollback could take that back too."""
+        for each in self._other_users(files):
+            if each.deployer and not self._rollouts({}, each):
+                before, after = (contents(self._with(edit), each) for edit in ({}, files))
+                if changed := [
+                    name for name in before | after if before.get(name) != after.get(name)
+                ]:
+                    names = some_of(changed, 5)
+                    yield f"The same lines also change {names} of {each.deployer.title}."
+
+    def _other_users(self, files: Files) -> list[Source]:
+        edited, paths = self._with(files), with_ancestors(files)
+        return [
+            each
+            for each in self._finder.touched_by(list(files))
+            if not each.is_loose and not _same_source(each, self._source)
+            if may_change(each, self._tree, edited, paths)
+        ]
 
     def _result(self, files: Files) -> DesiredRollout | None:
         return counterpart(self._now, self._rollouts(files, self._source))

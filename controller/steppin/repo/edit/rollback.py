@@ -10,7 +10,6 @@ from itertools import chain, pairwise
 from steppin.core.model import some_of
 from steppin.repo.edit.cautions import refuse_other_branch
 from steppin.repo.edit.last_stable import (
-    AlreadyBack,
     InDoubt,
     WayBack,
     by_commits,
@@ -94,9 +93,8 @@ class Rollbacks:
         if broadly and not to:
             doubts = {now: each for now, each in found.items() if isinstance(each, InDoubt)}
             likely = ways | {now: each.likely for now, each in doubts.items()}
-            # A command that is run again must not go on to the releases that it left alone.
-            repeats = any(isinstance(each, AlreadyBack) for each in found.values())
-            flying = _in_flight(likely, live) or ([] if repeats else [*likely])
+            # One that cannot go back, or has already, may be the only one that was meant.
+            flying = _in_flight(likely, live) or ([*likely] if len(likely) == len(found) else [])
             for now in doubts.keys() & flying:  # To leave it out would pass for success.
                 raise doubts[now]
             finished = RepoError("its release has finished. To undo that, name it.")
@@ -218,7 +216,7 @@ class Rollbacks:
             restorer = Restorer(self.finder, files, present, then, old_tree, pin, together)
             files, notes[now] = files | restorer.files(), restorer.notes
             if (result := _result(tree, files, now)).version != then.version:
-                raise _inexact(tree, result, way, restorer.sharers)
+                raise _inexact(tree, result, way, restorer)
         unread = [
             f"Another target may change too. {e}" for e in unread_users(self.finder, [*files])
         ]
@@ -273,12 +271,14 @@ def _passed_over(way: WayBack) -> list[str]:
     return [f"It passes over {each}, which was only tried or was undone." for each in others]
 
 
-def _inexact(
-    tree: Tree, result: DesiredRollout, way: WayBack, sharers: Sequence[DesiredRollout]
-) -> _Obstacle:
-    fields = spell_differences(result.template, way.goal.desired.template)
+def _inexact(tree: Tree, result: DesiredRollout, way: WayBack, restorer: Restorer) -> _Obstacle:
+    fields, sharers = (
+        spell_differences(result.template, way.goal.desired.template),
+        restorer.sharers,
+    )
     names = some_of((f"{each.title} in {each.where(tree)}" for each in sharers), _SHARERS_SHOWN)
-    why = f"the lines are shared with {names}" if sharers else "these files do not decide that"
+    why = restorer.obstacle or "these files do not decide that"
+    why = f"the lines are shared with {names}" if sharers else why
     message = f"cannot put back {fields} of {result.title}: {why}."
     return _Obstacle(message, sharers, _last_commit_before(way) if sharers else None)
 

@@ -13,16 +13,15 @@ from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.git.log import Commit
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
-from steppin.repo.git.tree import Tree, is_manifest
+from steppin.repo.git.tree import Tree
 from steppin.repo.history.changes import Changes, ever_dropped_a_path
+from steppin.repo.history.places import before_a_move
 from steppin.repo.parallel import side_by_side
 from steppin.repo.release.knowledge import Knowledge, surely_took_over
 from steppin.repo.release.live import Readings, drift_of
-from steppin.repo.sources.manifests import load
-from steppin.repo.sources.source import Source, loose
-from steppin.repo.targets.desired import DesiredRollout, assemble, counterpart
-from steppin.repo.targets.discovery import Finder
-from steppin.repo.targets.loading import load_whole
+from steppin.repo.sources.source import Source
+from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.targets.pairing import pairs
 from steppin.repo.targets.tracking import (
     again,
     before_its_deployer,
@@ -84,7 +83,7 @@ class Timeline:
     def as_of(self, sha: str) -> DesiredRollout | None:
         """The Rollout in a commit, or else in the last before it that a cluster could take up."""
         try:
-            return self.at(sha, source_of(self.now))
+            return self._at(sha, source_of(self.now), self.now)
         except MissingObject:
             raise
         except RepoError:
@@ -92,9 +91,24 @@ class Timeline:
             return next((each.desired for each in earlier), None)
 
     def _walk(self) -> Iterator[CommittedRollout]:
-        sha: str | None = self._sha
-        repository, latest, source = self._repository, self.now, source_of(self.now)
-        inputs = _watched(Snapshot.of(repository, self._sha), latest)
+        """Follows the Rollout back through each place that it has had."""
+        sha, latest, is_sure = self._sha, self.now, True
+        while True:
+            oldest = None
+            for oldest in self._in_one_place(sha, latest):
+                yield oldest if is_sure else _in_doubt(oldest)
+            parent = oldest and self._repository.parent_of(oldest.commit.sha)
+            if not (oldest and parent) or latest.source.deployer:
+                return
+            if not (earlier := before_a_move(self._repository, parent, oldest.commit.sha, latest)):
+                return
+            is_sure &= next(pairs([earlier], [latest]))[0] is not None or latest.source.is_plain
+            sha, latest = parent, earlier
+
+    def _in_one_place(self, start: str, latest: DesiredRollout) -> Iterator[CommittedRollout]:
+        sha: str | None = start
+        repository, source, wanted = self._repository, source_of(latest), latest
+        inputs = _watched(Snapshot.of(repository, start), latest)
         # Values files that steppin.yaml no longer lists are not searched, and may have any tag.
         listing = self._config.path if source.target and source.values else None
         unsearched = bool(listing and ever_dropped_a_path(repository, self._sha, listing))
@@ -102,7 +116,7 @@ class Timeline:
             oldest, wider, changes = None, set[str](), Changes.of(repository, sha, inputs, latest)
             for number, commit in enumerate(changes.commits):
                 try:
-                    found = self.at(commit.sha, source)
+                    found = self._at(commit.sha, source, wanted)
                 except MissingObject:
                     raise
                 except RepoError as error:
@@ -120,26 +134,21 @@ class Timeline:
                 yield CommittedRollout(commit, found, search)
                 if wider := self._moved_from(commit, found) - inputs:
                     break
-            if wider:
-                inputs |= wider
-                sha = repository.parent_of(oldest.sha) if oldest else sha
-            elif oldest is None or not source.is_plain:
+            if not (wider or (oldest and source.deployer and source.is_plain)):
                 return
-            elif source.deployer:
-                sha = repository.parent_of(oldest.sha)
-                inputs = inputs | {source.path}
-            else:
-                sha, source = self._before_move(oldest, source)
-                inputs = set(source.files)
+            inputs |= wider or {source.path}
+            sha = repository.parent_of(oldest.sha) if oldest else sha
 
-    def at(self, sha: str, source: Source) -> DesiredRollout | None:
+    def _at(self, sha: str, source: Source, wanted: DesiredRollout) -> DesiredRollout | None:
         tree = Snapshot.of(self._repository, sha)
         if not (source.deployer or source.is_plain or tree.is_folder(source.path)):
             return None
-        source = source if source.deployer else self._as_listed(tree, source)
-        found = find_again(tree, source, self.now)
-        if not found and again(tree, source) is None:
-            found = find_again(tree, before_its_deployer(tree, source) or source, self.now)
+        if not (listed := source if source.deployer else self._as_listed(tree, source)):
+            return None
+        found = find_again(tree, listed, wanted)
+        if not found and again(tree, listed) is None:
+            found = find_again(tree, before_its_deployer(tree, listed) or listed, wanted)
+            found = found and replace(found, may_be_undeployed=True)
         if found and found.intent.error:
             # Admission refuses such a commit, or the controller advances nothing under it.
             raise RepoError(found.intent.error)
@@ -157,8 +166,11 @@ class Timeline:
         earlier = again(tree, found.source)
         return set(earlier.deployer.origins) if earlier and earlier.deployer else set()
 
-    def _as_listed(self, tree: Tree, source: Source) -> Source:
-        """The source with the values files that it had in that commit."""
+    def _as_listed(self, tree: Tree, source: Source) -> Source | None:
+        """The source with the values files that it had in that commit.
+
+        With none of them it was not there yet, and the chart's defaults are no version of it.
+        """
         path, target = self._config.path, source.target
         # To read steppin.yaml is to match its patterns against the whole tree.
         may_differ = path and source.renderer.tool.TAKES_VALUES and tree.is_file(path)
@@ -166,22 +178,12 @@ class Timeline:
             then = read_config(tree, path).target(target.name)
             if then and then.values != target.values:
                 return replace(source, values=then.values)
-        return replace(source, values=tuple(filter(tree.is_file, source.values)))
+        values = tuple(filter(tree.is_file, source.values))
+        return replace(source, values=values) if values or not source.values else None
 
-    def _before_move(self, added: Commit, source: Source) -> tuple[str | None, Source]:
-        """Follows a Rollout into the file that it was moved from."""
-        parent = self._repository.parent_of(added.sha)
-        if parent is None:
-            return None, source
-        finder = Finder(Snapshot.of(self._repository, parent), Config())
-        changed = filter(is_manifest, self._repository.changed(parent, added.sha))
-        files = filter(finder.layout.is_plain, changed)
-        sources = loose(p for p in files if self.now.name in finder.tree.skim(p))
-        before = assemble(load_whole(finder, sources).manifests)[0]
-        after = Snapshot.of(self._repository, added.sha)
-        gone = [each for each in before if not _still_in(after, each)]
-        found = counterpart(self.now, gone)
-        return (parent, source_of(found)) if found else (None, source)
+
+def _in_doubt(each: CommittedRollout) -> CommittedRollout:
+    return replace(each, desired=replace(each.desired, may_be_undeployed=True))
 
 
 def enough(
@@ -260,11 +262,6 @@ def _watched(tree: Tree, desired: DesiredRollout) -> set[str]:
     if source.is_plain:
         source = replace(source, files=tuple(filter(None, (each.path for each in desired.parts))))
     return set(source.inputs(tree)) or {source.path}
-
-
-def _still_in(tree: Tree, desired: DesiredRollout) -> bool:
-    rollouts = assemble(load(tree, [source_of(desired)]).manifests)[0]
-    return counterpart(desired, rollouts) is not None
 
 
 @dataclass(frozen=True, slots=True)

@@ -165,10 +165,12 @@ def load(tree: Tree, sources: Iterable[Source], *, all_loose: bool = False) -> L
     return loaded
 
 
-def skim_objects(tree: Tree, source: Source, *, strict: bool = False) -> list[Manifest]:
-    """Every object, whole. With `strict`, a failed render or a broken deployer is an error."""
+def skim_objects(
+    tree: Tree, source: Source, *, strict: bool = False, whole: bool = True
+) -> list[Manifest]:
+    """Every object. With `strict`, a failed render or a broken deployer is an error."""
     loaded, found = Loaded(), []
-    pieces = _pieces(tree, replace(source, named=not source.is_plain), loaded, whole=True)
+    pieces = _pieces(tree, replace(source, named=not source.is_plain), loaded, whole=whole)
     if strict and not source.is_plain:
         loaded.complete()
     for path, span in pieces:

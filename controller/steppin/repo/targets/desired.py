@@ -45,6 +45,8 @@ class DesiredRollout:
     """Its template as the cluster has edited it. Both come from a rehearsal of its commits."""
     merged_with_next: bool = False
     """Its commit reached the branch together with a later one, so it may never have been synced."""
+    may_be_undeployed: bool = False
+    """Its commit lacks its deployer, or has it in what may be another environment's folder."""
     rivals: Sequence[Manifest] = ()
     """Other RolloutPins that are as likely to be its companion."""
     live_replicas: int | None = None

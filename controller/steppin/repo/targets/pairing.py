@@ -89,7 +89,8 @@ def _as_seen_by(finder: Finder, sources: list[Source]) -> list[Source]:
             seen += listed
         elif build_file_in(tree, source.path):
             values = tuple(e for e in source.values if e in finder.values or tree.is_file(e))
-            seen.append(replace(source, renderer=renderer_in(tree, source.path), values=values))
+            if values or not source.values:  # The chart's defaults are no version of it.
+                seen.append(replace(source, renderer=renderer_in(tree, source.path), values=values))
     seen += loose(plain)
     # An image updater's first commit adds the Application's file to a source that was there.
     known = {replace(each, application=None) for each in seen if each.application}

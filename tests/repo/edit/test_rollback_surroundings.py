@@ -1,0 +1,160 @@
+"""A rollback where files have moved, and what it does to all that is not the pod template."""
+
+import json
+
+import pytest
+
+from tests.support.commands import changes, images, steppin
+from tests.support.deployers import URL, application
+from tests.support.yaml_text import TARGETS, V1, V2, base, chart, deployment, overlay, values
+
+KUSTOMIZATION, PROD = "base/kustomization.yaml", "overlays/prod"
+CONFIG = "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {}}}\ndata: {{host: {}}}\n"
+
+
+def move(repo, old, new, *naming):
+    """Commits a move, with the new name in the files that had the old one."""
+    (repo.root / new).parent.mkdir(parents=True, exist_ok=True)
+    repo.git("mv", old, new)
+    names = [each.rpartition("/")[2] for each in (old, new)]
+    repo.commit({path: repo.read(path).replace(*names) for path in naming})
+
+
+def changed_lines(repo):
+    assert not repo.git("ls-files", "--others")
+    lines = repo.git("diff", "--unified=0").splitlines()
+    return [line[1:].strip() for line in lines if line[:1] == "+" and line[:3] != "+++"]
+
+
+def with_setting(text, value):
+    return text.replace("- name: web\n", f"- name: web\n          args: [{value}]\n")
+
+
+def with_config(name):
+    source = f"- name: web\n          envFrom: [{{configMapRef: {{name: {name}}}}}]\n"
+    return V1().replace("- name: web\n", source)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "naming"),
+    [
+        ("base/rollout.yaml", "base/web.yaml", KUSTOMIZATION),
+        ("base", "common", f"{PROD}/kustomization.yaml"),
+    ],
+)
+def test_a_base_that_has_moved_is_edited_where_it_is(repo, old, new, naming):
+    repo.commit(base() | overlay("prod", "20%") | {"base/rollout.yaml": with_setting(V1(), "a")})
+    repo.commit({"base/rollout.yaml": with_setting(V1(), "b")})
+    move(repo, old, new, naming)
+    steppin("rollback", PROD)
+    assert changed_lines(repo) == ["args: [a]"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "naming"),
+    [
+        ("chart/templates/rollout.yaml", "chart/templates/web.yaml", ()),
+        ("envs/prod.yaml", "envs/live.yaml", ("steppin.yaml",)),
+    ],
+)
+def test_so_is_a_charts_template_or_a_values_file(repo, old, new, naming):
+    template = "chart/templates/rollout.yaml"
+    files = chart() | {"steppin.yaml": TARGETS, "envs/prod.yaml": values("20%")}
+    repo.commit(files | {template: with_setting(files[template], "a")})
+    repo.commit(
+        {template: with_setting(files[template], "b"), "envs/prod.yaml": values("20%", "2")}
+    )
+    move(repo, old, new, *naming)
+    steppin("rollback", "prod")
+    assert changed_lines(repo) == ["args: [a]", 'tag: "1"']
+
+
+def test_old_lines_that_would_leave_half_a_rollout_are_refused(repo):
+    repo.commit(base() | overlay("prod", "20%") | {"base/rollout.yaml": with_setting(V1(), "a")})
+    words = "# " + " ".join(f"word{number}" for number in range(200)) + "\n"
+    rewritten = {"base/rollout.yaml": None, "base/web.yaml": words + with_setting(V1(), "b")}
+    repo.commit(rewritten | {KUSTOMIZATION: "resources:\n  - web.yaml\n"})
+    assert "a value that it has never had" in steppin("rollback", PROD, code=1).output
+    assert not repo.git("status", "--short")
+
+
+def test_the_history_follows_an_overlay_and_doubts_another_environments(repo):
+    repo.commit(base() | overlay("prod", "20%"), overlay("prod", "20%", "2"))
+    move(repo, PROD, "apps/production")
+    repo.commit(repo.edit("apps/production/kustomization.yaml", '"2"', '"3"'))
+    steppin("rollback", "apps/production")
+    assert changed_lines(repo) == ['newTag: "1"']
+
+    repo.git("checkout", ".")
+    move(repo, "apps/production", "apps/staging")
+    repo.commit(repo.edit("apps/staging/kustomization.yaml", '"3"', '"4"'))
+    refusal = steppin("rollback", "apps/staging", code=1).output
+    assert all(f"for web:{tag}" in refusal for tag in "13")
+
+
+def test_a_version_from_before_its_deployer_is_doubted_once_a_later_one_came_with_it(repo):
+    repo.git("remote", "add", "origin", URL)
+    deployer = {"apps/web.yaml": json.dumps(application("web", path=PROD))}
+    repo.commit(base() | overlay("prod", "20%"), overlay("prod", "20%", "2") | deployer)
+    repo.commit(overlay("prod", "20%", "3"))
+    refusal = steppin("rollback", PROD, code=1).output
+    assert all(f"for web:{tag}" in refusal for tag in "12")
+
+
+def test_a_charts_defaults_are_no_version_of_a_target_that_came_later(repo):
+    repo.commit(chart(), {"steppin.yaml": TARGETS, "envs/prod.yaml": values("20%", "2")})
+    assert [each["kind"] for each in changes("--base", "HEAD~1")] == ["first deploy"]
+    repo.commit({"envs/prod.yaml": values("20%", "3")})
+    steppin("rollback", "prod")
+    assert changed_lines(repo) == ['tag: "2"']
+
+
+def test_a_config_map_that_the_old_pods_name_comes_back_as_it_was(repo):
+    listed = {KUSTOMIZATION: "resources: [rollout.yaml, config.yaml]\n"} | overlay("prod", "20%")
+    for name, host in (("one", "old"), ("two", "new")):
+        own = {
+            "base/rollout.yaml": with_config(name),
+            "base/config.yaml": CONFIG.format(name, host),
+        }
+        repo.commit(listed | own)
+    steppin("rollback", PROD)
+    assert repo.read("base/config.yaml") == CONFIG.format("one", "old")
+
+
+def test_it_names_what_else_changes_where_there_is_no_rollout(repo):
+    repo.git("remote", "add", "origin", URL)
+    pods = deployment('"web:{{ .Values.tag }}"')
+    files = chart()
+    template = files["chart/templates/rollout.yaml"]
+    files["chart/templates/rollout.yaml"] = (
+        f"{{{{ if .Values.plain }}}}\n{pods}{{{{ else }}}}\n{template}{{{{ end }}}}\n"
+    )
+    for name, own in (("staging", {"rollout": {"pin": "20%"}}), ("prod", {"plain": True})):
+        files[f"apps/{name}.yaml"] = json.dumps(
+            application(name, path="chart", helm={"valuesObject": own})
+        )
+    repo.commit(files)
+    repo.commit(repo.edit("chart/values.yaml", '"1"', '"2"'))
+    assert "also change Deployment pods of prod." in steppin("rollback", "staging").output
+
+
+def test_a_finished_release_is_not_taken_back_in_place_of_one_that_cannot_be(repo):
+    targets = "targets:\n  - {name: '{app}-prod', path: 'apps/{app}'}\n"
+    first = {f"apps/{name}/web.yaml": V1("20%", name=name) for name in ("api", "web")}
+    repo.commit(first | {"steppin.yaml": targets}, {"apps/api/web.yaml": V2("end", name="api")})
+    repo.commit({"apps/web/web.yaml": V2("20%")})
+    repo.write({"apps/web/web.yaml": with_setting(V2("20%"), "debug")})
+    steppin("rollback", "*-prod", code=1)
+    assert images()["api-prod"] == "web:2"
+
+
+@pytest.mark.parametrize("command", [("promote",), ("rollback", "--to", "HEAD~1")])
+def test_no_commit_is_for_a_version_that_needs_uncommitted_lines(repo, command):
+    repo.commit(base() | overlay("prod", "20%"))
+    repo.commit(overlay("prod", "20%", "2") | {"base/rollout.yaml": with_setting(V1(), "b")})
+    repo.write(base())
+    head = repo.git("rev-parse", "HEAD")
+    refusal = steppin(*command, PROD, "--commit", code=1).output
+    assert "base/rollout.yaml has uncommitted changes" in refusal
+    assert repo.git("rev-parse", "HEAD") == head
+    assert repo.git("diff", "--name-only") == "base/rollout.yaml"
