@@ -57,12 +57,8 @@ def released(request, tmp_path):
 async def stored(app):
     rollout = await app.rollout()
     status, replica_sets = rollout["status"], await app.replica_sets()
-    record = await app.pin_status()
-    for condition in record["conditions"]:
-        # A message may be worded anew, which dates its condition anew.
-        del condition["message"], condition["lastTransitionTime"]
     return {
-        "status": record,
+        "status": await app.pin_status(),
         "marker": json.loads(rollout["metadata"]["annotations"].get(MARKER, "null")),
         **{
             key: text
@@ -86,6 +82,9 @@ def _besides_the_marker(annotations):
 def only_fields_of(old, new):
     """A later release may add fields."""
     if isinstance(old, dict) and isinstance(new, dict):
+        if "/web" in new.get("message", "") and "/web" not in old["message"]:
+            # A message that has come to name its Rollout dates its condition anew.
+            new = new | {key: old[key] for key in ("message", "lastTransitionTime")}
         return {key: only_fields_of(old[key], new[key]) for key in old if key in new}
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return list(map(only_fields_of, old, new))

@@ -8,7 +8,7 @@ from steppin.cluster.status import View, pin_position
 from steppin.core.argo.analysis_run import Metric
 from steppin.core.argo.rollout import Rollout
 from steppin.core.argo.traffic import Pods, spell_percent
-from steppin.core.pin.positions import Position, all_positions, end_index
+from steppin.core.pin.positions import Position, all_positions, end_index, held_index
 from steppin.core.pin.reasons import State
 
 COLOURS = {State.READY: "green", State.RECONCILING: "yellow", State.STALLED: "red"}
@@ -20,6 +20,8 @@ def release_ladder(view: View, width: int | None = None) -> list[str]:
     rollout, notes = view.observed.rollout, {view.at: "now"}
     if (pin := pin_position(view.observed)) is not None:
         notes[pin] = "now, " * (pin == view.at) + f"pin {view.observed.intent.pin.label}"
+        if pin < view.at == held_index(rollout, view.observed.intent.limit):
+            notes[view.at] = f"now, holding step {pin}"
     lines = draw(rollout, rollout.spec.replicas, view.at, notes)
     too_wide = width is not None and max(map(len, lines)) + 2 > width
     return draw(rollout, None, view.at, notes, label_width=28) if too_wide else lines
