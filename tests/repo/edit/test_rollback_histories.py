@@ -64,11 +64,17 @@ class Team:
         self.repo, self.setenv, self.random = repo, monkeypatch.setenv, random.Random(seed)
         self.now, self.count = datetime(2026, 1, 1, tzinfo=UTC), 1
         self.sites = dict.fromkeys(SITES, ("20%", "1"))
-        self.commit(self.shared())
+        self.file = "base/rollout.yaml"
+        self.commit(base() | self.shared())
 
     def shared(self):
         args = f"- name: web\n          args: [setting-{self.count}]\n"
-        return base() | {"base/rollout.yaml": rollout().replace("- name: web\n", args)}
+        return {self.file: rollout().replace("- name: web\n", args)}
+
+    def move(self):
+        was, self.file = self.file, f"base/web-{self.count}.yaml"
+        self.repo.git("mv", was, self.file)
+        self.repo.write({"base/kustomization.yaml": f"resources:\n  - web-{self.count}.yaml\n"})
 
     def tick(self):
         self.now += timedelta(hours=1)
@@ -88,6 +94,8 @@ class Team:
         pin, tag = self.sites[site]
         pin = self.random.choice(PINS) if "pin" in what else pin
         self.sites[site] = pin, str(self.count) if "tag" in what else tag
+        if self.random.random() < 0.2:
+            self.move()
         self.commit(self.shared() if "shared" in what else {})
 
     def merge(self, method):
@@ -142,9 +150,10 @@ def test_each_rollback_is_exact_or_refused(repo, monkeypatch, seed, live):
                 assert not live
                 continue
             (rollback,) = rollbacks.alone(ways, None, []).values()
-            after = {
-                key: each.version for key, each in targets(Edited(tree, rollback.files)).items()
-            }
+            edited = targets(Edited(tree, rollback.files))
+            assert edited[site].rollout.spec.strategy == present[site].rollout.spec.strategy
+            assert all(map(tree.is_file, rollback.files)), "it has brought back an old name"
+            after = {key: each.version for key, each in edited.items()}
             assert after == {key: each.version for key, each in present.items()} | {site: expected}
 
 
