@@ -19,11 +19,6 @@ from tests.support.histories import SHAPES, Fleet, Renders
 # Each with the renders that it may take for one app, which has three targets.
 COMMANDS = {"list": 3, "promote -l env=prod": 4, "rollback -l env=prod": 6, "init": 9}
 MAX_MIB, MAX_OWN_WORK, MAX_GROWTH = 200, 0.3, 12
-BARE = {
-    "helm": ("helm", "template", "chart", "--values", "values/prod/app0.yaml"),
-    "elements": ("helm", "template", "chart", "--set", "app=app0,tag=v1"),
-    "kustomize": ("kustomize", "build", "apps/app0/prod"),
-}
 _LAUNCHER = """
 import os, subprocess, sys
 _, status, used = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
@@ -35,13 +30,14 @@ class Cost(NamedTuple):
     renders: int
     seconds: float
     mib: int
+    rendering: float
+    """The part of `seconds` that helm and kustomize took. A run at another time would drift."""
 
 
 class Bench:
     def __init__(self, scratch):
         self.scratch, self.missed = scratch, 0
-        self._programs = tools.folder()
-        os.environ["PATH"] = f"{self._programs}{os.pathsep}{os.environ['PATH']}"
+        os.environ["PATH"] = f"{tools.folder()}{os.pathsep}{os.environ['PATH']}"
         os.environ["XDG_CACHE_HOME"] = str(scratch / "cache")
         os.environ["PYTHONPYCACHEPREFIX"] = str(scratch / "bytecode")
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -56,15 +52,8 @@ class Bench:
             shutil.rmtree(self.scratch / "cache", ignore_errors=True)
         seconds, mib = _usage([*STEPPIN, *line.split()], fleet.root, code)
         fleet.git("reset", "--hard")
-        return Cost(self._renders.taken(), seconds, mib)
-
-    def bare(self, fleet, shape):
-        """The CPU of one render."""
-        if shape not in BARE:
-            return 0
-        program, *arguments = BARE[shape]
-        command = [self._programs / program, *arguments]
-        return sum(_usage(command, fleet.root, 0)[0] for _ in range(20)) / 20
+        noting, rendering = self._renders.seconds()
+        return Cost(self._renders.taken(), seconds - noting, mib, rendering)
 
     def row(self, title, cost, *limits):
         """Each limit is a figure, its name, and the most that it may be."""
@@ -90,8 +79,7 @@ def fleets(bench, shape, apps):
     for line, most in COMMANDS.items():
         pair = unpinned if line == "init" else pinned
         small, large = (bench.cost(each, line) for each in pair)
-        # `init` renders before and after its patch, which alone makes kustomize far slower.
-        floor = large.renders * (bench.bare(pair[1], shape) + bench.bare(pinned[1], shape)) / 2
+        floor = large.rendering
         limits = [
             (large.renders / apps, "renders an app", most),
             (large.mib, "MiB", MAX_MIB),

@@ -158,20 +158,27 @@ class Fleet:
 
 
 class Renders:
-    """Puts a helm and a kustomize first on the PATH that note each render, and then run it."""
+    """Puts a helm and a kustomize first on the PATH that note each render, and what it cost."""
 
     def __init__(self, folder, setenv):
-        self._log, programs = folder / "renders.log", folder / "counting"
-        programs.mkdir()
-        self._log.write_text("")
+        self._notes, programs = folder / "renders", folder / "counting"
+        programs.mkdir(), self._notes.mkdir()
         for name, verb in (("helm", "template"), ("kustomize", "build")):
-            script = f'[ "$1" = {verb} ] && echo >> "{self._log}"\nexec "{shutil.which(name)}" "$@"'
-            (programs / name).write_text(f"#!/bin/sh\n{script}\n")
+            program = shutil.which(name)
+            (programs / name).write_text(
+                f'#!{shutil.which("bash")}\n[ "$1" = {verb} ] || exec "{program}" "$@"\n'
+                f'"{program}" "$@"\ncode=$? LC_ALL=C\n'
+                f'times > "{self._notes}/$$-$RANDOM"\nexit $code\n'
+            )
             (programs / name).chmod(0o755)
         setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
 
+    def seconds(self):
+        """The CPU of those that are not yet `taken`: that of noting them, and their own."""
+        notes = [each.read_text().splitlines() for each in self._notes.iterdir()]
+        times = (re.findall(r"(\d+)m([\d.]+)s", " ".join(e[n] for e in notes)) for n in (0, 1))
+        return [sum(60 * int(minutes) + float(rest) for minutes, rest in each) for each in times]
+
     def taken(self):
         """How many there were since it was last asked."""
-        count = len(self._log.read_text())
-        self._log.write_text("")
-        return count
+        return len([each.unlink() for each in [*self._notes.iterdir()]])
