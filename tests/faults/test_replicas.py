@@ -32,7 +32,7 @@ from steppin.sandbox.waiting import eventually
 from tests.support.app import App
 from tests.support.commands import doctor, failed
 from tests.support.installation.replicas import Installation
-from tests.support.manifests import canary
+from tests.support.manifests import POD_HASH, blue_green, canary, service
 
 
 @pytest.fixture(scope="module")
@@ -252,3 +252,13 @@ async def test_a_gate_that_is_missing_or_out_of_reach_shows_in_the_status(instal
     await held.holds(index=1)
     await installed.sandbox.argo.start()
     assert await leader.metric("steppin_gate_available") == 1
+
+
+async def test_a_service_is_guarded_while_the_api_server_is_slow_to_steppin(installed, client):
+    async with App.judged(installed.sandbox, blue_green()) as app:
+        await app.deploy("preview")
+        await app.commit("green", "preview")
+        await app.holds(active="blue")
+        with installed.proxy.stalled():
+            stored = await app.apply(service("active"))
+        assert POD_HASH in stored[0]["spec"]["selector"]

@@ -36,9 +36,9 @@ async def test_no_release_passes_its_pin_sticks_or_is_forgotten(tmp_path):
         patient = PatientClient(await load_credentials(sandbox.kubeconfig, None), "person")
         sandbox.client = await stack.enter_async_context(aclosing(patient))
         installation = await stack.enter_async_context(Installation.running(sandbox, flags=FLAGS))
-        print(f"\nSeed {FIRST_SEED}. The replicas' logs are kept in {tmp_path}")
-        for replica in installation.replicas:
-            stack.callback(shutil.copy, replica.log, tmp_path)
+        print(f"\nSeed {FIRST_SEED}. The logs, and any rejected recording, are kept in {tmp_path}")
+        for process in (*installation.replicas, sandbox.control_plane.api_server):
+            stack.callback(shutil.copy, process.log, tmp_path)
 
         stack.callback(gc.unfreeze)
         faults = Faults(installation, FIRST_SEED)
@@ -67,7 +67,7 @@ async def test_no_release_passes_its_pin_sticks_or_is_forgotten(tmp_path):
         started, faults_are_over = time.monotonic(), asyncio.Event()
         await together(inflict(), *map(ship, teams))
         seconds = time.monotonic() - started
-        judged = sum([await team.judged(faults.outages) for team in teams])
+        judged = sum([await team.judged(faults.outages, tmp_path) for team in teams])
 
         releases = sum((team.releases for team in teams), Counter())
         report = {

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 
 from steppin.sandbox.errors import SandboxError
 from steppin.sandbox.kinds import ROLLOUTS
+from steppin.sandbox.readiness import answers_ok
 from steppin.sandbox.waiting import eventually
 from tests.support.pace import LONG, times
 from tests.support.recording import version_of
@@ -147,6 +148,8 @@ class Faults:
             await self.installation.leader()
             assert all(each.running for each in self.installation.replicas)
             assert len(self.installation.balancer.ready) == 2
+            for each in self.installation.replicas:  # The balancer may not have noticed yet.
+                assert await answers_ok(f"{each.probe_url}/readyz")
             return await self.installation.leader_and_standby()
 
         return await eventually(pair, timeout=180, interval=0.2)

@@ -1,5 +1,6 @@
 """One team that ships release after release, and keeps its own account of them."""
 
+import pickle
 import random
 import time
 from collections import Counter
@@ -168,10 +169,16 @@ class Team:
         await self._stays_down(colour, "InsideRollbackWindow")
         await mishaps.delete_the_new_replica_set(app, self.dice)
 
-    async def judged(self, outages):
-        """The number of writes that were judged."""
+    async def judged(self, outages, folder):
+        """The number of writes that were judged. What the judge rejects is kept in the folder."""
         moments = await self.app.put_right(STUCK_SECONDS)
-        judge(moments, self.app.commits, outages, self.app.by_hand, self.app.overwrites)
+        evidence = moments, self.app.commits, outages, self.app.by_hand, self.app.overwrites
+        try:
+            judge(*evidence)
+        except AssertionError as error:
+            (folder / f"{self.app.namespace}.pickle").write_bytes(pickle.dumps(evidence))
+            error.add_note(f"It is {self.app.namespace} ({self.kind}). The outages were {outages}.")
+            raise
         return len(moments)
 
     async def _commit(self, colour, pin, **options):

@@ -34,7 +34,7 @@ class FaultProxy:
         self.injected = Counter()
         self._port, self._upstream = port, cluster["server"]
         self._tls = ssl.create_default_context(cafile=cluster["certificate-authority"])
-        self._storm = None
+        self._storm = self._stall = None
 
     @asynccontextmanager
     async def running(self):
@@ -72,6 +72,15 @@ class FaultProxy:
         finally:
             self._storm = None
 
+    @contextmanager
+    def stalled(self):
+        """Requests about one Rollout hang, as on an API server that is overloaded."""
+        self._stall = asyncio.Event()
+        try:
+            yield
+        finally:
+            self._stall.set()
+
     def _fault_for(self, request):
         """An error to answer with, and whether the request is carried out all the same."""
         status, share, dice = self._storm or (None, 0, random)
@@ -84,6 +93,8 @@ class FaultProxy:
         return web.Response(status=status), request.method != "GET" and dice.random() < 0.5
 
     async def _handle(self, request):
+        if self._stall and "/rollouts/" in request.path:
+            await self._stall.wait()
         error, carried_out = self._fault_for(request)
         if not carried_out:
             return error

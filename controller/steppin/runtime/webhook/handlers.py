@@ -1,9 +1,11 @@
 """Answers the admission webhooks, by putting each request to `core`."""
 
+import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from pydantic import Field
 
@@ -25,6 +27,9 @@ from steppin.kube.resources import Key
 from steppin.runtime.caches import Caches
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+_READ_SECONDS = 2
 
 
 class User(Model):
@@ -99,11 +104,8 @@ class Admission:
         rollout = read_rollout(request.old)
         if isinstance(rollout, Unreadable):
             return Answer()
-        try:
-            observed = await observe(self._client, request.old, rollout, None)
-        except KubeError as error:
-            log.warning("Judging a jump from the cache", extra={"error": str(error)})
-            observed = self._caches.observe(rollout, None)
+        reading = observe(self._client, request.old, rollout, None)
+        observed = await _or_else(reading, lambda: self._caches.observe(rollout, None))
         refusal = guards.refuse_jump(observed)
         return Answer("refused", refusal) if refusal else Answer()
 
@@ -133,11 +135,8 @@ class Admission:
         )
         if key is None:
             return Answer()
-        try:
-            seen = await self._from_api_server(key, _selected(request.new))
-        except KubeError as error:
-            log.warning("Judging a switch from the cache", extra={"error": str(error)})
-            seen = self._from_cache(key)
+        reading = self._from_api_server(key, _selected(request.new))
+        seen = await _or_else(reading, lambda: self._from_cache(key))
         if seen is None:
             return Answer()
         versions = _selected(request.old), _selected(request.new)
@@ -175,6 +174,15 @@ class Admission:
         if not isinstance(rollout, Rollout):
             return None
         return self._caches.observe(rollout, pin), record_in(pin)
+
+
+async def _or_else(reading: Awaitable[T], from_the_cache: Callable[[], T]) -> T:
+    """An answer that comes after the webhook's timeout lets the write through."""
+    try:
+        return await asyncio.wait_for(reading, _READ_SECONDS)
+    except (KubeError, TimeoutError) as error:
+        log.warning("Judging from the cache", extra={"error": str(error) or "no answer in time"})
+        return from_the_cache()
 
 
 def _may_guard(rollout: Rollout, selected: str) -> bool:
