@@ -6,7 +6,19 @@ import pytest
 
 from tests.support.commands import changes, images, steppin
 from tests.support.deployers import URL, application
-from tests.support.yaml_text import TARGETS, V1, V2, base, chart, deployment, overlay, values
+from tests.support.yaml_text import (
+    TARGETS,
+    V1,
+    V2,
+    WORKLOAD_REF,
+    base,
+    chart,
+    companion,
+    deployment,
+    overlay,
+    rollout,
+    values,
+)
 
 KUSTOMIZATION, PROD = "base/kustomization.yaml", "overlays/prod"
 CONFIG = "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {}}}\ndata: {{host: {}}}\n"
@@ -30,9 +42,9 @@ def with_setting(text, value):
     return text.replace("- name: web\n", f"- name: web\n          args: [{value}]\n")
 
 
-def with_config(name):
+def with_config(name, text=None):
     source = f"- name: web\n          envFrom: [{{configMapRef: {{name: {name}}}}}]\n"
-    return V1().replace("- name: web\n", source)
+    return (text or V1()).replace("- name: web\n", source)
 
 
 @pytest.mark.parametrize(
@@ -111,14 +123,56 @@ def test_a_charts_defaults_are_no_version_of_a_target_that_came_later(repo):
 
 def test_a_config_map_that_the_old_pods_name_comes_back_as_it_was(repo):
     listed = {KUSTOMIZATION: "resources: [rollout.yaml, config.yaml]\n"} | overlay("prod", "20%")
-    for name, host in (("one", "old"), ("two", "new")):
+    for name, host in (("web", "old"), ("two", "new")):
         own = {
             "base/rollout.yaml": with_config(name),
             "base/config.yaml": CONFIG.format(name, host),
         }
         repo.commit(listed | own)
     steppin("rollback", PROD)
-    assert repo.read("base/config.yaml") == CONFIG.format("one", "old")
+    assert repo.read("base/config.yaml") == CONFIG.format("web", "old")
+
+
+def test_but_not_in_place_of_one_that_other_pods_need(repo):
+    listed = {KUSTOMIZATION: "resources: [all.yaml]\n"} | overlay("prod", "20%")
+    for name, others in (("one", []), ("two", [with_config("two", deployment())])):
+        objects = (with_config(name), CONFIG.format(name, "a"), *others)
+        repo.commit(listed | {"base/all.yaml": "---\n".join(objects)})
+    assert "would remove ConfigMap two" in steppin("rollback", PROD, code=1).output
+
+
+def test_a_plain_rollout_does_not_go_back_without_its_config_map(repo):
+    first = {"web.yaml": with_config("one", V1("20%")), "config.yaml": CONFIG.format("one", "a")}
+    repo.commit(first, {"web.yaml": V2("20%"), "config.yaml": None})
+    assert "its pods need ConfigMap one" in steppin("rollback", "web.yaml", code=1).output
+
+
+def test_a_workload_or_a_companion_that_has_moved_is_still_found(repo):
+    own = {"web.yaml": rollout(image=None, spec=WORKLOAD_REF), "pin.yaml": companion()}
+    repo.commit(*(own | {"pods.yaml": deployment(f"web:{tag}")} for tag in "123"))
+    move(repo, "pods.yaml", "workload.yaml")
+    move(repo, "pin.yaml", "companion.yaml")
+    steppin("rollback", "web.yaml")
+    assert changed_lines(repo) == ["image: web:1"]
+
+
+def test_a_label_may_mix_the_old_tag_with_the_new_charts_version(repo):
+    template, label = "chart/templates/rollout.yaml", "{{ .Chart.Version }}-{{ .Values.tag }}"
+    files = chart() | {"steppin.yaml": TARGETS, "envs/prod.yaml": values("20%")}
+    files[template] = files[template].replace(
+        "metadata:\n", f"metadata:\n  labels: {{a: '{label}'}}\n", 1
+    )
+    repo.commit(files | {template: with_setting(files[template], "a")})
+    release = {template: with_setting(files[template], "b"), "envs/prod.yaml": values("20%", "2")}
+    repo.commit(release | repo.edit("chart/Chart.yaml", "1.0.0", "1.1.0"))
+    steppin("rollback", "prod")
+    assert changed_lines(repo) == ["args: [a]", 'tag: "1"']
+
+
+def test_it_names_the_pods_beside_it_that_change_too(repo):
+    both = {"base/rollout.yaml": f"{V1()}---\n{deployment()}"}
+    repo.commit(base() | both | overlay("prod", "20%"), overlay("prod", "20%", "2"))
+    assert "also change the pods of Deployment pods." in steppin("rollback", PROD).output
 
 
 def test_it_names_what_else_changes_where_there_is_no_rollout(repo):

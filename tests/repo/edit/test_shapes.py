@@ -216,3 +216,26 @@ def test_init_mentions_a_charts_new_lines_once(tmp_path, monkeypatch):
     monkeypatch.chdir(Fleet(tmp_path / "fleet", "helm", 1, pinned=False).made(0).root)
     output = steppin("init").stdout
     assert (output.count("pin none → 20%"), output.count("Added lines to")) == (3, 1)
+
+
+DATABASE = """\
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: db}
+spec: {template: {metadata: {annotations: {{ toJson %s }}}}}
+"""
+
+
+@pytest.mark.parametrize("shared", [".Values.commonAnnotations", ".Values"])
+def test_a_pin_keeps_out_of_other_pods_or_says_that_it_cannot(repo, shared):
+    common = "  annotations:\n    {{- toYaml .Values.commonAnnotations | nindent 4 }}\nspec:\n"
+    repo.write(
+        {
+            "chart/Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\n",
+            "chart/values.yaml": "commonAnnotations:\n  team: shop\n",
+            "chart/templates/web.yaml": rollout().replace("spec:\n", common, 1),
+            "chart/templates/db.yaml": DATABASE % shared,
+        }
+    )
+    restarts = "the pods of StatefulSet db, which will restart" in steppin("init").stdout
+    assert restarts == (shared == ".Values") == ("steppin.dev/" in repo.read("chart/values.yaml"))

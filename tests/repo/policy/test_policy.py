@@ -214,6 +214,44 @@ def test_a_change_of_settings_does_not_get_a_raise_past_the_soak(repo):
     assert list(errors(planned(repo, {PROD: edited}, code=1))) == ["soak"]
 
 
+def test_an_edit_of_the_steps_starts_the_soak_again(repo, monkeypatch):
+    start(repo, "{soak: 2h}")
+    commit_ago(repo, monkeypatch, 3, {PROD: V2("0")})
+    steps = canary("- setWeight: 30\n- pause: {}\n- setWeight: 60\n")
+    repo.commit({PROD: V2("0", strategy=steps)})
+    assert list(errors(planned(repo, {PROD: V2("60%", strategy=steps)}, code=1))) == ["soak"]
+
+
+def test_a_lower_max_traffic_weight_is_a_raise(repo):
+    routed = "trafficRouting: {nginx: {stableIngress: web}, maxTrafficWeight: %d}\n"
+    start(repo, "{soak: 2h}")
+    before, after = (V2("0", strategy=canary(settings=routed % most)) for most in (1000, 100))
+    repo.commit({PROD: before})
+    change = planned(repo, {PROD: after}, code=1)
+    assert (change["kind"], "soak" in errors(change)) == ("promotion", True)
+
+
+def test_to_drop_a_sidecar_is_no_rollback(repo):
+    repo.commit(policy("{firstWeight: 20%}") | {STAGING: V1("20%")})
+    sidecar = "- {name: proxy, image: proxy:4}\n        - name: web\n"
+    repo.commit({PROD: V1("40%").replace("- name: web\n", sidecar)})
+    assert list(errors(planned(repo, {PROD: V1("40%")}, code=1))) == ["first-weight"]
+
+
+@pytest.mark.parametrize("folder", ["production", "prod-eu"])
+def test_a_raise_does_not_pass_in_a_folder_of_a_new_name(repo, folder):
+    rules = {"steppin.yaml": "policy: [{soak: 2h}]\n"}
+    repo.commit(rules | base() | overlay("prod", "20%"), overlay("prod", "20%", "2"))
+    repo.git("mv", "overlays/prod", f"overlays/{folder}")
+    repo.write(repo.edit(f"overlays/{folder}/pin.yaml", "20%", "80%"))
+    assert [code for each in changes(code=1) for code in errors(each)] == ["soak"]
+
+
+def test_a_first_deploy_may_not_leave_a_standing_pin_above_the_first_weight(repo):
+    repo.commit(policy("{firstWeight: 20%}") | {STAGING: V1("20%")})
+    assert list(errors(planned(repo, {PROD: V1("40%")}, code=1))) == ["first-weight"]
+
+
 def test_a_release_does_not_pass_for_a_first_deploy(repo):
     start(repo, RULE)
     in_its_namespace = V2("end").replace("  name: web\n", "  name: web\n  namespace: shop\n", 1)

@@ -22,7 +22,7 @@ from steppin.repo.edit.pin_field import (
     pin_key,
 )
 from steppin.repo.edit.places import places, values_like
-from steppin.repo.edit.proof import AUTO_PROMOTION, Bystanders, Wishes, shortfall
+from steppin.repo.edit.proof import AUTO_PROMOTION, Bystanders, Wishes, restarted, shortfall
 from steppin.repo.errors import ArgumentError, MissingObject, Place, RepoError
 from steppin.repo.findings import Code, Finding
 from steppin.repo.git.tree import Edited, Files, Tree
@@ -67,6 +67,8 @@ class PinEdit:
     """None if the Rollout is not in sight."""
     unpins: bool = False
     what: str = "pin"
+    restarts: bool = False
+    """Whether it also replaces the pods of some other workload."""
 
     def record(self, tree: Tree, path: str, document: Document) -> None:
         if (content := tree.encoded(path, restored(document.span.text))) != tree.read(path):
@@ -180,13 +182,21 @@ class _Editor:
         if (self._so_far or not goal.changes) and not shortfall(goal.desired, desired, goal.wanted):
             return self._blank()
         refusals: list[RepoError] = []
+        second_best = None
         for pin_field in self._places(desired, refusals):
             try:
-                return self._at(pin_field, desired, waits=waits)
+                edit = self._at(pin_field, desired, waits=waits)
             except MissingObject:
                 raise
             except RepoError as error:
                 refusals.append(error)
+                continue
+            # A pin that has its place keeps it. For a first one there may be a better.
+            if desired.pin.is_set or not edit.restarts:
+                return edit
+            second_best = second_best or edit
+        if second_best:
+            return second_best
         if not shortfall(goal.desired, desired, goal.wanted):
             return self._blank()
         raise _clearest(refusals, desired)
@@ -251,6 +261,9 @@ class _Editor:
         if harm:
             place = pin_field.document.place(pin_field.where(pin_key(desired)))
             raise (RepoError if problem else SharedPin)(harm, place)
+        if others := restarted(desired, result):
+            edit.restarts = True
+            edit.notes.append(f"The same value is in the pods of {others}, which will restart.")
         return edit
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from threading import Lock
 
 from steppin.core import keys
-from steppin.core.model import quoted
+from steppin.core.model import quoted, some_of
 from steppin.core.pin.annotations import Pin
 from steppin.repo.check.rollout_rules import check_rollout
 from steppin.repo.deployers.catalog import is_unchanged
@@ -14,6 +14,7 @@ from steppin.repo.findings import Code
 from steppin.repo.git.tree import Edited, Tree, with_ancestors
 from steppin.repo.sources.overrides import is_for_another, is_overrides_file
 from steppin.repo.sources.source import Source
+from steppin.repo.sources.workloads import pod_templates
 from steppin.repo.targets.desired import DesiredRollout, counterpart, pin_error
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.selection import rollouts_in
@@ -90,6 +91,13 @@ class Bystanders:
         if pin_error(new) or terms(new.standing_pin) != terms(wanted):
             return f"{title} shares this pin, and is to have another value."
         return None
+
+
+def restarted(before: DesiredRollout, after: DesiredRollout) -> str:
+    """Names the other workloads of its source whose pods an edit would replace."""
+    old, new = (pod_templates(each.manifest.tree, each.source) for each in (before, after))
+    own = before.workload and f"{before.workload.kind} {before.workload.name}"
+    return some_of((name for name in old if name != own and new.get(name) != old[name]), 5)
 
 
 def _inputs(tree: Tree, desired: DesiredRollout) -> list[str]:

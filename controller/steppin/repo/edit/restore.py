@@ -14,7 +14,7 @@ from steppin.repo.deployers.excerpts import with_own_parts
 from steppin.repo.edit.editor import Goal, edit_all, files_of
 from steppin.repo.edit.line_diff import Differences, Piece, fewest
 from steppin.repo.edit.override import overrides
-from steppin.repo.edit.proof import changed_rollouts, may_change, spell_pin
+from steppin.repo.edit.proof import changed_rollouts, may_change, restarted, spell_pin
 from steppin.repo.edit.surroundings import Surroundings, contents
 from steppin.repo.errors import RepoError
 from steppin.repo.git.moves import under_new_names
@@ -62,15 +62,21 @@ class Restorer:
             files = self._by_lines()
             if not self._is_exact(files):
                 files = self._by_tags() or self._with_an_override(files)
-            self.notes += self._other_deployers(files)
+            self.notes += self._other_changes(files)
             return self._with_pin(files)
         moved = self._then.manifest.path != self._now.manifest.path
         files = {} if moved else self._by_lines()
         result = self._result(files)
         if not result or result.template != self._then.template or _side_effects(self._now, result):
             files = self._by_values()
-        self.sharers = self._other_users_of_its_files(files)
-        return {} if self.sharers else self._with_pin(files)
+        self.sharers = self._other_users_of_its_files(files := self._unless_it_harms(files))
+        return {} if self.sharers or self.obstacle else self._with_pin(files)
+
+    def _unless_it_harms(self, files: Files) -> Files:
+        if result := self._result(files):
+            edited, around = self._with(files), self._surroundings
+            self.obstacle = around.harm(edited, result) or around.lack(edited)
+        return {} if self.obstacle else files
 
     def _is_exact(self, files: Files) -> bool:
         result = self._result(files)
@@ -155,13 +161,7 @@ class Restorer:
             groups = ([piece for piece in hunk if piece in needed] for hunk in differences.hunks)
             harmless = (each for each in groups if not self._disturbed(differences.undone(each)))
             needed = [piece for group in harmless for piece in group]
-        files = differences.undone(needed)
-        if result := self._result(files):
-            edited = self._with(files)
-            self.obstacle = self._surroundings.harm(edited, result) or self._surroundings.lack(
-                edited
-            )
-        return {} if self.obstacle else files
+        return self._unless_it_harms(differences.undone(needed))
 
     def _without_others(self) -> Tree:
         """The old files, but with the present parts of the targets that share its deployer's."""
@@ -224,8 +224,10 @@ class Restorer:
                     disturbed.append(old)
         return disturbed
 
-    def _other_deployers(self, files: Files) -> Iterator[str]:
-        """Names what changes where no Rollout is, since no rollback could take that back too."""
+    def _other_changes(self, files: Files) -> Iterator[str]:
+        """Names what changes and is no Rollout, since no rollback could be asked for of that."""
+        if (result := self._result(files)) and (names := restarted(self._now, result)):
+            yield f"The same lines also change the pods of {names}."
         for each in self._other_users(files):
             if each.deployer and not self._rollouts({}, each):
                 before, after = (contents(self._with(edit), each) for edit in ({}, files))

@@ -1,4 +1,4 @@
-"""Finds where a Rollout that has no deployer was, before the commit that moved it."""
+"""Finds a Rollout that has no deployer in a commit where its files had other names."""
 
 import posixpath
 from dataclasses import replace
@@ -24,6 +24,14 @@ def before_a_move(
     changed = new.once("changed", lambda: repository.changed(parent, sha))
     find = _in_another_file if desired.source.is_plain else _with_other_paths
     return find(old, new, changed, desired)
+
+
+def with_its_parts(tree: Tree, found: DesiredRollout) -> DesiredRollout:
+    """Adds the workload or the companion of a plain Rollout, from wherever they were then."""
+    if found.images and found.pin.is_set:
+        return found
+    whole = load_whole(Finder(tree, Config()), [source_of(found)])
+    return counterpart(found, assemble(whole.manifests)[0]) or found
 
 
 def _in_another_file(

@@ -15,7 +15,7 @@ from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Tree
 from steppin.repo.history.changes import Changes, ever_dropped_a_path
-from steppin.repo.history.places import before_a_move
+from steppin.repo.history.places import before_a_move, with_its_parts
 from steppin.repo.parallel import side_by_side
 from steppin.repo.release.knowledge import Knowledge, surely_took_over
 from steppin.repo.release.live import Readings, drift_of
@@ -149,6 +149,10 @@ class Timeline:
         if not found and again(tree, listed) is None:
             found = find_again(tree, before_its_deployer(tree, listed) or listed, wanted)
             found = found and replace(found, may_be_undeployed=True)
+        if found and source.is_plain and not source.deployer:
+            found = with_its_parts(tree, found)
+        if found and wanted.images and not found.images:
+            raise RepoError(f"the workload of {found.title} is not there")
         if found and found.intent.error:
             # Admission refuses such a commit, or the controller advances nothing under it.
             raise RepoError(found.intent.error)
@@ -271,11 +275,14 @@ class Move:
     after: DesiredRollout
 
 
-def moves(timeline: Timeline) -> Iterator[Move]:
-    """The commits that changed the pin or the version, newest first."""
+def moves(
+    timeline: Timeline, of: Callable[[DesiredRollout], object] | None = None
+) -> Iterator[Move]:
+    """The commits that changed something, by default the pin or the version, newest first."""
+    of = of or _audited
     for newer, older in pairwise(chain(_judged(timeline), [None])):
         before = older.desired if older else None
-        if newer and (before is None or _audited(before) != _audited(newer.desired)):
+        if newer and (before is None or of(before) != of(newer.desired)):
             yield Move(newer.commit, before, newer.desired)
 
 

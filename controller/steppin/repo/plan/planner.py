@@ -166,12 +166,14 @@ class Planner:
             return self.row(before, after, reading)
 
         rows = side_by_side(row_of, changes, "Reading history")
+        removed = {row.change.desired.name: row.where for row in rows if row.change.after is None}
         for number, row in enumerate(rows):
             if unsure[number] or (row.change.before is None and unreadable):
                 note = f"what the base has, since it cannot be read: {unreadable[0]}"
-                rows[number] = replace(
-                    row, unknowns=(note, *row.unknowns), base_problem=str(unreadable[0])
-                )
+                problem = f"the base cannot be read: {unreadable[0]}"
+                rows[number] = replace(row, unknowns=(note, *row.unknowns), base_problem=problem)
+            elif row.change.before is None and (was := removed.get(row.change.desired.name)):
+                rows[number] = replace(row, base_problem=f"this may be {was} in a new place")
         return sorted(rows, key=lambda row: (row.where, row.change.desired.title))
 
     def _last_readable(self, desired: DesiredRollout) -> DesiredRollout | None:

@@ -34,7 +34,7 @@ def review(
 ) -> Review:
     """Judges one change. `drift` is how the cluster differs from the base.
 
-    `books` are the base's and the head's. With a `base_problem`, the base could not be read.
+    `books` are the base's and the head's. A `base_problem` is why its past is unknown.
     """
     if change.after is None or change.stop is None:
         return Review()
@@ -127,7 +127,7 @@ def _by_the_rules(
         for rule in (each for each in book.waves.rules_for(desired) if each not in applied):
             applied.add(rule)
             first = rule_checks.first_weight(rule, release) if release else None
-            if before and (first is None or first.met):
+            if first is None or first.met:
                 first = rule_checks.standing_pin(rule, before, after) or first
             yield from filter(None, [first])
             if rule.soak and before and is_same_image and raises and moves_on and soaks:
@@ -140,7 +140,7 @@ def _by_the_rules(
 
 
 def _without_a_base(change: Change, books: Sequence[Rulebook], problem: str) -> Iterator[Ruling]:
-    """Refuses what may be a raise of a base that cannot be read."""
+    """Refuses what may be a raise of a release that was not seen in the base."""
     release = as_a_release(change.desired)
     for rule in dict.fromkeys(e for book in books for e in book.waves.rules_for(change.desired)):
         if rule.soak and release.stop and beyond_first_weight(change.desired, release.stop):

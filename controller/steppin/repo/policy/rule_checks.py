@@ -52,10 +52,10 @@ def first_weight(rule: Rule, change: Change) -> Ruling | None:
     return Ruling(rule, Code.FIRST_WEIGHT, False, text)
 
 
-def standing_pin(rule: Rule, before: DesiredRollout, after: DesiredRollout) -> Ruling | None:
+def standing_pin(rule: Rule, before: DesiredRollout | None, after: DesiredRollout) -> Ruling | None:
     """Refuses a standing pin above firstWeight, since a bot's commit may go unplanned."""
-    share = _next_version_gets(after)
-    if rule.first_weight is None or share <= max(rule.first_weight, _next_version_gets(before)):
+    share, was = _next_version_gets(after), _next_version_gets(before) if before else NO_TRAFFIC
+    if rule.first_weight is None or share <= max(rule.first_weight, was):
         return None
     pin = after.standing_pin
     under = f"under the standing pin {pin.label}" if pin.is_set else "with no pin"
@@ -90,8 +90,8 @@ def soak(rule: Rule, clock: Clock) -> Ruling:
 
 def soak_without_a_base(rule: Rule, problem: str) -> Ruling:
     text = (
-        f"soak cannot be judged, since the base cannot be read: {problem.rstrip('.')}. "
-        "Mend that with the pin at its first weight, and raise it afterwards."
+        f"soak cannot be judged, since {problem.rstrip('.')}. "
+        "Merge this with the pin at its first weight, and raise it afterwards."
     )
     return Ruling(rule, Code.SOAK, False, text)
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any, TypeVar, cast
 
+from steppin.core.pin.positions import held_index, position_at
 from steppin.core.pin.rolloutpin import Outcome
 from steppin.repo.errors import MissingObject, RepoError
 from steppin.repo.findings import Code
@@ -197,12 +198,11 @@ class Rulebook:
 
     def _pinned_by(self, desired: DesiredRollout) -> Commit | None:
         def hold(each: DesiredRollout) -> tuple[object, ...]:
-            return each.template, each.intent.limit, each.pin.retry, each.rollout.suspended
+            rollout, limit = each.rollout, each.intent.limit
+            share = position_at(rollout, held_index(rollout, limit), None).share
+            return each.template, limit, share, rollout.steps, each.pin.retry, rollout.suspended
 
-        for move in moves(self.timeline(desired)):
-            if move.before is None or hold(move.before) != hold(move.after):
-                return move.commit
-        return None
+        return next((move.commit for move in moves(self.timeline(desired), hold)), None)
 
 
 def _finished_for_good(timeline: Timeline, release: Sequence[CommittedRollout]) -> bool:

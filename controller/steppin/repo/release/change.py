@@ -200,7 +200,8 @@ def _for_pin(known: Knowledge, desired: DesiredRollout) -> Change:
     if stop.index == end_index(rollout):
         hotfix = after.binds and after.intent.limit.hotfix
         return replace(change, kind=ChangeKind.FINISH, skips_steps=hotfix)
-    moved = stop.share - start.share if restarts else stop.index - start.index
+    # At one step, a new maxTrafficWeight still moves it.
+    moved = (not restarts and stop.index - start.index) or stop.share - start.share
     if moved < 0 or then.obstacle:
         return replace(change, kind=ChangeKind.STEP_BACK)
     return replace(change, kind=ChangeKind.PROMOTION) if moved else change

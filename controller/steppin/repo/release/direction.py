@@ -36,7 +36,8 @@ def is_way_out(change: Change, known: Knowledge | None, live: LiveState | None) 
     # A revert by hand, or a cluster that edits templates, may leave more changed than the images.
     made = [likely.replica_sets.get(each) for each in likely.stables[-2:]]
     images = [each.template.images for each in made if each] + ([stable.images] if stable else [])
-    returns = after.images != before.images and any(runs(each, after.images) for each in images)
+    has_other_images = not runs(before.images, after.images)  # Not only a sidecar fewer.
+    returns = has_other_images and any(runs(each, after.images) for each in images)
     returns = returns or bool(stable and stable.made_from([before, after]) is after)
     return returns and not is_raise(change)
 
@@ -108,7 +109,7 @@ def _further(one: _Reach, other: _Reach) -> bool:
     if one.limit.hotfix != other.limit.hotfix:
         return one.limit.hotfix
     if one.rollout.steps == other.rollout.steps:
-        return ours.index > theirs.index
+        return (ours.index, ours.share) > (theirs.index, theirs.share)
     return ours.share > theirs.share
 
 

@@ -45,4 +45,5 @@ def in_other_environments(one: str, other: str) -> bool:
     ours, theirs = one.split("/"), other.split("/")
     same = len(posixpath.commonprefix([ours, theirs]))
     siblings = 0 < same < min(len(ours), len(theirs)) and ours[same - 1] in _HOLDERS
-    return siblings or closeness(one, other) is None
+    differ = siblings and words_of(ours[same]) != words_of(theirs[same])
+    return differ or closeness(one, other) is None

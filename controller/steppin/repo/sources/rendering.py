@@ -27,8 +27,9 @@ _CHANCE = re.compile(
     rb"|(?<![.$\"])(?:keys|values)(?= +[.$(]| *[|)])(?![^}]*sortAlpha))"
 )
 _KIND = re.compile(r"""\nkind: *["']?(\w+)["']? *(?:#.*)?\r?(?:\n|\Z)""")
+RUNS_PODS = "Deployment|ReplicaSet|StatefulSet|DaemonSet|CronJob"
 _READ_WHOLE = re.compile(
-    r"Rollout\w*|Deployment|ReplicaSet|PodTemplate|Service|DestinationRule|VirtualNode|\w*List"
+    rf"Rollout\w*|{RUNS_PODS}|PodTemplate|Service|DestinationRule|VirtualNode|\w*List"
 )
 _SCHEMA_REFERENCE = re.compile(r'(?i)"\$?(\w*ref|schema|id)": *"((?:https?:|//)[^"#]*)')
 _SECTION = re.compile(r"\n(?=[^\s#-])")
