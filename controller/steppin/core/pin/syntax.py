@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import lru_cache
 
 from steppin.core import keys
 from steppin.core.argo.traffic import SHARE_PLACES
@@ -39,6 +40,7 @@ class StepReference:
         return NoSuchStep(f"stepNames {problem}", setting=keys.STEP_NAMES)
 
 
+@lru_cache(maxsize=1024)  # One decision asks a dozen times.
 def parse_pin(pin: Pin, *, blue_green: bool) -> Limit | StepReference:
     """Raises `PinError`, as does everything here."""
     if pin.pause_at_step is not None and pin.pause_at is not None:

@@ -221,7 +221,8 @@ class _Search:
         own = parent
         if parent.is_plain and not is_mounted(parent.path):
             own = replace(parent, files=tuple(p for p in parent.files if p in narrow))
-        objects = skim_objects(excerpted(tree, only) if parent.is_plain else tree, own, strict=True)
+        view = excerpted(tree, only, to_edit=False) if parent.is_plain else tree
+        objects = skim_objects(view, own, strict=True)
         context = replace(
             start,
             tree=tree,

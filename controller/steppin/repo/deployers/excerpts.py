@@ -77,21 +77,23 @@ def changed_names(old: bytes, new: bytes) -> list[Names]:
     return [names for names, _ in set(_parts(old)).symmetric_difference(_parts(new))]
 
 
-def excerpted(tree: Tree, deployer: Deployer | None) -> Tree:
+def excerpted(tree: Tree, deployer: Deployer | None, *, to_edit: bool = True) -> Tree:
     """The tree with other targets' parts of the deployer's file commented out.
 
     That is quick to parse, and every line keeps its number. `restored` undoes it after an edit.
+    If it is not `to_edit`, the comments are empty, and so another's change costs no new parse.
     """
     if not (deployer and deployer.file and (content := tree.read(deployer.file))):
         return tree
     own = deployer.names
-    texts = [text if names <= own else _set_aside(text) for names, text in _parts(content)]
+    texts = [text if names <= own else _set_aside(text, to_edit) for names, text in _parts(content)]
     return Edited(tree, {deployer.file: "".join(texts).encode()})
 
 
 @lru_cache(maxsize=8192)
-def _set_aside(text: str) -> str:
-    return _ASIDE + _ASIDE.join(text.splitlines(keepends=True))
+def _set_aside(text: str, to_edit: bool) -> str:
+    lines = text.splitlines(keepends=True)
+    return _ASIDE + _ASIDE.join(lines) if to_edit else "#\n" * len(lines)
 
 
 def restored(excerpt: str) -> str:

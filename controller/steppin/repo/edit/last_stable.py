@@ -28,6 +28,8 @@ class WayBack:
     goal: CommittedRollout
     undone: tuple[CommittedRollout, ...] = ()
     """The commits since, newest first."""
+    earlier: tuple[CommittedRollout, ...] = ()
+    """Those before the goal that were read, likewise."""
 
     @property
     def releases(self) -> list[Commit]:
@@ -86,7 +88,8 @@ def by_commits(timeline: Iterable[CommittedRollout], *, is_shallow: bool) -> Way
         raise AlreadyBack(f"{commits[changed - 1].commit.short} already rolled {now.title} back")
 
     sure = last_stable(known.wary) if known.has_releases else index
-    goal, way, why = states[index], WayBack(commits[index], tuple(commits[:index])), None
+    goal, why = states[index], None
+    way = WayBack(commits[index], tuple(commits[:index]), tuple(commits[index + 1 :]))
     first = max((i for i, each in enumerate(states) if not each.may_be_undeployed), default=0)
     if first < index and states[first].version not in (goal.version, now.version):
         why, sure = (

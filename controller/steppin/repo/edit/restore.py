@@ -239,12 +239,13 @@ class Restorer:
 
     def _other_users(self, files: Files) -> list[Source]:
         edited, paths = self._with(files), with_ancestors(files)
-        return [
-            each
-            for each in self._finder.touched_by(list(files))
-            if not each.is_loose and not _same_source(each, self._source)
-            if may_change(each, self._tree, edited, paths)
-        ]
+
+        def find() -> list[Source]:
+            users = self._finder.touched_by(list(files))
+            changing = (each for each in users if may_change(each, self._tree, edited, paths))
+            return [e for e in changing if not e.is_loose and not _same_source(e, self._source)]
+
+        return edited.once(self, find)
 
     def _result(self, files: Files) -> DesiredRollout | None:
         return counterpart(self._now, self._rollouts(files, self._source))

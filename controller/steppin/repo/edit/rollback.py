@@ -238,7 +238,7 @@ def _in_flight(
     def in_flight(now: DesiredRollout, way: WayBack) -> bool:
         if now in live:
             return live[now].in_flight
-        commits = (way.goal, *reversed(way.undone))
+        commits = reversed((*way.undone, way.goal, *way.earlier))
         return Knowledge.of(each.desired for each in commits).moving.in_flight
 
     flying = [now for now, way in ways.items() if in_flight(now, way)]
