@@ -15,6 +15,7 @@ from tests.support.files import run
 from tests.support.yaml_text import rollout
 
 PIN = "steppin.dev/pauseAtStep"
+SOAK = {"steppin.yaml": "policy: [{soak: 1h}]\n"}
 
 
 def source(kind, name, **spec):
@@ -197,3 +198,31 @@ def test_an_oci_chart_has_its_digest_in_its_version(repo, registry, key):
     release = thing("helm.toolkit.fluxcd.io/v2", "HelmRelease", "web", spec)
     repo.write({"web.yaml": text(release, source("OCIRepository", "web", url=url, ref=ref))})
     assert images() == images() == {"web": f"web:1.0.0_{digest[7:19]}"}
+
+
+def test_a_new_version_of_the_chart_names_the_commits_that_waited_for_it(repo, monkeypatch):
+    own = {"steppin": {"pauseAtStep": "20%"}}
+    release = {"web.yaml": text(helm_release("web", values=own))}
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+        repo.commit(chart() | release | SOAK)
+        packaged = repo.git("rev-parse", "--short=7", "HEAD")
+        repo.commit({"chart/values.yaml": "tag: new\n"})
+    repo.write({"chart/Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.1\n"})
+    assert f"has changed in it since {packaged}" in steppin("plan").stdout
+    repo.commit({})
+    steppin("promote", "web")
+    assert codes(*changes(code=1)) == ["soak"]
+
+
+def test_nothing_soaks_while_flux_is_suspended(repo, monkeypatch):
+    def deployer(**spec):
+        return {"web.yaml": text(kustomization("web", "./web", **spec))}
+
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+    repo.commit(SOAK | deployer(suspend=True) | {"web/web.yaml": rollout("20%")})
+    repo.write({"web/web.yaml": rollout("20%", "web:2")})
+    assert codes(*changes()) == ["not-applied"]
+    repo.commit({})
+    repo.write(deployer() | {"web/web.yaml": rollout("40%", "web:2")})
+    assert codes(*changes(code=1)) == ["soak"]

@@ -141,9 +141,10 @@ def test_but_not_in_place_of_one_that_other_pods_need(repo):
     assert "would remove ConfigMap two" in steppin("rollback", PROD, code=1).output
 
 
-def test_a_plain_rollout_does_not_go_back_without_its_config_map(repo):
-    first = {"web.yaml": with_config("one", V1("20%")), "config.yaml": CONFIG.format("one", "a")}
-    repo.commit(first, {"web.yaml": V2("20%"), "config.yaml": None})
+@pytest.mark.parametrize("file", ["config.yaml", "elsewhere/config.yaml"])
+def test_a_plain_rollout_does_not_go_back_without_its_config_map(repo, file):
+    first = {"web.yaml": with_config("one", V1("20%")), file: CONFIG.format("one", "a")}
+    repo.commit(first, {"web.yaml": V2("20%"), file: None})
     assert "its pods need ConfigMap one" in steppin("rollback", "web.yaml", code=1).output
 
 

@@ -10,7 +10,6 @@ from steppin.core.argo.application import IN_CLUSTER
 from steppin.core.model import Json
 from steppin.repo.findings import Code, Finding
 from steppin.repo.git.tree import Edited
-from steppin.repo.render.helm import Helm
 from steppin.repo.sources.manifests import Manifest
 from steppin.repo.sources.source import Deployer
 from steppin.repo.targets.desired import ANNOTATIONS, DesiredRollout
@@ -18,6 +17,12 @@ from steppin.repo.yaml.documents import KeyPath, dig, mapping, sequence
 
 _QUOTED = r'"((?:[^"\\]|\\.)*)"'
 _SELECT = re.compile(r"select\((?:[^()]|\([^()]*\))*\)")
+
+
+def check_suspended(desired: DesiredRollout) -> Iterator[Finding]:
+    if (deployer := desired.source.deployer) and deployer.is_suspended:
+        message = f"{deployer.kind} {deployer.name} is suspended, so Flux applies no commit."
+        yield Finding(Code.NOT_APPLIED, deployer.place, message, advice="Remove `suspend`.")
 
 
 def check_ignored(desired: DesiredRollout) -> Iterator[Finding]:
@@ -99,8 +104,7 @@ def check_chart_version(edited: Edited, desired: DesiredRollout) -> Iterator[Fin
     """Reports an edit of a chart that Flux packages again only for a new version."""
     source = desired.source
     changed = [path for path in edited.edits if source.waits_for_a_version(edited, path)]
-    versions = {str(dig(Helm(e, source.path).data, "version")) for e in (edited, edited.below)}
-    if changed and len(versions) == 1:
+    if changed and source.packaged_as(edited) == source.packaged_as(edited.below):
         message = (
             f"{source.label(edited)} has the reconcileStrategy ChartVersion, so Flux does not "
             "apply the change to this file until the chart has a new version."

@@ -13,7 +13,7 @@ from steppin.core.pin.parking import delays_analysis, is_gated
 from steppin.core.pin.resolve import resolve
 from steppin.core.pin.syntax import problem_for_any_rollout
 from steppin.repo.check.companion_rules import check_companion
-from steppin.repo.check.deployer_rules import check_ignored
+from steppin.repo.check.deployer_rules import check_ignored, check_suspended
 from steppin.repo.check.routing_rules import check_routing
 from steppin.repo.check.sync_rules import check_sync
 from steppin.repo.errors import Place
@@ -37,6 +37,7 @@ def _faults(desired: DesiredRollout, require_pin: bool) -> Iterator[Finding]:
     yield from _dropped_fields(desired)
     yield from _durations(desired)
     yield from dict.fromkeys(check_ignored(desired))
+    yield from check_suspended(desired)
     if desired.companion and desired.rivals:
         places = ", ".join(str(each.place("spec")) for each in desired.rivals)
         message = f"Rollout {desired.title} is given this RolloutPin, but {places} fits as well."

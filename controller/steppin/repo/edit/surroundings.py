@@ -9,12 +9,13 @@ from functools import cached_property
 
 from steppin.core.model import Json
 from steppin.repo.git.tree import Tree, is_manifest
+from steppin.repo.render.renderers import Renderer
 from steppin.repo.sources.manifests import Manifest, skim_objects
 from steppin.repo.sources.source import Source
 from steppin.repo.sources.workloads import needs_of
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.tracking import again, source_of
-from steppin.repo.yaml.documents import differing
+from steppin.repo.yaml.documents import differing, dig
 
 # Kustomize names such an object by its content, so the right one comes with the right template.
 _HASHED = re.compile(r"^(ConfigMap|Secret) .*-[245-9bcdfghkmt]{10}$")
@@ -45,18 +46,31 @@ class Surroundings:
 
     def lack(self, edited: Tree) -> str | None:
         """Says which object that the old pods need has gone, and is not back as it was."""
-        back = contents(edited, self._source) if self._needed else {}
-        lacking = (name for name, data in self._needed.items() if back.get(name) != data)
-        return next((f"its pods need {each} as it was" for each in lacking), None)
+        for name, data in self._needed.items():
+            if data is None:
+                lacks = _is_written(self._old_tree, name) and not _is_written(edited, name)
+            else:
+                lacks = contents(edited, self._source).get(name) != data
+            if lacks:
+                return f"its pods need {name} as it was"
+        return None
 
     @cached_property
-    def _needed(self) -> dict[str, Json]:
+    def _needed(self) -> dict[str, Json | None]:
+        """What only the old pods name, and is not rendered now. None if it was not then either."""
         only_then = {*needs_of(self._then.template)} - {*needs_of(self._now.template)}
-        if not (names := [each for each in only_then if not _HASHED.search(each)]):
+        if not (names := {each for each in only_then if not _HASHED.search(each)}):
             return {}
         earlier = contents(self._old_tree, source_of(self._then))
-        gone = earlier.keys() - contents(self._tree, self._source).keys()
-        return {each: earlier[each] for each in sorted(gone.intersection(names))}
+        gone = names - contents(self._tree, self._source).keys()
+        return {each: earlier.get(each) for each in sorted(gone)}
+
+
+def _is_written(tree: Tree, name: str) -> bool:
+    """Whether any file of the repository has this object, as another deployer's may."""
+    kind, _, word = name.partition(" ")
+    found = skim_objects(tree, Source(Renderer.PLAIN, "", (*tree.files_naming(kind, [word], ""),)))
+    return name in map(_name, found)
 
 
 def contents(tree: Tree, source: Source) -> dict[str, Json]:
@@ -74,6 +88,9 @@ def _names(tree: Tree, desired: DesiredRollout) -> Counter[str]:
 
 
 def _name(manifest: Manifest) -> str:
+    """What pods call it, or the Secret that an operator makes of it."""
+    if manifest.kind in ("SealedSecret", "ExternalSecret"):
+        return f"Secret {dig(manifest.data, 'spec', 'target', 'name') or manifest.name}"
     return f"{manifest.kind} {manifest.name}"
 
 

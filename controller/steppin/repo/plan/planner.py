@@ -22,7 +22,7 @@ from steppin.repo.git.tree import Edited, Tree
 from steppin.repo.history.timeline import CommittedRollout, Timeline
 from steppin.repo.parallel import side_by_side
 from steppin.repo.plan.risks import check_change, check_stale, may_be_stale
-from steppin.repo.plan.unrendered import check_unrendered
+from steppin.repo.plan.unrendered import check_held_back, check_unrendered
 from steppin.repo.policy.review import review, review_way_out, waived
 from steppin.repo.policy.rulebook import Rulebook
 from steppin.repo.policy.validation import check_edited_policy, check_policy
@@ -125,6 +125,7 @@ class Planner:
         )
         findings += [] if loaded.errors else empty_targets(new, new_sources, rollouts)
         findings += values_left_out(new, new_sources, rollouts)
+        findings += check_held_back(self.repository, self.base, head, rollouts)
         scopes = [head.path_of(each) for each in arguments if new.is_path(each)]
         findings += check_unrendered(
             new, head, [*sides[0], *sides[1]], scopes if arguments else [""]

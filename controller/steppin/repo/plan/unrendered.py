@@ -1,13 +1,18 @@
-"""Changed files that could feed a Rollout, and fed no render."""
+"""Changes that may start a release, and that no row of a plan can show."""
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 
 from steppin.repo.findings import Code, Finding
+from steppin.repo.git.repository import Repository
+from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Edited, is_manifest, is_under, with_ancestors
 from steppin.repo.sources.source import Source
 from steppin.repo.sources.values_files import chart_around
+from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.survey import unrendered_pin
 
@@ -67,3 +72,24 @@ def _looks_like_values(path: str, text: str) -> bool:
     if _NOT_DEPLOYED.search(path) or re.search(r"""(?m)^\W*apiVersion["']? *:""", text):
         return False
     return bool(_RELEASE_KEY.search(text) or ("values" in path and text.strip()))
+
+
+def check_held_back(
+    repository: Repository, base: str, head: Edited, rollouts: Iterable[DesiredRollout]
+) -> Iterator[Finding]:
+    """Reports the commits that Flux applies only now, with a new version of their chart."""
+    for desired in rollouts:
+        source = desired.source
+        if source.packaged_as(head) == source.packaged_as(head.below):
+            continue
+        changes = repository.log(base).changes(source.own_inputs(head))
+        commits = dict.fromkeys(each.commit.sha for each in changes)
+        versions = ((sha, source.packaged_as(Snapshot.of(repository, sha))) for sha in commits)
+        own = [sha for sha, _ in next(groupby(versions, itemgetter(1)), (None, ()))[1]]
+        if own[1:]:
+            message = (
+                f"The chart's new version makes Flux apply what has changed in it since "
+                f"{own[-1][:7]}, which may start a release of {desired.title} that is not shown."
+            )
+            advice = f"`steppin plan --base {own[-1][:7]}` shows it."
+            yield Finding(Code.NOT_READ, source.tool(head).place, message, advice=advice)

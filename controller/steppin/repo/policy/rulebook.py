@@ -28,7 +28,7 @@ from steppin.repo.targets.desired import DesiredRollout
 T = TypeVar("T")
 _BY_CLUSTER = "held since {}, by the cluster's clock"
 _BY_FORGE = "on the branch since {}, by the merge of its pull request"
-_BY_GIT = "on the branch since {}, by Git's commit time"
+_BY_GIT = "unchanged since {}, by Git's commit time"
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,9 @@ class Rulebook:
     def soak(self, rule: Rule, desired: DesiredRollout, reading: Reading | None) -> Ruling:
         if reading and reading.at and reading.state and reading.state.held_since:
             return rule_checks.soak(rule, Clock(reading.state.held_since, reading.at, _BY_CLUSTER))
+        if _is_suspended(desired):
+            text = "soak has not begun, since its deployer is suspended. Resume that first."
+            return Ruling(rule, Code.SOAK, False, text)
         commit, now = self._pinned_by(desired), datetime.now(UTC)
         try:
             merge = self.merges(commit.sha) if commit and self.merges else None
@@ -153,6 +156,8 @@ class Rulebook:
         readings: Readings,
     ) -> str | None:
         if (reading := readings.get(peer)) is None:
+            if _is_suspended(peer):
+                return "has a deployer that is suspended, so Git cannot tell what it runs"
             if self._finished_in_git(peer, images, self.base):
                 return None
             has_them = set(images) <= set(peer.images)
@@ -200,9 +205,16 @@ class Rulebook:
         def hold(each: DesiredRollout) -> tuple[object, ...]:
             rollout, limit = each.rollout, each.intent.limit
             share = position_at(rollout, held_index(rollout, limit), None).share
-            return each.template, limit, share, rollout.steps, each.pin.retry, rollout.suspended
+            # Flux may have applied the version only once it was resumed, or had a new chart.
+            applied = _is_suspended(each), each.source.packaged_as(each.manifest.tree)
+            pin = limit, share, each.pin.retry, rollout.suspended
+            return each.template, rollout.steps, pin, applied
 
         return next((move.commit for move in moves(self.timeline(desired), hold)), None)
+
+
+def _is_suspended(desired: DesiredRollout) -> bool:
+    return bool(desired.source.deployer and desired.source.deployer.is_suspended)
 
 
 def _finished_for_good(timeline: Timeline, release: Sequence[CommittedRollout]) -> bool:

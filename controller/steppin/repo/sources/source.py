@@ -17,6 +17,7 @@ from steppin.repo.render.mounts import is_mounted, revision_and_path, with_mount
 from steppin.repo.render.renderers import Renderer, closure, tool_in
 from steppin.repo.render.tool import RenderOptions, Tool
 from steppin.repo.sources.sourceignore import Artifact
+from steppin.repo.yaml.documents import dig
 
 if TYPE_CHECKING:
     from steppin.repo.config.schema import Target
@@ -58,6 +59,11 @@ class Deployer:
     def whereabouts(self) -> tuple[str, ...]:
         """What identifies it, even after its file has moved."""
         return self.kind, self.name, self.cluster, self.namespace
+
+    @property
+    def is_suspended(self) -> bool:
+        """Whether Flux has been told to apply nothing."""
+        return self.spec.get("suspend") is True
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,10 +160,14 @@ class Source:
             return with_mounts(tree)
         return tree.once((Artifact, *artifact), lambda: Artifact(tree, *artifact))
 
+    def packaged_as(self, tree: Tree) -> str | None:
+        """The version of its chart, if Flux takes the chart's files only with a new one."""
+        packaged = '"packaged"' in self.entry and self.settings.get("packaged")
+        return str(dig(self.tool(tree).data, "version")) if packaged else None
+
     def waits_for_a_version(self, tree: Tree, path: str) -> bool:
         """Whether Flux takes an edit of this file only with a new version of the chart."""
-        packaged = '"packaged"' in self.entry and self.settings.get("packaged")
-        if not (self.deployer and packaged) or path in self.deployer.origins:
+        if not (self.deployer and self.packaged_as(tree)) or path in self.deployer.origins:
             return False
         return any(is_under(path, each) for each in (*self.closure(tree), *self.values))
 
