@@ -92,10 +92,8 @@ def by_commits(timeline: Iterable[CommittedRollout], *, is_shallow: bool) -> Way
     way = WayBack(commits[index], tuple(commits[:index]), tuple(commits[index + 1 :]))
     first = max((i for i, each in enumerate(states) if not each.may_be_undeployed), default=0)
     if first < index and states[first].version not in (goal.version, now.version):
-        why, sure = (
-            "it may not have been deployed before its deployer came or its files moved",
-            first,
-        )
+        why = "it may not have been deployed before its deployer came or its files moved"
+        sure = first
     elif goal.version != states[sure].version:
         why = "a person may or may not have finished a release that had no pin"
         if goal.binds and any(

@@ -69,7 +69,8 @@ class Restorer:
         result = self._result(files)
         if not result or result.template != self._then.template or _side_effects(self._now, result):
             files = self._by_values()
-        self.sharers = self._other_users_of_its_files(files := self._unless_it_harms(files))
+        files = self._unless_it_harms(files)
+        self.sharers = self._other_users_of_its_files(files)
         return {} if self.sharers or self.obstacle else self._with_pin(files)
 
     def _unless_it_harms(self, files: Files) -> Files:
@@ -231,10 +232,8 @@ class Restorer:
         for each in self._other_users(files):
             if each.deployer and not self._rollouts({}, each):
                 before, after = (contents(self._with(edit), each) for edit in ({}, files))
-                if changed := [
-                    name for name in before | after if before.get(name) != after.get(name)
-                ]:
-                    names = some_of(changed, 5)
+                changed = (name for name in before | after if before.get(name) != after.get(name))
+                if names := some_of(changed, 5):
                     yield f"The same lines also change {names} of {each.deployer.title}."
 
     def _other_users(self, files: Files) -> list[Source]:

@@ -272,10 +272,8 @@ def _passed_over(way: WayBack) -> list[str]:
 
 
 def _inexact(tree: Tree, result: DesiredRollout, way: WayBack, restorer: Restorer) -> _Obstacle:
-    fields, sharers = (
-        spell_differences(result.template, way.goal.desired.template),
-        restorer.sharers,
-    )
+    fields = spell_differences(result.template, way.goal.desired.template)
+    sharers = restorer.sharers
     names = some_of((f"{each.title} in {each.where(tree)}" for each in sharers), _SHARERS_SHOWN)
     why = restorer.obstacle or "these files do not decide that"
     why = f"the lines are shared with {names}" if sharers else why

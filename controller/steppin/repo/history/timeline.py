@@ -15,7 +15,7 @@ from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Tree
 from steppin.repo.history.changes import Changes, ever_dropped_a_path
-from steppin.repo.history.places import before_a_move, with_its_parts
+from steppin.repo.history.moved import before_a_move, with_its_parts
 from steppin.repo.parallel import side_by_side
 from steppin.repo.release.knowledge import Knowledge, surely_took_over
 from steppin.repo.release.live import Readings, drift_of
