@@ -203,6 +203,9 @@ async def test_status_and_history_show_the_release(repo, app):
     repo.commit(V1("20%"), V2("20%"), "# note\n" + V2("20%"))
     steppin("set", "web.yaml", "40%", "--commit")
     await release(app, V1("20%"), V2("20%"))
+    ladder = (await app.steppin("status", "web")).stdout.splitlines()
+    notes = [line.partition("← ")[2] for line in ladder if "←" in line]
+    assert notes == ["pin 20%", "now, holding step 0"]
     watch = await spawn(app, "status", "web", "--watch", "-o", "json")
     try:
         async with asyncio.timeout(60):
