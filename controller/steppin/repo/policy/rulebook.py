@@ -1,6 +1,6 @@
 """Gathers what the policy's rules need to know, from the history and the clusters."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -65,12 +65,16 @@ class Rulebook:
         unknown = dict.fromkeys(wave, Reading(problem="its cluster has no context."))
         return unknown | (self.reader(config, reached) if self.reader else {})
 
-    def before_a_raise(self, desired: DesiredRollout, reading: Reading) -> Iterator[Ruling]:
-        for rule in self.waves.rules_for(desired):
-            yield from [self.soak(rule, desired, reading)] if rule.soak else []
-            yield from (
-                [self.after(rule, desired, desired.images, raises=True)] if rule.after else []
+    def before_a_raise(self, desired: DesiredRollout, reading: Reading) -> list[Ruling]:
+        """Settings take renders of the history, so they are judged once nothing else is unmet."""
+        rules, images = self.waves.rules_for(desired), desired.images
+        found = [self.soak(each, desired, reading) for each in rules if each.soak]
+        found += (self.after(each, desired, images) for each in rules if each.after)
+        if all(each.met for each in found):
+            found += (
+                self.after(each, desired, images, raises=True) for each in rules if each.after
             )
+        return found
 
     def soak(self, rule: Rule, desired: DesiredRollout, reading: Reading | None) -> Ruling:
         if reading and reading.at and reading.state and reading.state.held_since:
