@@ -122,12 +122,14 @@ def _by_the_rules(
     moves_on = (change.in_flight or not starts_afresh) and not was_down
     if before is None and reading and reading.state and other_version(reading.state, after):
         release = as_a_release(after)
+    # Git does not show which standing pin it had, if it is new to Git alone.
+    is_imported = before is None and bool(reading and reading.state)
     applied: set[Rule] = set()
     for book, desired in zip(books, (before or after, after), strict=False):
         for rule in (each for each in book.waves.rules_for(desired) if each not in applied):
             applied.add(rule)
             first = rule_checks.first_weight(rule, release) if release else None
-            if first is None or first.met:
+            if (first is None or first.met) and not is_imported:
                 first = rule_checks.standing_pin(rule, before, after) or first
             yield from filter(None, [first])
             if rule.soak and before and is_same_image and raises and moves_on and soaks:
