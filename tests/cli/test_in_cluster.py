@@ -289,6 +289,13 @@ async def test_init_moves_no_traffic_of_a_release_in_flight(app, repo, pause, pr
         )
     if promoted:
         await app.promote()
+
+        async def woken():
+            # Argo can miss a promotion that meets its own write, and with no pin nothing wakes it.
+            await app.patch({"metadata": {"annotations": {"woken": str(time.time())}}})
+            return (await app.state())["index"]
+
+        await eventually(woken, lambda index: index > 1, interval=0.5)
         await app.reaches(index=3, phase="Paused")
     pods = await app.pods()
 
