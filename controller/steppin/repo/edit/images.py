@@ -4,7 +4,6 @@ An image may be decided in any kind of file, so it tries each place where the pr
 spelt, and keeps an edit only if the render shows that it does that and no more.
 """
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -14,26 +13,24 @@ from itertools import chain, islice
 from steppin.core import keys
 from steppin.repo.deployers.excerpts import excerpted, restored
 from steppin.repo.edit.editor import SharedPin
+from steppin.repo.edit.mentions import HINT, in_place, spellings_of
 from steppin.repo.edit.places import all_layers
 from steppin.repo.edit.proof import changed_rollouts, unread_users
 from steppin.repo.errors import MissingObject, RepoError
-from steppin.repo.git.tree import Edited, Files, Tree, is_under
+from steppin.repo.git.tree import Edited, Files, Tree
 from steppin.repo.policy.waves import Waves
 from steppin.repo.release.images import Image
 from steppin.repo.render.helm import values_files
-from steppin.repo.render.mounts import is_mounted
 from steppin.repo.render.renderers import Renderer
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.tracking import find_again, source_of
 from steppin.repo.yaml import splice
 from steppin.repo.yaml.documents import KeyPath, differing, dig, mapping, sequence
-from steppin.repo.yaml.text import plain_value
 
 Updates = Mapping[str, str]
 """Each image that is to change, and what it becomes."""
 
 _MOST_TRIES = 24
-_HINT = re.compile(r"(?i)image|tag|version|digest")
 
 
 def update_images(
@@ -82,7 +79,7 @@ class _ImageEditor:
         pairs = zip(map(Image.of, _container_images(present)), wanted, strict=True)
         old, new = next((old, new) for old, new in pairs if old != new)
         edits = chain(
-            islice(_in_place(own, present, old, new), _MOST_TRIES),
+            islice(in_place(own, present, old, new), _MOST_TRIES),
             _overrides(own, present, old, new),
         )
         refusal = None
@@ -173,37 +170,6 @@ def _is_echo(was: object, now: object, *changes: tuple[Image, Image]) -> bool:
     return re.sub(f"[:@]?({version})", "", was) == re.sub(f"[:@]?({version})", "", now)
 
 
-def _spellings(old: Image, new: Image) -> dict[str, str]:
-    """Each way in which a file may have the old version, with the new one in that way."""
-    pairs = [(old.version, new.version), (old.tag, new.tag), (old.digest, new.digest)]
-    pairs += [(old.tag[1:], new.tag[1:])] * (old.tag[:1] == new.tag[:1] == "v")
-    pairs += [(str(old), str(new))]
-    return {was: now for was, now in reversed(pairs) if was and now and was != now}
-
-
-def _in_place(
-    tree: Tree, desired: DesiredRollout, old: Image, new: Image
-) -> Iterator[tuple[str, str]]:
-    """Each file with one mention of the version changed, likeliest first."""
-    source, found = source_of(desired), []
-    paths = (file for each in source.inputs(tree) for file in tree.files(each) or [each])
-    for path in (each for each in paths if not is_mounted(each) and tree.is_file(each)):
-        text = tree.skim(path)
-        is_a_base = not (is_under(path, source.path) or path in source.values)
-        for was, now in _spellings(old, new).items():
-            for match in re.finditer(rf"(?<![\w.-]){re.escape(was)}(?![\w.%-])", text):
-                line = text[text.rfind("\n", 0, match.start()) + 1 : match.start()]
-                # Without quotes, 1.10 is the number 1.1.
-                is_bare = line.endswith(" ") and not isinstance(plain_value(now), str)
-                if not line.lstrip().startswith("#"):
-                    rank = not _HINT.search(line), is_a_base
-                    found.append((rank, path, match.span(), json.dumps(now) if is_bare else now))
-    for _, path, (start, end), now in sorted(found, key=lambda each: each[0]):
-        with suppress(RepoError):
-            text = tree.text(path)
-            yield path, text[:start] + now + text[end:]
-
-
 def _overrides(
     tree: Tree, desired: DesiredRollout, old: Image, new: Image
 ) -> Iterator[tuple[str, str]]:
@@ -233,12 +199,12 @@ def _chart_values(
     tree: Tree, desired: DesiredRollout, old: Image, new: Image
 ) -> Iterator[tuple[KeyPath, str]]:
     """Each key of the values files that has the old version, with what it is to have."""
-    spellings = _spellings(old, new)
+    spellings = spellings_of(old, new)
 
     def search(value: object, at: KeyPath) -> Iterator[tuple[KeyPath, str]]:
         if isinstance(value, dict):
             yield from (found for key, each in value.items() for found in search(each, (*at, key)))
-        elif str(value) in spellings and _HINT.search(str(at)):
+        elif str(value) in spellings and HINT.search(str(at)):
             yield at, spellings[str(value)]
 
     view = desired.source.view(tree)

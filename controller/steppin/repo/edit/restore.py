@@ -1,6 +1,5 @@
 """The smallest edit that gives one Rollout an earlier template and a pin. Writes nothing."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,12 +12,14 @@ from steppin.core.pin.resolve import resolve
 from steppin.repo.deployers.excerpts import with_own_parts
 from steppin.repo.edit.editor import Goal, edit_all, files_of
 from steppin.repo.edit.line_diff import Differences, Piece, fewest
+from steppin.repo.edit.mentions import in_place
 from steppin.repo.edit.override import overrides
 from steppin.repo.edit.proof import changed_rollouts, may_change, restarted, spell_pin
 from steppin.repo.edit.surroundings import Surroundings, contents
 from steppin.repo.errors import RepoError
 from steppin.repo.git.moves import under_new_names
 from steppin.repo.git.tree import Edited, Files, Tree, with_ancestors
+from steppin.repo.release.images import Image
 from steppin.repo.render.mounts import is_mounted
 from steppin.repo.sources.source import Source
 from steppin.repo.targets.desired import DesiredRollout, counterpart, pin_error
@@ -113,29 +114,18 @@ class Restorer:
 
     def _by_tags(self) -> Files:
         """Puts back only the tag, for files so rearranged that no old line fits."""
-        pairs = zip(self._now.images, self._then.images, strict=False)
-        tags = {
-            (new.rpartition(":")[2], old.rpartition(":")[2]) for new, old in pairs if new != old
-        }
-        if len(tags) != 1:
-            return {}
-        ((present, earlier),) = tags
-        for path in self._files_of(self._tree, self._source):
-            content, text = self._tree.read(path) or b"", self._tree.skim(path)
-            for match in re.finditer(rf"(?<![\w.-]){re.escape(present)}(?![\w.%-])", text):
-                edited = text[: match.start()] + earlier + text[match.end() :]
-                files: Files = {self._tree.real(path) or path: encode_like(content, edited)}
+        tree, pairs = self._tree, zip(self._now.images, self._then.images, strict=False)
+        for new, old in [pair for pair in pairs if pair[0] != pair[1]][:1]:
+            for path, text in in_place(tree, self._now, Image.of(new), Image.of(old)):
+                files: Files = {tree.real(path) or path: tree.encoded(path, text)}
                 if self._is_exact(files) and not self._disturbed(files):
                     return files
         return {}
 
-    @staticmethod
-    def _files_of(tree: Tree, source: Source) -> list[str]:
-        return [file for path in source.inputs(tree) for file in tree.files(path) or [path]]
-
     def _by_lines(self) -> Files:
         sides, sources = (self._tree, self._old_tree), (self._source, source_of(self._then))
-        paths = {file for tree in sides for each in sources for file in self._files_of(tree, each)}
+        inputs = ((tree, path) for tree in sides for each in sources for path in each.inputs(tree))
+        paths = {file for tree, path in inputs for file in tree.files(path) or [path]}
         # A deployer's own file is never brought back or taken away.
         origins = {path for each in sources if each.deployer for path in each.deployer.origins}
         paths -= {path for path in origins if not all(tree.is_file(path) for tree in sides)}
