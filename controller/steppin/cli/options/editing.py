@@ -42,7 +42,9 @@ def complete_path_or_pin(
 path_argument = click.argument(
     "path", nargs=-1, metavar="[TARGET...]", shell_complete=options.complete_path
 )
-commit_option = click.option("--commit", is_flag=True, help="Commit the edit, and nothing else.")
+commit_option = click.option(
+    "--commit", is_flag=True, help="Commit the edited files, and no others."
+)
 message_option = click.option("-m", "--message", help="With --commit, use this message.")
 
 
