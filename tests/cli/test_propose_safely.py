@@ -6,6 +6,7 @@ from steppin.repo.forge.client import ForgeClient
 from steppin.repo.forge.interface import ForgeError
 from tests.support.commands import steppin_in_thread
 from tests.support.fleet import V1, V2, HostedFleet
+from tests.support.histories import Renders
 
 PROD, EU, US = "prod/web.yaml", "prod-eu/web.yaml", "prod-us/web.yaml"
 TO_60, BACK = "Promote web to 60% in prod (web:2)", "Roll back web to web:1 in prod"
@@ -97,6 +98,23 @@ async def test_settings_that_the_first_wave_aborted_go_no_further(hosted):
     await fleet.commit({"staging/web.yaml": with_flag(V1("end", retry="again"))})
     await fleet.propose()
     assert dues(fleet) == {"staging": "nothing", "prod": "promotion"}
+
+
+async def test_no_history_is_rendered_for_a_promotion_that_waits_anyway(hosted, monkeypatch):
+    after = {"match": "env=prod", "after": "env=staging"}
+    fleet = await hosted("staging", "prod", rules=[after, {"match": "env=staging", "soak": "1h"}])
+    overlays = {f"{each}/kustomization.yaml": "resources: [web.yaml]" for each in fleet.namespaces}
+    await fleet.commit(overlays)
+    await fleet.commit(fleet.everywhere(V2("20%")))
+    renders = Renders(fleet.repo.root.parent, monkeypatch.setenv)
+    monkeypatch.setenv("XDG_CACHE_HOME", "/dev/null")
+    assert await fleet.propose() == []
+    assert renders.taken() == 2
+
+    await fleet.commit(fleet.config(after, {"soak": "1h"}) | {"staging/web.yaml": V2("end")})
+    renders.taken()
+    assert await fleet.propose() == []
+    assert (dues(fleet), renders.taken()) == ({"staging": "nothing", "prod": "wait"}, 2)
 
 
 async def test_a_branch_is_ours_after_an_update_and_is_remade_after_a_force_push(hosted, repo):

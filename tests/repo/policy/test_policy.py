@@ -441,3 +441,11 @@ def test_only_a_release_since_the_commit_finishes_its_settings(
     assert (
         list(errors(against(repo, tmp_path, raised, ours, theirs, code=code))) == ["after"] * code
     )
+
+
+def test_a_rule_refuses_a_target_that_has_moved_only_once(repo):
+    repo.commit({"steppin.yaml": "policy: [{firstWeight: 20%}]\n"} | base() | overlay("a", "20%"))
+    repo.git("rm", "-r", "overlays/a")
+    repo.write(overlay("b", "80%", "2"))
+    found = [e["code"] for each in changes(code=1) for e in each["findings"]]
+    assert found.count("first-weight") == 1

@@ -52,7 +52,8 @@ def review(
     # A release that is not held has no soak to speak of.
     unheld = any(each.severity is Severity.ERROR for each in findings)
     unheld = unheld or bool(reading and reading.state and reading.state.is_aborted)
-    ruled = list(dict.fromkeys(_by_the_rules(change, reading, books, soaks=not unheld)))
+    by_the_rules = _by_the_rules(change, reading, books, base_problem, soaks=not unheld)
+    ruled = list(dict.fromkeys(by_the_rules))
     ruled += _without_a_base(change, books, base_problem) if base_problem else ()
     findings += (Finding(e.code, e.rule.place, e.refusal) for e in ruled if not e.met)
     if is_hotfix(change):
@@ -112,7 +113,12 @@ def _by_the_analyses(state: LiveState, place: Place) -> Iterator[Finding]:
 
 
 def _by_the_rules(
-    change: Change, reading: Reading | None, books: Sequence[Rulebook], *, soaks: bool
+    change: Change,
+    reading: Reading | None,
+    books: Sequence[Rulebook],
+    base_problem: str | None,
+    *,
+    soaks: bool,
 ) -> Iterator[Ruling]:
     before, after, raises = change.before, change.desired, is_raise(change)
     starts_afresh = change.kind is ChangeKind.NO_MOVE or change.new_template
@@ -120,10 +126,11 @@ def _by_the_rules(
     was_down = before is not None and change.in_flight and before.intent.limit == DOWN
     release = change if change.new_template or was_down else None
     moves_on = (change.in_flight or not starts_afresh) and not was_down
-    if before is None and reading and reading.state and other_version(reading.state, after):
+    state = reading.state if reading else None
+    if before is None and (base_problem or (state and other_version(state, after))):
         release = as_a_release(after)
     # Git does not show which standing pin it had, if it is new to Git alone.
-    is_imported = before is None and bool(reading and reading.state)
+    is_imported = before is None and state is not None
     applied: set[Rule] = set()
     for book, desired in zip(books, (before or after, after), strict=False):
         for rule in (each for each in book.waves.rules_for(desired) if each not in applied):
@@ -147,8 +154,6 @@ def _without_a_base(change: Change, books: Sequence[Rulebook], problem: str) -> 
     for rule in dict.fromkeys(e for book in books for e in book.waves.rules_for(change.desired)):
         if rule.soak and release.stop and beyond_first_weight(change.desired, release.stop):
             yield rule_checks.soak_without_a_base(rule, problem)
-        if change.before is None and (first := rule_checks.first_weight(rule, release)):
-            yield first
 
 
 def waived(finding: Finding, by: str) -> Finding:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from itertools import groupby
 from typing import Any, TypeVar, cast
 
@@ -66,20 +67,15 @@ class Rulebook:
         return unknown | (self.reader(config, reached) if self.reader else {})
 
     def before_a_raise(self, desired: DesiredRollout, reading: Reading) -> list[Ruling]:
-        """Settings take renders of the history, so they are judged once nothing else is unmet."""
-        rules, images = self.waves.rules_for(desired), desired.images
-        found = [self.soak(each, desired, reading) for each in rules if each.soak]
-        found += (self.after(each, desired, images) for each in rules if each.after)
-        if all(each.met for each in found):
-            found += (
-                self.after(each, desired, images, raises=True) for each in rules if each.after
-            )
-        return found
+        rules = self.waves.rules_for(desired)
+        soaks = [self.soak(each, desired, reading) for each in rules if each.soak]
+        after = partial(self.after, raises=all(each.met for each in soaks))
+        return [*soaks, *(after(each, desired, desired.images) for each in rules if each.after)]
 
     def soak(self, rule: Rule, desired: DesiredRollout, reading: Reading | None) -> Ruling:
         if reading and reading.at and reading.state and reading.state.held_since:
             return rule_checks.soak(rule, Clock(reading.state.held_since, reading.at, _BY_CLUSTER))
-        if _is_suspended(desired):
+        if desired.source.is_suspended:
             text = "soak has not begun, since its deployer is suspended. Resume that first."
             return Ruling(rule, Code.SOAK, False, text)
         commit, now = self._pinned_by(desired), datetime.now(UTC)
@@ -102,19 +98,18 @@ class Rulebook:
             if ring := self.waves.cycle(desired):
                 return Ruling(rule, Code.INVALID_POLICY, False, spell_cycle(ring))
             peers = self.waves.before(desired, rule)
-            settings = {e: self.shared_settings(desired, e) if raises else [] for e in peers}
+            if not images:
+                return Ruling(rule, Code.AFTER, False, f"{wave} the images are not in these files.")
+            readings = self.reader(finder.config, peers) if self.reader else {}
+            found = {e: self._obstacle(e, images, readings) for e in peers}
+            # Settings take renders of the history, so they are judged last.
+            if raises and not any(found.values()):
+                found = {e: self._unfinished_settings(desired, e, readings) for e in peers}
         except MissingObject:
             raise
         except RepoError as error:
             return Ruling(rule, Code.AFTER, False, f"{wave} that cannot be read: {error}")
-        if not images:
-            return Ruling(rule, Code.AFTER, False, f"{wave} the images are not in these files.")
-        readings, obstacles = self.reader(finder.config, peers) if self.reader else {}, []
-        for peer in peers:
-            obstacle = self._obstacle(peer, rule_checks.images_in_common(images, peer), readings)
-            if not (obstacle or all(self._has_finished(peer, e, readings) for e in settings[peer])):
-                obstacle = "has not finished with the settings of the same commit"
-            obstacles += [f"{peer.where(finder.tree)} {obstacle}"] if obstacle else []
+        obstacles = [f"{peer.where(finder.tree)} {each}" for peer, each in found.items() if each]
         ruling = rule_checks.after(rule, desired.name, obstacles, len(peers), bool(self.reader))
         blind = sum(each.state is None for each in readings.values())
         return replace(ruling, is_blind=0 < blind == len(obstacles))
@@ -137,6 +132,13 @@ class Rulebook:
 
         return [*filter(None, map(theirs, self.once((Commit, desired), commits)))]
 
+    def _unfinished_settings(
+        self, desired: DesiredRollout, peer: DesiredRollout, readings: Readings
+    ) -> str | None:
+        if all(self._has_finished(peer, e, readings) for e in self.shared_settings(desired, peer)):
+            return None
+        return "has not finished with the settings of the same commit"
+
     def _has_finished(self, peer: DesiredRollout, settings: Settings, readings: Readings) -> bool:
         if (reading := readings.get(peer)) and (state := reading.state):
             done = (e for e in state.releases if e.outcome is Outcome.COMPLETED)
@@ -154,13 +156,11 @@ class Rulebook:
         return False
 
     def _obstacle(
-        self,
-        peer: DesiredRollout,
-        images: Sequence[str],
-        readings: Readings,
+        self, peer: DesiredRollout, images: Sequence[str], readings: Readings
     ) -> str | None:
+        images = rule_checks.images_in_common(images, peer)
         if (reading := readings.get(peer)) is None:
-            if _is_suspended(peer):
+            if peer.source.is_suspended:
                 return "has a deployer that is suspended, so Git cannot tell what it runs"
             if self._finished_in_git(peer, images, self.base):
                 return None
@@ -210,15 +210,11 @@ class Rulebook:
             rollout, limit = each.rollout, each.intent.limit
             share = position_at(rollout, held_index(rollout, limit), None).share
             # Flux may have applied the version only once it was resumed, or had a new chart.
-            applied = _is_suspended(each), each.source.packaged_as(each.manifest.tree)
+            applied = each.source.is_suspended, each.source.packaged_as(each.manifest.tree)
             pin = limit, share, each.pin.retry, rollout.suspended
             return each.template, rollout.steps, pin, applied
 
         return next((move.commit for move in moves(self.timeline(desired), hold)), None)
-
-
-def _is_suspended(desired: DesiredRollout) -> bool:
-    return bool(desired.source.deployer and desired.source.deployer.is_suspended)
 
 
 def _finished_for_good(timeline: Timeline, release: Sequence[CommittedRollout]) -> bool:

@@ -60,11 +60,6 @@ class Deployer:
         """What identifies it, even after its file has moved."""
         return self.kind, self.name, self.cluster, self.namespace
 
-    @property
-    def is_suspended(self) -> bool:
-        """Whether Flux has been told to apply nothing."""
-        return self.spec.get("suspend") is True
-
 
 @dataclass(frozen=True, slots=True)
 class Source:
@@ -116,6 +111,11 @@ class Source:
     def is_unlisted_chart(self) -> bool:
         """Whether it is a chart that no deployer or target says the values of."""
         return self.renderer.tool.TAKES_VALUES and not (self.deployer or self.target)
+
+    @property
+    def is_suspended(self) -> bool:
+        """Whether Flux has been told to apply nothing of it."""
+        return self.deployer is not None and self.deployer.spec.get("suspend") is True
 
     @property
     def revision(self) -> str | None:
