@@ -209,7 +209,7 @@ def test_a_new_version_of_the_chart_names_the_commits_that_waited_for_it(repo, m
         packaged = repo.git("rev-parse", "--short=7", "HEAD")
         repo.commit({"chart/values.yaml": "tag: new\n"})
     repo.write({"chart/Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.1\n"})
-    assert f"has changed in it since {packaged}" in steppin("plan").stdout
+    assert f"has changed since {packaged}" in steppin("plan").stdout
     repo.commit({})
     steppin("promote", "web")
     assert codes(*changes(code=1)) == ["soak"]
@@ -226,3 +226,41 @@ def test_nothing_soaks_while_flux_is_suspended(repo, monkeypatch):
     repo.commit({})
     repo.write(deployer() | {"web/web.yaml": rollout("40%", "web:2")})
     assert codes(*changes(code=1)) == ["soak"]
+
+
+@pytest.mark.parametrize(
+    ("suspended", "held_back"),
+    [
+        ("Kustomization apps", ["release.yaml"]),
+        ("GitRepository flux-system", ["release.yaml", "sync.yaml"]),
+    ],
+)
+def test_a_suspension_holds_back_what_gets_its_commits_from_there(repo, suspended, held_back):
+    top = [source("GitRepository", "flux-system", url=URL), kustomization("apps", "./apps")]
+    for each in top:
+        each["spec"]["suspend"] = suspended.startswith(each["kind"])
+    own = {
+        "apps/release.yaml": text(helm_release("web", values={"steppin": {"pauseAtStep": "20%"}})),
+        "apps/sync.yaml": text(kustomization("api", "./api")),
+    }
+    repo.write(chart() | own | {"top.yaml": text(*top), "api/api.yaml": rollout("20%", name="api")})
+    warned = [each for each in steppin("check").stdout.splitlines() if "[not-applied]" in each]
+    assert sorted(each.split(":")[0].removeprefix("apps/") for each in warned) == held_back
+    assert all(f"{suspended} is suspended" in each for each in warned)
+
+
+def test_the_commits_of_a_suspension_are_named_at_its_end_and_not_taken_for_stable(repo):
+    def deployer(**spec):
+        return {"web.yaml": text(kustomization("web", "./web", **spec))}
+
+    repo.commit(deployer() | {"web/web.yaml": rollout("20%")}, deployer(suspend=True))
+    began = repo.git("rev-parse", "--short=7", "HEAD")
+    repo.write(deployer())
+    assert "not-read" not in steppin("plan").stdout
+    repo.git("checkout", ".")
+    repo.commit(*({"web/web.yaml": rollout(*e)} for e in (("end", "web:2"), ("20%", "web:3"))))
+    repo.write(deployer())
+    assert f"has changed since {began}" in steppin("plan").stdout
+    repo.commit({})
+    refusal = steppin("rollback", "web", code=1).output
+    assert all(each in refusal for each in ("held back by Flux", "for web:1", "for web:2"))

@@ -104,10 +104,12 @@ def test_the_history_follows_an_overlay_and_doubts_another_environments(repo):
     assert all(f"for web:{tag}" in refusal for tag in "13")
 
 
-def test_a_version_from_before_its_deployer_is_doubted_once_a_later_one_came_with_it(repo):
+def test_a_version_from_before_its_deployer_is_doubted(repo):
     repo.git("remote", "add", "origin", URL)
     deployer = {"apps/web.yaml": json.dumps(application("web", path=PROD))}
     repo.commit(base() | overlay("prod", "20%"), overlay("prod", "20%", "2") | deployer)
+    refusal = steppin("rollback", PROD, code=1).output
+    assert ("for web:1" in refusal, "for web:2" in refusal) == (True, False)
     repo.commit(overlay("prod", "20%", "3"))
     refusal = steppin("rollback", PROD, code=1).output
     assert all(f"for web:{tag}" in refusal for tag in "12")
@@ -119,6 +121,23 @@ def test_a_charts_defaults_are_no_version_of_a_target_that_came_later(repo):
     repo.commit({"envs/prod.yaml": values("20%", "3")})
     steppin("rollback", "prod")
     assert changed_lines(repo) == ['tag: "2"']
+
+
+@pytest.mark.parametrize("others", [["staging"], []])
+def test_nor_are_the_values_that_it_shares(repo, others):
+    def listing(*names):
+        listed = [{"name": e, "path": "chart", "values": ["all.yaml", f"{e}.yaml"]} for e in names]
+        return {"steppin.yaml": json.dumps({"targets": listed})}
+
+    repo.commit(chart() | listing(*others) | {"all.yaml": values("20%"), "staging.yaml": "a: b"})
+    repo.commit(listing(*others, "prod") | {"prod.yaml": values("20%", "2")})
+    repo.commit({"prod.yaml": values("20%", "3")})
+    if others:
+        (first,) = changes("--base", "HEAD~2", "--head", "HEAD~1", "-l", "target=prod")
+        steppin("rollback", "prod")
+        assert (first["kind"], changed_lines(repo)) == ("first deploy", ['tag: "2"'])
+    else:  # Nothing says that all.yaml was not once its only file.
+        assert "for web:2" in steppin("rollback", "prod", code=1).output
 
 
 def test_a_config_map_that_the_old_pods_name_comes_back_as_it_was(repo):
@@ -133,7 +152,48 @@ def test_a_config_map_that_the_old_pods_name_comes_back_as_it_was(repo):
     assert repo.read("base/config.yaml") == CONFIG.format("web", "old")
 
 
-def test_but_not_in_place_of_one_that_other_pods_need(repo):
+@pytest.mark.parametrize(
+    "pods",
+    [
+        "env: [{name: A, valueFrom: {configMapKeyRef: {name: web, key: KEY}}}]",
+        "volumeMounts: []\n      volumes: [{name: a, configMap: {name: web, items: [{key: KEY}]}}]",
+    ],
+)
+def test_so_does_a_key_of_one(repo, pods):
+    listed = {KUSTOMIZATION: "resources: [rollout.yaml, config.yaml]\n"} | overlay("prod", "20%")
+    for key in ("old", "new"):
+        own = V1().replace("web:1\n", f"web:1\n          {pods.replace('KEY', key)}\n")
+        config = CONFIG.format("web", "a").replace("host", key)
+        repo.commit(listed | {"base/rollout.yaml": own, "base/config.yaml": config})
+    steppin("rollback", PROD)
+    assert repo.read("base/config.yaml").endswith("data: {old: a}\n")
+
+
+def test_a_key_that_other_pods_need_is_not_taken_away(repo):
+    def with_key(key, text):
+        source = f"{{configMapKeyRef: {{name: web, key: {key}}}}}"
+        return text.replace(
+            "  image:", f"  env: [{{name: A, valueFrom: {source}}}]\n          image:"
+        )
+
+    listed = {KUSTOMIZATION: "resources: [all.yaml]\n"} | overlay("prod", "20%")
+    for key in ("old", "new"):
+        config = CONFIG.format("web", "a").replace("host", key)
+        objects = (with_key(key, V1()), config, with_key(key, deployment()))
+        repo.commit(listed | {"base/all.yaml": "---\n".join(objects)})
+    assert "remove the key new of ConfigMap web" in steppin("rollback", PROD, code=1).output
+
+
+@pytest.mark.parametrize(("gone", "code"), [("staging", 1), ("prod", 0)])
+def test_another_environments_object_of_the_same_name_does_not_count(repo, gone, code):
+    both = {f"config/{each}.yaml": CONFIG.format("one", each) for each in ("staging", "prod")}
+    repo.commit(both | {"staging/web.yaml": with_config("one", V1("20%"))})
+    repo.commit({"staging/web.yaml": V2("20%"), f"config/{gone}.yaml": None})
+    output = steppin("rollback", "staging/web.yaml", code=code).output
+    assert ("its pods need ConfigMap one" in output) == bool(code)
+
+
+def test_an_object_does_not_come_back_in_place_of_one_that_other_pods_need(repo):
     listed = {KUSTOMIZATION: "resources: [all.yaml]\n"} | overlay("prod", "20%")
     for name, others in (("one", []), ("two", [with_config("two", deployment())])):
         objects = (with_config(name), CONFIG.format(name, "a"), *others)

@@ -21,8 +21,8 @@ _SELECT = re.compile(r"select\((?:[^()]|\([^()]*\))*\)")
 
 def check_suspended(desired: DesiredRollout) -> Iterator[Finding]:
     """Reports a Rollout that Flux has been told to leave alone."""
-    if (deployer := desired.source.deployer) and desired.source.is_suspended:
-        message = f"{deployer.kind} {deployer.name} is suspended, so Flux applies no commit."
+    if (deployer := desired.source.deployer) and (suspended := desired.source.suspended):
+        message = f"{suspended} is suspended, so Flux applies no commit."
         yield Finding(Code.NOT_APPLIED, deployer.place, message, advice="Remove `suspend`.")
 
 

@@ -230,6 +230,7 @@ class _Search:
             rendered=self._rendered,
             cluster=above.cluster if above else start.cluster,
             only=only.origins if only else None,
+            suspended=parent.suspended,
         )
         for each in filter(_is_deployer, objects):
             if only and each.kind != "ApplicationSet" and each.name != only.name:

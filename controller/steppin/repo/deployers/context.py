@@ -43,6 +43,8 @@ class Context:
     """What other deployers send to its cluster that may have a kind and a name."""
     only: Collection[str] | None = None
     """The files that a generator is to read, where only one deployer is wanted."""
+    suspended: str | None = None
+    """What keeps Flux from applying the object itself."""
 
     def root_of(self, url: str, revision: str) -> str | None:
         """The folder that stands for that revision, or None if it is of another repository."""

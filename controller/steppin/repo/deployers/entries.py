@@ -10,6 +10,7 @@ An entry is one source of a deployer, in the same form for Argo CD and Flux:
     environment                 Argo CD's build environment
     artifact, commonMetadata    the arguments of `sourceignore.Artifact`, and Flux's field
     packaged                    whether Flux waits for a new version of the chart
+    suspended                   the kind and name of what keeps Flux from applying it
     gaps                        what it will be rendered without
     unread, watches, error      why it is not read, what it may be made from, and if that is a fault
 """

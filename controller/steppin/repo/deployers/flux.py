@@ -26,6 +26,9 @@ def read_flux(data: Json, context: Context) -> Deployer:
     remote = text(dig(spec, "kubeConfig", "secretRef", "name")).removesuffix("-kubeconfig")
     destination = text(spec.get("targetNamespace")) or (context.namespace if is_release else "")
     entry |= {"gaps": reader.gaps, "encrypted": reader.encrypted, "artifact": reader.artifact}
+    # A HelmRelease gets its values from whatever applies it, and a Kustomization from its source.
+    if suspended := _if_suspended(data) or (context.suspended if is_release else reader.suspended):
+        entry["suspended"] = suspended
     common = {key: mapping(spec, "commonMetadata", key) for key in ("labels", "annotations")}
     if any(common.values()):
         entry["commonMetadata"] = {key: each for key, each in common.items() if each}
@@ -37,6 +40,8 @@ class _Reader:
         self._context = context
         self.artifact: tuple[str, str] | None = None
         """Where its source is this repository, the top of that and its `ignore`."""
+        self.suspended: str | None = None
+        """Its GitRepository, if that fetches no commit."""
         self.uses: list[str] = []
         """The files in which it found what the object refers to."""
         self.gaps: list[str] = []
@@ -110,7 +115,7 @@ class _Reader:
                 f"its {title} is another source, {quoted(url, 200)}. If that is made from this "
                 "repository, list it under `repositories` in steppin.yaml."
             )
-        self.artifact = root, text(spec.get("ignore"))
+        self.artifact, self.suspended = (root, text(spec.get("ignore"))), _if_suspended(source.data)
         return root
 
     def _variables(self, post_build: Json) -> Json:
@@ -186,6 +191,11 @@ class _Reader:
             found = found if all(each.data == found[0].data for each in found) else []
         self.uses += [each.path for each in found[:1] if each.path]
         return next(iter(found), None)
+
+
+def _if_suspended(data: Json) -> str | None:
+    is_suspended = dig(data, "spec", "suspend") is True
+    return f"{data['kind']} {dig(data, 'metadata', 'name')}" if is_suspended else None
 
 
 def _shortened(release: str) -> str:

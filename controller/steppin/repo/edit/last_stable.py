@@ -91,8 +91,8 @@ def by_commits(timeline: Iterable[CommittedRollout], *, is_shallow: bool) -> Way
     goal, why = states[index], None
     way = WayBack(commits[index], tuple(commits[:index]), tuple(commits[index + 1 :]))
     first = max((i for i, each in enumerate(states) if not each.may_be_undeployed), default=0)
-    if first < index and states[first].version not in (goal.version, now.version):
-        why = "it may not have been deployed before its deployer came or its files moved"
+    if first < index and states[first].version != goal.version:
+        why = "it may not have been deployed before it had its deployer, values or folder"
         sure = first
     elif goal.version != states[sure].version:
         why = "a person may or may not have finished a release that had no pin"
@@ -100,13 +100,16 @@ def by_commits(timeline: Iterable[CommittedRollout], *, is_shallow: bool) -> Way
             e.binds and takes_over(e) for e in states if e.version == goal.version
         ):
             why = "a commit that let one finish and the next one may have been merged together"
+            why += " or held back by Flux" if any(e.source.suspended for e in states) else ""
     elif is_shallow and goal.version == states[-1].version:
         own = [each for each in reversed(states) if each.version == goal.version]
         why = None if surely_took_over(own) else "this clone is shallow, and may lack it"
     if why:
         candidates = commits[min(index, sure) : max(index, sure) + 1]
-        stables = (*known.likely.stables, *known.wary.stables, states[sure].version)
-        candidates = [each for each in candidates if each.desired.version in stables]
+        stables = {*known.likely.stables, *known.wary.stables, states[sure].version}
+        candidates = [
+            each for each in candidates if each.desired.version in stables - {now.version}
+        ]
         hint = "Only steppin's record in the cluster can tell, which --live reads if there is one"
         raise InDoubt(now, f"{why}. {hint}", candidates, way)
     return way

@@ -27,6 +27,7 @@ from steppin.repo.targets.tracking import (
     before_its_deployer,
     find_again,
     source_of,
+    with_values_in,
 )
 
 # The stable version, the one before it, and the one that a revert of that would lead back to.
@@ -127,8 +128,9 @@ class Timeline:
                 if wider := _watched(Snapshot.of(repository, commit.sha), found) - inputs:
                     latest = found
                     break  # It was made from other files then, whose commits were not listed.
-                if self._read and commit.was_rebased_with(self._read[-1].commit):
-                    found = replace(found, merged_with_next=True)
+                later = self._read[-1].commit if self._read else None
+                if later and (found.source.suspended or commit.was_rebased_with(later)):
+                    found = replace(found, synced_with_next=True)
                 oldest = commit
                 search = None if unsearched else partial(changes.rules_out, since=number)
                 yield CommittedRollout(commit, found, search)
@@ -143,12 +145,15 @@ class Timeline:
         tree = Snapshot.of(self._repository, sha)
         if not (source.deployer or source.is_plain or tree.is_folder(source.path)):
             return None
-        if not (listed := source if source.deployer else self._as_listed(tree, source)):
+        listed = source if source.deployer else self._as_listed(tree, source)
+        if not (then := source if source.deployer else with_values_in(tree, listed, self._config)):
             return None
-        found = find_again(tree, listed, wanted)
-        if not found and again(tree, listed) is None:
-            found = find_again(tree, before_its_deployer(tree, listed) or listed, wanted)
-            found = found and replace(found, may_be_undeployed=True)
+        found, is_sure = find_again(tree, then, wanted), then.values == listed.values
+        if not found and again(tree, then) is None:
+            found = find_again(tree, before_its_deployer(tree, then) or then, wanted)
+            is_sure = False
+        if found and not is_sure:
+            found = replace(found, may_be_undeployed=True)
         if found and source.is_plain and not source.deployer:
             found = with_its_parts(tree, found)
         if found and wanted.images and not found.images:
@@ -170,11 +175,8 @@ class Timeline:
         earlier = again(tree, found.source)
         return set(earlier.deployer.origins) if earlier and earlier.deployer else set()
 
-    def _as_listed(self, tree: Tree, source: Source) -> Source | None:
-        """The source with the values files that it had in that commit.
-
-        With none of them it was not there yet, and the chart's defaults are no version of it.
-        """
+    def _as_listed(self, tree: Tree, source: Source) -> Source:
+        """The source with the values files that steppin.yaml listed in that commit."""
         path, target = self._config.path, source.target
         # To read steppin.yaml is to match its patterns against the whole tree.
         may_differ = path and source.renderer.tool.TAKES_VALUES and tree.is_file(path)
@@ -182,8 +184,7 @@ class Timeline:
             then = read_config(tree, path).target(target.name)
             if then and then.values != target.values:
                 return replace(source, values=then.values)
-        values = tuple(filter(tree.is_file, source.values))
-        return replace(source, values=values) if values or not source.values else None
+        return source
 
 
 def _in_doubt(each: CommittedRollout) -> CommittedRollout:

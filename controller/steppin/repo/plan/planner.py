@@ -125,7 +125,11 @@ class Planner:
         )
         findings += [] if loaded.errors else empty_targets(new, new_sources, rollouts)
         findings += values_left_out(new, new_sources, rollouts)
-        findings += check_held_back(self.repository, self.base, head, rollouts)
+        paired = [*pairs(before, each_once(rollouts))]
+        for was, now in paired:
+            findings += (
+                check_held_back(self.repository, self.base, head, was, now) if was and now else ()
+            )
         scopes = [head.path_of(each) for each in arguments if new.is_path(each)]
         findings += check_unrendered(
             new, head, [*sides[0], *sides[1]], scopes if arguments else [""]
@@ -133,7 +137,7 @@ class Planner:
 
         changes = [
             (was, now)
-            for was, now in pairs(before, each_once(rollouts))
+            for was, now in paired
             if differs(was, now) and not _failed_to_load((was, now), new_sources, loaded)
             if any(selector.matches(labels_of(new, each)) for each in (was, now) if each)
         ]

@@ -2,19 +2,19 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
-from operator import itemgetter
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from steppin.repo.findings import Code, Finding
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
-from steppin.repo.git.tree import Edited, is_manifest, is_under, with_ancestors
+from steppin.repo.git.tree import Edited, Tree, is_manifest, is_under, with_ancestors
 from steppin.repo.sources.source import Source
 from steppin.repo.sources.values_files import chart_around
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.discovery import Finder
 from steppin.repo.targets.survey import unrendered_pin
+from steppin.repo.targets.tracking import again
 
 _LANGUAGES = (".jsonnet", ".libsonnet", ".cue", ".pkl", ".gotmpl", ".j2", ".jinja", ".tmpl", ".tpl")
 _RELEASE_KEY = re.compile(r"""(?im)(^|[{,]) *(- )?["']?\w*(image|tag|digest)s?["']? *:""")
@@ -75,21 +75,31 @@ def _looks_like_values(path: str, text: str) -> bool:
 
 
 def check_held_back(
-    repository: Repository, base: str, head: Edited, rollouts: Iterable[DesiredRollout]
+    repository: Repository, base: str, head: Edited, before: DesiredRollout, after: DesiredRollout
 ) -> Iterator[Finding]:
-    """Reports the commits that Flux applies only now, with a new version of their chart."""
-    for desired in rollouts:
-        source = desired.source
-        if source.packaged_as(head) == source.packaged_as(head.below):
-            continue
-        changes = repository.log(base).changes(source.own_inputs(head))
-        commits = dict.fromkeys(each.commit.sha for each in changes)
-        versions = ((sha, source.packaged_as(Snapshot.of(repository, sha))) for sha in commits)
-        own = [sha for sha, _ in next(groupby(versions, itemgetter(1)), (None, ()))[1]]
-        if own[1:]:
-            message = (
-                f"The chart's new version makes Flux apply what has changed in it since "
-                f"{own[-1][:7]}, which may start a release of {desired.title} that is not shown."
-            )
-            advice = f"`steppin plan --base {own[-1][:7]}` shows it."
-            yield Finding(Code.NOT_READ, source.tool(head).place, message, advice=advice)
+    """Reports the commits that Flux applies only now that it is resumed, or has a new chart."""
+    source, suspended = before.source, before.source.suspended
+    waited = _awaited(source, head.below)
+    if waited in (None, _awaited(after.source, head)) or after.source.suspended:
+        return
+    paths = source.inputs(head.below) if suspended else source.own_inputs(head.below)
+    commits = dict.fromkeys(each.commit.sha for each in repository.log(base).changes(paths))
+
+    def waits(sha: str) -> bool:
+        tree = Snapshot.of(repository, sha)
+        return _awaited(again(tree, source) or after.source, tree) == waited
+
+    if (own := [*takewhile(waits, commits)])[1:]:
+        cause = f"Resuming {suspended}" if suspended else "The chart's new version"
+        message = (
+            f"{cause} makes Flux apply what has changed since {own[-1][:7]}, which may "
+            f"start a release of {after.title} that is not shown."
+        )
+        place = source.deployer.place if suspended and source.deployer else source.tool(head).place
+        advice = f"`steppin plan --base {own[-1][:7]}` shows it."
+        yield Finding(Code.NOT_READ, place, message, advice=advice)
+
+
+def _awaited(source: Source, tree: Tree) -> str | None:
+    """What has to change before Flux applies a commit."""
+    return source.suspended or source.packaged_as(tree)

@@ -75,8 +75,8 @@ class Rulebook:
     def soak(self, rule: Rule, desired: DesiredRollout, reading: Reading | None) -> Ruling:
         if reading and reading.at and reading.state and reading.state.held_since:
             return rule_checks.soak(rule, Clock(reading.state.held_since, reading.at, _BY_CLUSTER))
-        if desired.source.is_suspended:
-            text = "soak has not begun, since its deployer is suspended. Resume that first."
+        if suspended := desired.source.suspended:
+            text = f"soak has not begun, since {suspended} is suspended. Resume that first."
             return Ruling(rule, Code.SOAK, False, text)
         commit, now = self._pinned_by(desired), datetime.now(UTC)
         try:
@@ -160,7 +160,7 @@ class Rulebook:
     ) -> str | None:
         images = rule_checks.images_in_common(images, peer)
         if (reading := readings.get(peer)) is None:
-            if peer.source.is_suspended:
+            if peer.source.suspended:
                 return "has a deployer that is suspended, so Git cannot tell what it runs"
             if self._finished_in_git(peer, images, self.base):
                 return None
@@ -210,7 +210,7 @@ class Rulebook:
             rollout, limit = each.rollout, each.intent.limit
             share = position_at(rollout, held_index(rollout, limit), None).share
             # Flux may have applied the version only once it was resumed, or had a new chart.
-            applied = each.source.is_suspended, each.source.packaged_as(each.manifest.tree)
+            applied = each.source.suspended, each.source.packaged_as(each.manifest.tree)
             pin = limit, share, each.pin.retry, rollout.suspended
             return each.template, rollout.steps, pin, applied
 

@@ -116,7 +116,7 @@ def _with_certainty(release: Sequence[DesiredRollout]) -> Iterator[tuple[Desired
         following = next((each for each in limits[number:] if each != limit), limit)
         is_lowered = following < limit and following not in limits[:number]
         is_lowered = is_lowered and desired.binds and takes_over(desired)
-        yield desired, not (is_lowered or desired.merged_with_next)
+        yield desired, not (is_lowered or desired.synced_with_next)
 
 
 def _since_adoption(release: list[DesiredRollout]) -> list[DesiredRollout]:

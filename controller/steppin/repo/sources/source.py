@@ -113,9 +113,9 @@ class Source:
         return self.renderer.tool.TAKES_VALUES and not (self.deployer or self.target)
 
     @property
-    def is_suspended(self) -> bool:
-        """Whether Flux has been told to apply nothing of it."""
-        return self.deployer is not None and self.deployer.spec.get("suspend") is True
+    def suspended(self) -> str | None:
+        """The kind and name of the object of Flux's whose `suspend` keeps commits from it."""
+        return self.settings.get("suspended") if '"suspended"' in self.entry else None
 
     @property
     def revision(self) -> str | None:

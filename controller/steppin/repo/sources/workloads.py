@@ -1,14 +1,15 @@
 """The pods that a source runs besides its Rollouts', and the objects that pods need."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from steppin.core.model import Json
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Tree
 from steppin.repo.sources.rendering import RUNS_PODS, renders
 from steppin.repo.sources.source import Source
-from steppin.repo.yaml.documents import dig, parse, spans
+from steppin.repo.yaml.documents import dig, mapping, parse, sequence, spans
 
 _KIND = re.compile(rf"(?m)^kind: *[\"']?({RUNS_PODS})\b")
 _REFERENCES = {
@@ -18,6 +19,7 @@ _REFERENCES = {
     "serviceAccountName": "ServiceAccount",
 }
 _NAMES = ("name", "secretName", "claimName")
+_DATA = (("data",), ("binaryData",), ("stringData",), ("spec", "encryptedData"))
 
 
 def pod_templates(tree: Tree, source: Source) -> dict[str, object]:
@@ -33,11 +35,29 @@ def pod_templates(tree: Tree, source: Source) -> dict[str, object]:
 
 
 def needs_of(data: object, kind: str | None = None) -> Iterator[str]:
-    """The kind and name of each object that the pod templates in this data refer to."""
+    """Each object that the pod templates in this data refer to, and each key that it must have."""
     if isinstance(data, list):
         yield from (found for each in data for found in needs_of(each, kind))
     elif isinstance(data, dict):
+        name = next(filter(None, map(data.get, _NAMES)), None)
+        if kind and name and not data.get("optional"):
+            keys = (dig(each, "key") for each in (data, *sequence(data, "items")))
+            yield from (_key_of(f"{kind} {name}", each) for each in keys if each)
         for key, each in data.items():
             yield from needs_of(each, kind if key in _NAMES else _REFERENCES.get(key))
     elif kind:
         yield f"{kind} {data}"
+
+
+def with_their_keys(objects: Mapping[str, Json]) -> dict[str, object]:
+    """Adds each key of a ConfigMap or a Secret, by the name that `needs_of` has for it."""
+    found: dict[str, object] = dict(objects)
+    for name, data in objects.items():
+        fetched = {str(dig(each, "secretKey")): each for each in sequence(data, "spec", "data")}
+        for part in (fetched, *(mapping(data, *each) for each in _DATA)):
+            found |= {_key_of(name, key): value for key, value in part.items()}
+    return found
+
+
+def _key_of(name: str, key: object) -> str:
+    return f"the key {key} of {name}"

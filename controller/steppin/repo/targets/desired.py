@@ -43,10 +43,10 @@ class DesiredRollout:
     approval_used: bool = False
     as_run: Template | None = None
     """Its template as the cluster has edited it. Both come from a rehearsal of its commits."""
-    merged_with_next: bool = False
-    """Its commit reached the branch together with a later one, so it may never have been synced."""
+    synced_with_next: bool = False
+    """Its commit was merged with a later one, or Flux was suspended, so it may never have run."""
     may_be_undeployed: bool = False
-    """Its commit lacks its deployer, or has it in what may be another environment's folder."""
+    """Its commit lacks its deployer or a values file, or has it in what may be another's folder."""
     rivals: Sequence[Manifest] = ()
     """Other RolloutPins that are as likely to be its companion."""
     live_replicas: int | None = None

@@ -13,6 +13,7 @@ from steppin.repo.sources.source import Source, loose
 from steppin.repo.targets.desired import DesiredRollout, counterpart
 from steppin.repo.targets.discovery import Finder, overlap
 from steppin.repo.targets.selection import sources_named
+from steppin.repo.targets.tracking import with_values_in
 
 Pair = tuple[DesiredRollout | None, DesiredRollout | None]
 
@@ -88,9 +89,8 @@ def _as_seen_by(finder: Finder, sources: list[Source]) -> list[Source]:
         elif listed := _listed_as(finder, source):
             seen += listed
         elif build_file_in(tree, source.path):
-            values = tuple(e for e in source.values if e in finder.values or tree.is_file(e))
-            if values or not source.values:  # The chart's defaults are no version of it.
-                seen.append(replace(source, renderer=renderer_in(tree, source.path), values=values))
+            rendered = replace(source, renderer=renderer_in(tree, source.path))
+            seen += filter(None, [with_values_in(tree, rendered, finder.config, finder.values)])
     seen += loose(plain)
     # An image updater's first commit adds the Application's file to a source that was there.
     known = {replace(each, application=None) for each in seen if each.application}

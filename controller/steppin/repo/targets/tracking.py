@@ -1,7 +1,9 @@
 """Finds a source or a Rollout again in another version of the files."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
+from steppin.repo.config.settings import Config
 from steppin.repo.git.tree import Tree, is_under
 from steppin.repo.sources.manifests import load
 from steppin.repo.sources.source import Source
@@ -47,6 +49,22 @@ def before_its_deployer(tree: Tree, source: Source) -> Source | None:
     if any(map(Finder(tree, deployer.config).is_claimed, (source.path, *source.files))):
         return None
     return replace(source, deployer=replace(deployer, tree=tree))
+
+
+def with_values_in(
+    tree: Tree, source: Source, config: Config, given: Collection[str] = ()
+) -> Source | None:
+    """A source that has no deployer, with those of its values files that a tree has.
+
+    With none that is its alone it is not there yet, and what all targets share is no version of it.
+    """
+    values = tuple(each for each in source.values if each in given or tree.is_file(each))
+    if values == source.values:
+        return source
+    name = source.target and source.target.name
+    shared = {path for each in config.targets if each.name != name for path in each.values}
+    own = {*source.values} - shared or {*source.values}
+    return None if own.isdisjoint(values) else replace(source, values=values)
 
 
 def rollouts_of(tree: Tree, source: Source) -> list[DesiredRollout]:
