@@ -81,29 +81,29 @@ async def test_an_abort_shows_while_steppin_is_down(held, steppin):
 
 
 async def test_a_list_is_narrowed_and_fits_a_terminal(held):
-    other = held.rollout_manifest("blue", {})
-    other["metadata"] = {"name": "api", "labels": {"team": "shop"}}
+    other, selector = held.rollout_manifest(LONG, {}), f"team={held.namespace}"
+    other["metadata"] = {"name": "api", "labels": {"team": held.namespace}}
     other["spec"]["replicas"] = 0
     await held.apply(other)
 
     async def names(*arguments):
         return [each["name"] for each in (await as_json(held, *arguments))["items"]]
 
-    assert await names("-l", "team=shop") == ["api"]
+    assert await names("-l", selector) == ["api"]
     assert await names("--in-flight") == await names("--held-for", "0s") == ["web"]
     assert await names("--held-for", "24h") == []
-    await held.client.delete(ROLLOUTS, held.namespace, "api")
 
     for command in (
         ("status",),
-        ("status", "-A"),
+        ("status", "-A", "-l", selector),  # Other tests' Rollouts would widen the columns.
         ("status", "web"),
         ("history", "web", "--only", "cluster"),
     ):
         lines = await asyncio.to_thread(in_a_terminal, *command, *held.flags)
         assert all(len(line) <= 80 or LONG in line for line in lines)
         assert len(lines[1]) <= 80
-        assert any(LONG[-10:] in line for line in lines)
+        assert any(LONG[-10:] in line for line in lines), lines
+    await held.client.delete(ROLLOUTS, held.namespace, "api")
 
 
 DYNAMIC = canary(20, 80, trafficRouting=NGINX, dynamicStableScale=True)
