@@ -21,7 +21,7 @@ from tests.support.manifests import (
 )
 from tests.support.pace import together
 
-LADDER = canary(20, PAUSE, 80, PAUSE, trafficRouting=NGINX)
+LADDER = canary(20, PAUSE, 80, PAUSE, trafficRouting=NGINX, scaleDownDelaySeconds=1)
 VIAS = ANNOTATION, COMPANION, WORKLOAD
 
 
