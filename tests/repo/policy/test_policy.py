@@ -252,6 +252,12 @@ def test_a_first_deploy_may_not_leave_a_standing_pin_above_the_first_weight(repo
     assert list(errors(planned(repo, {PROD: V1("40%")}, code=1))) == ["first-weight"]
 
 
+def test_one_that_was_deleted_may_come_back_with_the_pin_that_it_had(repo):
+    repo.commit(policy("{firstWeight: 20%}") | {STAGING: V1("20%"), PROD: V1("40%")}, {PROD: None})
+    assert not errors(planned(repo, {PROD: V1("40%")}, code=0))
+    assert list(errors(planned(repo, {PROD: V1("80%")}, code=1))) == ["first-weight"]
+
+
 def test_a_release_does_not_pass_for_a_first_deploy(repo):
     start(repo, RULE)
     in_its_namespace = V2("end").replace("  name: web\n", "  name: web\n  namespace: shop\n", 1)

@@ -136,8 +136,9 @@ def _by_the_rules(
         for rule in (each for each in book.waves.rules_for(desired) if each not in applied):
             applied.add(rule)
             first = rule_checks.first_weight(rule, release) if release else None
-            if (first is None or first.met) and not is_imported:
-                first = rule_checks.standing_pin(rule, before, after) or first
+            if rule.first_weight is not None and (first is None or first.met) and not is_imported:
+                was = before or book.before_its_removal(after)
+                first = rule_checks.standing_pin(rule, was, after) or first
             yield from filter(None, [first])
             if rule.soak and before and is_same_image and raises and moves_on and soaks:
                 yield book.soak(rule, before, reading)

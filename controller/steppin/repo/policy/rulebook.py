@@ -25,6 +25,7 @@ from steppin.repo.policy.waves import Waves, spell_cycle
 from steppin.repo.release.knowledge import Knowledge, surely_took_over
 from steppin.repo.release.live import LiveState, Reader, Reading, Readings, runs
 from steppin.repo.targets.desired import DesiredRollout
+from steppin.repo.targets.tracking import source_of
 
 T = TypeVar("T")
 _BY_CLUSTER = "held since {}, by the cluster's clock"
@@ -117,6 +118,13 @@ class Rulebook:
     def timeline(self, desired: DesiredRollout, sha: str | None = None) -> Timeline:
         arguments = self.repository, self.waves.finder.config, sha or self.base, desired
         return self.once((Timeline, *arguments[2:]), lambda: Timeline(*arguments))
+
+    def before_its_removal(self, desired: DesiredRollout) -> DesiredRollout | None:
+        """What a Rollout that the base lacks was, if a commit has deleted its files."""
+        inputs = source_of(desired).inputs(desired.manifest.tree)
+        removals = (e for e in self.repository.log(self.base).changes(inputs) if not e.new)
+        parent = (last := next(removals, None)) and self.repository.parent_of(last.commit.sha)
+        return self.timeline(desired).as_of(parent) if parent else None
 
     def shared_settings(self, desired: DesiredRollout, peer: DesiredRollout) -> list[Settings]:
         """What the commits that gave a release its new settings did to a peer."""
