@@ -255,6 +255,7 @@ def test_the_commits_of_a_suspension_are_named_at_its_end_and_not_taken_for_stab
 
     repo.commit(deployer() | {"web/web.yaml": rollout("20%")}, deployer(suspend=True))
     began = repo.git("rev-parse", "--short=7", "HEAD")
+    repo.commit(deployer(suspend=True, timeout="1m"))
     repo.write(deployer())
     assert "not-read" not in steppin("plan").stdout
     repo.git("checkout", ".")

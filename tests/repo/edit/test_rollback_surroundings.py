@@ -123,21 +123,26 @@ def test_a_charts_defaults_are_no_version_of_a_target_that_came_later(repo):
     assert changed_lines(repo) == ['tag: "2"']
 
 
-@pytest.mark.parametrize("others", [["staging"], []])
-def test_nor_are_the_values_that_it_shares(repo, others):
-    def listing(*names):
-        listed = [{"name": e, "path": "chart", "values": ["all.yaml", f"{e}.yaml"]} for e in names]
-        return {"steppin.yaml": json.dumps({"targets": listed})}
+def listing(*names):
+    listed = [{"name": e, "path": "chart", "values": ["all.yaml", f"{e}.yaml"]} for e in names]
+    return {"steppin.yaml": json.dumps({"targets": listed})}
 
+
+@pytest.mark.parametrize("others", [["staging"], []])
+def test_the_values_that_it_shares_may_or_may_not_have_been_one(repo, others):
     repo.commit(chart() | listing(*others) | {"all.yaml": values("20%"), "staging.yaml": "a: b"})
-    repo.commit(listing(*others, "prod") | {"prod.yaml": values("20%", "2")})
-    repo.commit({"prod.yaml": values("20%", "3")})
-    if others:
-        (first,) = changes("--base", "HEAD~2", "--head", "HEAD~1", "-l", "target=prod")
-        steppin("rollback", "prod")
-        assert (first["kind"], changed_lines(repo)) == ("first deploy", ['tag: "2"'])
-    else:  # Nothing says that all.yaml was not once its only file.
-        assert "for web:2" in steppin("rollback", "prod", code=1).output
+    repo.write(listing(*others, "prod") | {"prod.yaml": values("20%", "2")})
+    assert "whether it was deployed without" in steppin("plan", "-l", "target=prod").stdout
+    repo.commit({}, {"prod.yaml": values("20%", "3")})
+    refusal = steppin("rollback", "prod", code=1).output
+    assert all(f"for web:{tag}" in refusal for tag in "12")
+
+
+def test_shared_values_that_came_later_cast_no_doubt(repo):
+    repo.commit(chart(), *({"prod.yaml": values("20%", tag)} for tag in "23"))
+    repo.commit(listing("prod") | {"all.yaml": "a: b"})
+    steppin("rollback", "prod")
+    assert changed_lines(repo) == ['tag: "2"']
 
 
 def test_a_config_map_that_the_old_pods_name_comes_back_as_it_was(repo):
@@ -184,13 +189,28 @@ def test_a_key_that_other_pods_need_is_not_taken_away(repo):
     assert "remove the key new of ConfigMap web" in steppin("rollback", PROD, code=1).output
 
 
-@pytest.mark.parametrize(("gone", "code"), [("staging", 1), ("prod", 0)])
-def test_another_environments_object_of_the_same_name_does_not_count(repo, gone, code):
-    both = {f"config/{each}.yaml": CONFIG.format("one", each) for each in ("staging", "prod")}
-    repo.commit(both | {"staging/web.yaml": with_config("one", V1("20%"))})
-    repo.commit({"staging/web.yaml": V2("20%"), f"config/{gone}.yaml": None})
-    output = steppin("rollback", "staging/web.yaml", code=code).output
-    assert ("its pods need ConfigMap one" in output) == bool(code)
+def test_an_external_secret_may_have_any_key(repo):
+    listed = {KUSTOMIZATION: "resources: [rollout.yaml, secret.yaml]\n"} | overlay("prod", "20%")
+    for key, kind, spec in (
+        ("old", "SealedSecret", "{encryptedData: {old: a}}"),
+        ("new", "ExternalSecret", "{dataFrom: [{extract: {key: db}}]}"),
+    ):
+        env = f"env: [{{name: A, valueFrom: {{secretKeyRef: {{name: db, key: {key}}}}}}}]"
+        secret = f"apiVersion: a/v1\nkind: {kind}\nmetadata: {{name: db}}\nspec: {spec}\n"
+        own = V1().replace("  image:", f"  {env}\n          image:")
+        repo.commit(listed | {"base/rollout.yaml": own, "base/secret.yaml": secret})
+    steppin("rollback", PROD)
+    assert repo.git("diff", "--name-only") == "base/rollout.yaml"
+
+
+@pytest.mark.parametrize(("own", "other"), [("staging", "prod"), ("us", "eu")])
+@pytest.mark.parametrize("has_gone", [True, False])
+def test_another_environments_object_of_the_same_name_does_not_count(repo, own, other, has_gone):
+    both = {f"config/{each}.yaml": CONFIG.format("one", each) for each in (own, other)}
+    repo.commit(both | {f"{own}/web.yaml": with_config("one", V1("20%"))})
+    repo.commit({f"{own}/web.yaml": V2("20%"), f"config/{own if has_gone else other}.yaml": None})
+    output = steppin("rollback", f"{own}/web.yaml", code=int(has_gone)).output
+    assert ("its pods need ConfigMap one" in output) == has_gone
 
 
 def test_an_object_does_not_come_back_in_place_of_one_that_other_pods_need(repo):

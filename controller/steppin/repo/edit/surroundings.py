@@ -10,16 +10,16 @@ from functools import cached_property
 from steppin.core.model import Json
 from steppin.repo.git.tree import Tree, is_manifest
 from steppin.repo.render.renderers import Renderer
-from steppin.repo.sources.environments import in_other_environments
+from steppin.repo.sources.environments import in_other_environments, nearest_paths
 from steppin.repo.sources.manifests import Manifest, location, skim_objects
 from steppin.repo.sources.source import Source
-from steppin.repo.sources.workloads import needs_of, with_their_keys
+from steppin.repo.sources.workloads import Need, needs_of
 from steppin.repo.targets.desired import DesiredRollout
 from steppin.repo.targets.tracking import again, source_of
 from steppin.repo.yaml.documents import differing, dig
 
 # Kustomize names such an object by its content, so the right one comes with the right template.
-_HASHED = re.compile(r"\b(ConfigMap|Secret) .*-[245-9bcdfghkmt]{10}$")
+_HASHED = re.compile(r"^(ConfigMap|Secret) .*-[245-9bcdfghkmt]{10}$")
 
 
 class Surroundings:
@@ -35,9 +35,10 @@ class Surroundings:
         """Says what an edit would break. Old lines can give the template, and little else."""
         present, names = _names(self._tree, self._now), _names(edited, result)
         if (lost := present - names) or self._needed:
-            needed = {*needs_of([*contents(edited, self._source).values()])}
-            gone = _offered(self._tree, self._source).keys() - _offered(edited, self._source).keys()
-            for each in sorted(lost.keys() & _names(self._old_tree, self._then) | gone & needed):
+            before, after = (contents(each, self._source) for each in (self._tree, edited))
+            gone = (e for e in needs_of([*after.values()]) if e.among(after) is None)
+            needed = {str(each) for each in gone if each.among(before) is not None}
+            for each in sorted(lost.keys() & _names(self._old_tree, self._then) | needed):
                 return f"the old lines would remove {each}"
         for each in (names - present).keys() & present.keys():
             return f"the old lines would add another {each}"
@@ -48,39 +49,38 @@ class Surroundings:
 
     def lack(self, edited: Tree) -> str | None:
         """Says which object or key that the old pods need has gone, and is not back as it was."""
-        for name, data in self._needed.items():
+        for need, data in self._needed.items():
             if data is None:
-                lacks = self._copies(edited, name) < self._copies(self._old_tree, name)
+                then, now = (self._files_with(need, each) for each in (self._old_tree, edited))
+                nearest = nearest_paths(location(self._now.manifest), then)
+                lacks = len(now) < len(then) and not {*nearest} <= {*now}
             else:
-                lacks = _offered(edited, self._source).get(name) != data
+                lacks = need.among(contents(edited, self._source)) != data
             if lacks:
-                return f"its pods need {name} as it was"
+                return f"its pods need {need} as it was"
         return None
 
     @cached_property
-    def _needed(self) -> dict[str, object]:
+    def _needed(self) -> dict[Need, object]:
         """What only the old pods name, and is not rendered now. None if it was not then either."""
         only_then = {*needs_of(self._then.template)} - {*needs_of(self._now.template)}
-        if not (names := {each for each in only_then if not _HASHED.search(each)}):
+        if not (needs := sorted(each for each in only_then if not _HASHED.search(each.name))):
             return {}
-        earlier = _offered(self._old_tree, source_of(self._then))
-        gone = names - _offered(self._tree, self._source).keys()
-        return {each: earlier.get(each) for each in sorted(gone)}
+        earlier = contents(self._old_tree, source_of(self._then))
+        present = contents(self._tree, self._source)
+        return {each: each.among(earlier) for each in needs if each.among(present) is None}
 
-    def _copies(self, tree: Tree, name: str) -> int:
-        """How often the files have it where the pods may find it, as another deployer's may."""
-        own, (*_, kind, word) = self._now.manifest, name.split(" ")
+    def _files_with(self, need: Need, tree: Tree) -> list[str]:
+        """Those that have it where the pods may find it, as another deployer's may."""
+        own, (kind, _, word) = self._now.manifest, need.name.partition(" ")
         files = Source(Renderer.PLAIN, "", (*tree.files_naming(kind, [word], ""),))
-        return sum(
-            name in with_their_keys({_name(each): each.data})
+        return [
+            location(each)
             for each in skim_objects(tree, files)
+            if need.among({_name(each): each.data}) is not None
             if len({each.namespace, own.namespace} - {""}) < 2
             if not in_other_environments(location(each), location(own))
-        )
-
-
-def _offered(tree: Tree, source: Source) -> dict[str, object]:
-    return with_their_keys(contents(tree, source))
+        ]
 
 
 def contents(tree: Tree, source: Source) -> dict[str, Json]:

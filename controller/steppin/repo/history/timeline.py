@@ -146,9 +146,12 @@ class Timeline:
         if not (source.deployer or source.is_plain or tree.is_folder(source.path)):
             return None
         listed = source if source.deployer else self._as_listed(tree, source)
-        if not (then := source if source.deployer else with_values_in(tree, listed, self._config)):
+        if not (then := source if source.deployer else with_values_in(tree, listed)):
             return None
-        found, is_sure = find_again(tree, then, wanted), then.values == listed.values
+        found, is_sure = (
+            find_again(tree, then, wanted),
+            then.values == listed.values or self._own_values(listed) in then.values,
+        )
         if not found and again(tree, then) is None:
             found = find_again(tree, before_its_deployer(tree, then) or then, wanted)
             is_sure = False
@@ -174,6 +177,12 @@ class Timeline:
             return set()
         earlier = again(tree, found.source)
         return set(earlier.deployer.origins) if earlier and earlier.deployer else set()
+
+    def _own_values(self, source: Source) -> str:
+        """The file that says most about this target: the last that no other has."""
+        name = source.target and source.target.name
+        shared = {path for e in self._config.targets if e.name != name for path in e.values}
+        return max(reversed(source.values), key=lambda each: each not in shared)
 
     def _as_listed(self, tree: Tree, source: Source) -> Source:
         """The source with the values files that steppin.yaml listed in that commit."""

@@ -44,6 +44,7 @@ from steppin.repo.targets.survey import empty_targets
 from steppin.repo.targets.tracking import find_again, source_of
 
 _LONE_PATCH = "This changed file is a patch of a Rollout, and no overlay here uses it."
+_MAY_BE_NEW = "whether it was deployed without these values files; if not, it skips every step"
 _BLIND = (
     Code.NOT_READ,
     Code.UNRENDERED_PIN,
@@ -179,6 +180,8 @@ class Planner:
                 rows[number] = replace(row, unknowns=(note, *row.unknowns), base_problem=problem)
             elif row.change.before is None and (was := removed.get(row.change.desired.name)):
                 rows[number] = replace(row, base_problem=f"this may be {was} in a new place")
+            elif _may_be_new(row.change, config):
+                rows[number] = replace(row, unknowns=(_MAY_BE_NEW, *row.unknowns))
         return sorted(rows, key=lambda row: (row.where, row.change.desired.title))
 
     def _last_readable(self, desired: DesiredRollout) -> DesiredRollout | None:
@@ -296,6 +299,14 @@ def _in_question(before: DesiredRollout, after: DesiredRollout) -> list[Sequence
     windowed = after.rollout.blue_green and after.rollout.spec.rollback_window
     asked = [after.images, *[before.images] * bool(windowed or approval != was)]
     return [*asked, *([approval.images] if approval and approval != was else [])]
+
+
+def _may_be_new(change: Change, earlier: Config) -> bool:
+    """Whether the base's version is made from only some of the values files of a new target."""
+    was, now = (each and each.source for each in (change.before, change.after))
+    if not (was and now and now.target) or now.deployer or earlier.target(now.target.name):
+        return False
+    return {*was.values} < {*now.values}
 
 
 def _is_lone_patch(desired: DesiredRollout) -> bool:

@@ -9,6 +9,8 @@ from steppin.repo.findings import Code, Finding
 from steppin.repo.git.repository import Repository
 from steppin.repo.git.snapshot import Snapshot
 from steppin.repo.git.tree import Edited, Tree, is_manifest, is_under, with_ancestors
+from steppin.repo.history.timeline import Timeline
+from steppin.repo.release.change import differs
 from steppin.repo.sources.source import Source
 from steppin.repo.sources.values_files import chart_around
 from steppin.repo.targets.desired import DesiredRollout
@@ -89,13 +91,16 @@ def check_held_back(
         tree = Snapshot.of(repository, sha)
         return _awaited(again(tree, source) or after.source, tree) == waited
 
-    if (own := [*takewhile(waits, commits)])[1:]:
+    own, deployer = [*takewhile(waits, commits)], source.deployer
+    if not (own[1:] and deployer):
+        return
+    if differs(Timeline(repository, deployer.config, base, before).as_of(own[-1]), before):
         cause = f"Resuming {suspended}" if suspended else "The chart's new version"
         message = (
             f"{cause} makes Flux apply what has changed since {own[-1][:7]}, which may "
             f"start a release of {after.title} that is not shown."
         )
-        place = source.deployer.place if suspended and source.deployer else source.tool(head).place
+        place = deployer.place if suspended else source.tool(head).place
         advice = f"`steppin plan --base {own[-1][:7]}` shows it."
         yield Finding(Code.NOT_READ, place, message, advice=advice)
 

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 from steppin.core.model import Json
 from steppin.repo.errors import RepoError
 from steppin.repo.git.tree import Tree
 from steppin.repo.sources.rendering import RUNS_PODS, renders
 from steppin.repo.sources.source import Source
-from steppin.repo.yaml.documents import dig, mapping, parse, sequence, spans
+from steppin.repo.yaml.documents import dig, parse, sequence, spans
 
 _KIND = re.compile(rf"(?m)^kind: *[\"']?({RUNS_PODS})\b")
 _REFERENCES = {
@@ -20,6 +21,24 @@ _REFERENCES = {
 }
 _NAMES = ("name", "secretName", "claimName")
 _DATA = (("data",), ("binaryData",), ("stringData",), ("spec", "encryptedData"))
+
+
+class Need(NamedTuple):
+    name: str
+    """An object's kind and name."""
+    key: str = ""
+
+    def __str__(self) -> str:
+        return f"the key {self.key} of {self.name}" if self.key else self.name
+
+    def among(self, objects: Mapping[str, Json]) -> object:
+        """The object or the key's value. None if these objects lack it."""
+        data = objects.get(self.name)
+        # Git need not list the keys of an ExternalSecret, so it may have any.
+        if not (data and self.key) or data.get("kind") == "ExternalSecret":
+            return data
+        values = (dig(data, *each, self.key) for each in _DATA)
+        return next((each for each in values if each is not None), None)
 
 
 def pod_templates(tree: Tree, source: Source) -> dict[str, object]:
@@ -34,7 +53,7 @@ def pod_templates(tree: Tree, source: Source) -> dict[str, object]:
     return found
 
 
-def needs_of(data: object, kind: str | None = None) -> Iterator[str]:
+def needs_of(data: object, kind: str | None = None) -> Iterator[Need]:
     """Each object that the pod templates in this data refer to, and each key that it must have."""
     if isinstance(data, list):
         yield from (found for each in data for found in needs_of(each, kind))
@@ -42,22 +61,8 @@ def needs_of(data: object, kind: str | None = None) -> Iterator[str]:
         name = next(filter(None, map(data.get, _NAMES)), None)
         if kind and name and not data.get("optional"):
             keys = (dig(each, "key") for each in (data, *sequence(data, "items")))
-            yield from (_key_of(f"{kind} {name}", each) for each in keys if each)
+            yield from (Need(f"{kind} {name}", str(each)) for each in keys if each)
         for key, each in data.items():
             yield from needs_of(each, kind if key in _NAMES else _REFERENCES.get(key))
     elif kind:
-        yield f"{kind} {data}"
-
-
-def with_their_keys(objects: Mapping[str, Json]) -> dict[str, object]:
-    """Adds each key of a ConfigMap or a Secret, by the name that `needs_of` has for it."""
-    found: dict[str, object] = dict(objects)
-    for name, data in objects.items():
-        fetched = {str(dig(each, "secretKey")): each for each in sequence(data, "spec", "data")}
-        for part in (fetched, *(mapping(data, *each) for each in _DATA)):
-            found |= {_key_of(name, key): value for key, value in part.items()}
-    return found
-
-
-def _key_of(name: str, key: object) -> str:
-    return f"the key {key} of {name}"
+        yield Need(f"{kind} {data}")

@@ -90,7 +90,7 @@ def _as_seen_by(finder: Finder, sources: list[Source]) -> list[Source]:
             seen += listed
         elif build_file_in(tree, source.path):
             rendered = replace(source, renderer=renderer_in(tree, source.path))
-            seen += filter(None, [with_values_in(tree, rendered, finder.config, finder.values)])
+            seen += filter(None, [with_values_in(tree, rendered, finder.values)])
     seen += loose(plain)
     # An image updater's first commit adds the Application's file to a source that was there.
     known = {replace(each, application=None) for each in seen if each.application}

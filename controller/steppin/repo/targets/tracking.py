@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from steppin.repo.config.settings import Config
 from steppin.repo.git.tree import Tree, is_under
 from steppin.repo.sources.manifests import load
 from steppin.repo.sources.source import Source
@@ -51,20 +50,13 @@ def before_its_deployer(tree: Tree, source: Source) -> Source | None:
     return replace(source, deployer=replace(deployer, tree=tree))
 
 
-def with_values_in(
-    tree: Tree, source: Source, config: Config, given: Collection[str] = ()
-) -> Source | None:
+def with_values_in(tree: Tree, source: Source, given: Collection[str] = ()) -> Source | None:
     """A source that has no deployer, with those of its values files that a tree has.
 
-    With none that is its alone it is not there yet, and what all targets share is no version of it.
+    With none of them it is not there yet, and the chart's defaults are no version of it.
     """
     values = tuple(each for each in source.values if each in given or tree.is_file(each))
-    if values == source.values:
-        return source
-    name = source.target and source.target.name
-    shared = {path for each in config.targets if each.name != name for path in each.values}
-    own = {*source.values} - shared or {*source.values}
-    return None if own.isdisjoint(values) else replace(source, values=values)
+    return replace(source, values=values) if values or not source.values else None
 
 
 def rollouts_of(tree: Tree, source: Source) -> list[DesiredRollout]:
