@@ -138,6 +138,13 @@ def test_the_values_that_it_shares_may_or_may_not_have_been_one(repo, others):
     assert all(f"for web:{tag}" in refusal for tag in "12")
 
 
+def test_the_history_of_a_chart_goes_back_past_a_values_file_that_came_later(repo):
+    repo.commit(chart() | {"prod.yaml": values("20%")})
+    repo.commit({"prod.yaml": values("20%", "2"), "all.yaml": "a: b"})
+    steppin("rollback", "chart", "-f", "all.yaml", "-f", "prod.yaml")
+    assert changed_lines(repo) == ['tag: "1"']
+
+
 def test_shared_values_that_came_later_cast_no_doubt(repo):
     repo.commit(chart(), *({"prod.yaml": values("20%", tag)} for tag in "23"))
     repo.commit(listing("prod") | {"all.yaml": "a: b"})

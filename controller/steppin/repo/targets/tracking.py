@@ -86,4 +86,6 @@ def source_of(desired: DesiredRollout) -> Source:
 
 
 def find_again(tree: Tree, source: Source, desired: DesiredRollout) -> DesiredRollout | None:
-    return counterpart(desired, rollouts_of(tree, source))
+    same = [each for each in rollouts_of(tree, source) if each.title == desired.title]
+    # A chart that nothing lists is told by its values files, and it may have had others then.
+    return same[0] if source.is_unlisted_chart and len(same) == 1 else counterpart(desired, same)
