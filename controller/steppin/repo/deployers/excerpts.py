@@ -65,6 +65,8 @@ class Rewinder:
     def _may_stand_in(self, part: Part, at: int) -> bool:
         """Whether a text is one part too, among parts such as that at this place."""
         present = self._texts[at], self._keys[at]
+        if part[1] and _bare(part) == _bare(present):
+            return True
         row = [present, part, present]
         if part[1]:
             after = bisect_left(self._frames, at)
@@ -140,13 +142,22 @@ def _split(document: str) -> list[Part]:
 
 
 @lru_cache(maxsize=8192)
+def _bare(part: Part) -> Part:
+    """Without its tag and its pin, an element is one that has been read before."""
+    text, keys = part
+    if not keys or "|" in text or ">" in text:
+        return part
+    return _SETTING.sub(lambda line: line[0 if line[2] in keys else 1], text), keys
+
+
+@lru_cache(maxsize=8192)
 def _names(part: Part) -> Names:
     text, naming_keys = part
+    if (bare := _bare(part)) != part:
+        return _names(bare)
     with suppress(RepoError):
         if naming_keys:
-            # Without its tag and its pin, an element is one that has been parsed before.
-            bare = _SETTING.sub(lambda line: line[0 if line[2] in naming_keys else 1], text)
-            element = mapping(data_of("", text if "|" in text or ">" in text else bare), 0).items()
+            element = mapping(data_of("", text), 0).items()
             return frozenset((k, v) for k, v in element if k in naming_keys and type(v) is str)
         if naming_keys is None and re.search(r"(?m)^kind: (Application|Rollout)\s", text):
             data = data_of("", text)
