@@ -175,7 +175,7 @@ async def test_the_old_hold_is_not_healthy_once_the_steps_are_edited(sandbox, de
         each for each in versions if each.get("status", {}).get("observedGeneration") == generation
     ]
     stale = [each for each in seen if each["status"]["currentStepHash"] == old_steps]
-    # Argo 1.10, whose status has a duration, no longer makes that early write.
+    # An Argo whose status has a duration no longer makes that early write.
     assert stale or not sandbox.real_argo or "duration" in seen[-1]["status"]
     for each in stale:
         assert (flux.by_cel(each), lua.health(each)) == (flux.IN_PROGRESS, "Progressing")

@@ -13,6 +13,7 @@ from steppin.sandbox.kinds import (
     TRAEFIK_SERVICES,
     VIRTUAL_SERVICES,
 )
+from steppin.sandbox.real_argo import RealArgo
 from steppin.sandbox.waiting import eventually
 from tests.support.app import App
 from tests.support.judge.routers import router_of, version_in
@@ -36,9 +37,10 @@ STEP_PAUSE = ["CanaryPauseStep"]
 BLUE_GREEN_PAUSE = ["BlueGreenPause"]
 
 
-async def skip_if_fixed(app):
-    if "duration" in (await app.rollout())["status"]:
-        pytest.skip("Argo 1.10, known by its status.duration, no longer has this hazard")
+def is_1_10_or_later(real_argo):
+    """Its CRD is the first that describes its fields."""
+    (crd,) = (each for each in real_argo.crds() if each["spec"]["names"]["kind"] == "Rollout")
+    return "description" in crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
 
 
 def distinct(values):
@@ -77,7 +79,8 @@ async def test_observed_generation_rises_before_the_pod_hash_follows(deployed):
     app = await deployed(canary(40, PAUSE))
     await app.commit("green")
     await app.reaches(progress="RolloutPaused")
-    await skip_if_fixed(app)
+    if "duration" in (await app.rollout())["status"]:
+        pytest.skip("An Argo whose status has a duration no longer has this hazard")
     edited = await app.patch({"spec": {"template": template("red")}})
     await app.reaches(current="red", pauses=STEP_PAUSE, pods={"blue": 3, "red": 2})
     assert any(
@@ -236,10 +239,11 @@ async def test_blue_green_previews_switches_and_scales_down(deployed):
 
 
 async def test_blue_green_skips_the_pause_for_any_replica_set_with_a_deadline(deployed):
+    if (real_argo := RealArgo.from_environment()) and is_1_10_or_later(real_argo):
+        pytest.skip("Argo 1.10 skips it only for one that is older than the stable one")
     app = await deployed(blue_green(scaleDownDelaySeconds=None))
     await app.commit("green")
     await app.reaches(pauses=BLUE_GREEN_PAUSE, preview="green")
-    await skip_if_fixed(app)
     await app.commit("blue")
     await app.reaches(phase="Healthy", preview="blue", deadlines=["green"])
     await app.commit("green")
