@@ -148,10 +148,8 @@ class Timeline:
         listed = source if source.deployer else self._as_listed(tree, source)
         if not (then := source if source.deployer else with_values_in(tree, listed)):
             return None
-        found, is_sure = (
-            find_again(tree, then, wanted),
-            then.values == listed.values or self._own_values(listed) in then.values,
-        )
+        found = find_again(tree, then, wanted)
+        is_sure = then.values == listed.values or self._own_values(listed) in then.values
         if not found and again(tree, then) is None:
             found = find_again(tree, before_its_deployer(tree, then) or then, wanted)
             is_sure = False
