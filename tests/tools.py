@@ -17,7 +17,7 @@ TOOLS = (
     "kustomize==5.8.1",
 )
 GITEA = ("gitea==1.25.5",)
-NODE = ("nodejs==22.*",)
+NODE = ("nodejs==22.22.3",)
 OCTOKIT = "@octokit/openapi@23.0.2"
 # The service, and the oldest Enterprise Server that the package has.
 GITHUB_DESCRIPTIONS = ("api.github.com.json", "ghes-3.17.json")

@@ -12,9 +12,12 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import rattler
 
 from steppin.sandbox import binaries
 from steppin.sandbox.errors import SandboxError
+from tests import tools
+from tests.support.live.programs import TRAEFIK
 
 ENSURE = """
 import sys
@@ -125,6 +128,14 @@ def test_an_interrupted_install_is_done_again_and_a_finished_one_is_not(
 
     (programs / "greet").write_text("kept")
     assert (binaries.ensure(["greeter"]) / "greet").read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    "spec", sorted({*binaries.CONTROL_PLANE, *tools.TOOLS, *tools.GITEA, *tools.NODE, *TRAEFIK})
+)
+def test_each_program_has_one_version_that_the_installer_can_read(spec):
+    """A machine that has the programs never shows the installer their specs again."""
+    assert rattler.MatchSpec(spec, strict=True).version.startswith("==")
 
 
 def test_only_the_extras_bring_rattler():
