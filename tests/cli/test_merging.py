@@ -134,6 +134,21 @@ async def test_it_merges_only_what_it_judged_and_undoes_no_step_back(held, monke
     await waits(fleet, "was stepped back")
 
 
+@pytest.mark.parametrize("style", ["merge", "squash"])
+async def test_a_merge_that_the_forge_lost_is_closed_and_the_release_goes_on(held, style):
+    fleet = await held({"merge": "auto"})
+    protect(fleet, "ci", enable_push=True)
+    await waits(fleet, "status checks")
+    head = fleet.forge.pull_request(1)["head"]["sha"]
+    fleet.forge.call("POST", f"statuses/{head}", {"context": "ci", "state": "success"})
+    await asyncio.to_thread(fleet.forge.merge_unrecorded, 1, style)
+
+    assert [verb for verb, _ in await fleet.propose()] == ["close"]
+    assert fleet.pull_requests[0]["reasons"] == ["main already has this change."]
+    await fleet.pull()
+    assert await fleet.propose() == [("open", "Finish the release of web in prod (web:2)")]
+
+
 async def test_after_first_takes_no_bot_for_a_person_and_merges_a_rollback(held, repo):
     fleet = await held({"merge": "auto"}, {"merge": "after-first"})
     await waits(fleet, "Once a person has merged this")

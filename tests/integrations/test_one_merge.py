@@ -7,6 +7,7 @@ a real Argo CD.
 import asyncio
 import os
 import random
+import re
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
@@ -84,14 +85,19 @@ class Story:
     def pull_requests(self):
         """What each has changed and where, and who merged it."""
         repo, found = self.fleet.repo, []
-        repo.git("fetch", "-q", self.forge.reviewer_url, "refs/pull/*/head:refs/pull/*")
+        refs = ("refs/pull/*/head:refs/pull/*", "main:merged")
+        repo.git("fetch", "-q", self.forge.reviewer_url, *refs)
+        # Gitea keeps no record of a merge whose client was killed in the request, but Git does.
+        merges = repo.git("log", "--merges", "--format=%P %an", "merged").splitlines()
+        by_head = dict(each.split()[1:] for each in merges)
         for listed in self.forge.pull_requests("all"):
             each = self.forge.pull_request(listed["number"])
             show = ("show", "--format=", f"refs/pull/{each['number']}")
             where = ", ".join(e.partition("/")[0] for e in repo.git(*show, "--name-only").split())
             added = "".join(e for e in repo.git(*show).splitlines() if e.startswith("+ "))
             what = added.split()[-1] if "image:" in added else "end" * ("end" in added)
-            found.append((f"{where}: {what}", each["merged"] and each["merged_by"]["login"]))
+            by = each["merged_by"]["login"] if each["merged"] else by_head.get(each["head"]["sha"])
+            found.append((f"{where}: {what}", by))
         return found
 
     async def _status(self, cluster):
@@ -120,10 +126,10 @@ class Story:
             self.kills += 1
 
     async def _merge_when_asked(self):
-        """The person merges whatever does not say that it merges itself."""
+        """The person merges whatever says neither that it merges itself nor that it must wait."""
         while True:
             for each in await asyncio.to_thread(self.forge.pull_requests):
-                if "steppin merges this" not in each["body"]:
+                if not re.search("steppin merges this|Do not merge this now", each["body"]):
                     await eventually(
                         lambda each=each: self.forge.status(each["number"])[0] == "success",
                         timeout=SECONDS,

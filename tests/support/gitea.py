@@ -74,7 +74,7 @@ class Gitea:
             clean = ("env", "-i", f"PATH={os.environ['PATH']}", f"HOME={folder}", "USER=gitea")
             command = (*clean, *program, "web")
             async with Process(command, folder / "gitea.log", is_ready=self._is_ready) as process:
-                self.process = process
+                self.process, self.folder = process, folder
                 run(
                     *(*clean, *program, "admin", "user", "create", "--admin"),
                     *("--username=reviewer", f"--password={_PASSWORD}"),
@@ -171,6 +171,13 @@ class Repository:
         """The style is merge, squash or rebase."""
         wanted = {"Do": style, "delete_branch_after_merge": delete_branch}
         self._once_known(405, "POST", f"pulls/{number}/merge", wanted, token)
+
+    def merge_unrecorded(self, number, style):
+        """As when the bot is killed in its request: the commit lands, and no hook tells Gitea."""
+        (hook,) = self._gitea.folder.glob(f"data/*/{self.full_name}.git/hooks/post-receive")
+        aside = hook.rename(hook.with_suffix(".aside"))
+        self.merge(number, style, token=self.token)
+        aside.rename(hook)
 
     def status(self, number, name="steppin/live"):
         """The state and the description that a pull request's head has. Both may be None."""

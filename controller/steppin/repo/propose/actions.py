@@ -111,6 +111,10 @@ def _serves(
 def _when_stale(
     pull_request: PullRequest, branch: Branch | None, targets: Mapping[str, TargetNow]
 ) -> ForgeAction:
+    # Gitea leaves one open if the request that merged it was cut off.
+    if branch and branch.is_merged:
+        reason = f"{pull_request.base} already has this change."
+        return ForgeAction(Verb.CLOSE, pull_request.branch, pull_request, None, (reason,))
     items = sorted(items_in(pull_request.body))
     is_brief = all(
         (now := targets[each.target]).verdict.is_brief and now.template in (None, each.template)
