@@ -117,6 +117,8 @@ class Story:
             trace.write_text("")
             # A push is followed at once by the writes to the forge.
             word, most = self.random.choice([("git push", 2), ("git ", 100)])
+            if not self.kills:  # Or a short story could end with none.
+                word, most = "git push", 1
             count, delay = self.random.randint(1, most), self.random.uniform(0, 0.5)
             async with self.watcher:
                 while trace.read_bytes().count(f"built-in: {word}".encode()) < count:
